@@ -1,0 +1,134 @@
+/* One run of one op, as every host (ONNX Runtime, NumPy) hands it to every kernel (CPU, CUDA). */
+#ifndef ONNX_OPS_CALL_H
+#define ONNX_OPS_CALL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The values of ONNX's TensorProto.DataType. */
+enum {
+  FLOAT32 = 1, UINT8 = 2, INT8 = 3, UINT16 = 4, INT16 = 5, INT32 = 6, INT64 = 7, STRING = 8,
+  BOOL = 9, FLOAT16 = 10, FLOAT64 = 11, UINT32 = 12, UINT64 = 13, BFLOAT16 = 16
+};
+
+enum { LIST_DIFF, INVERT_PERMUTATION, HASH_CODE, MULTI_UNIQUE, IS_IN, UNIQUE, OP_COUNT };
+
+/* The optional outputs, by their place in the node. */
+enum { LIST_DIFF_INDEX = 1, UNIQUE_INDICES = 1, UNIQUE_INVERSE = 2, UNIQUE_COUNTS = 3, MAX_OUTPUTS = 4 };
+
+enum { NO_ERROR, BAD_INPUT, OUT_OF_MEMORY, RUNTIME_FAILURE };
+
+typedef struct Tensor {
+  const void* data;
+  const size_t* offsets; /* Strings only: element i is the bytes offsets[i] to offsets[i + 1]. */
+  int64_t size;
+  int64_t rank;
+  int64_t* shape; /* The call's own copy. */
+} Tensor;
+
+typedef struct Attributes {
+  int64_t axis;
+  int has_axis;
+  int invert;
+  int sorted;
+  int legacy;
+} Attributes;
+
+/* The first input seen as [outer, length, inner], where `length` runs along the op's axis. */
+typedef struct Lanes {
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+} Lanes;
+
+/* A stack of scratch memory: the host's small buffer first, then blocks from its allocator. */
+typedef struct Scratch {
+  char* next;
+  char* end;
+  void* newest_block;
+} Scratch;
+
+typedef struct Call Call;
+typedef void (*ParallelBody)(void* argument, size_t index);
+
+/* A function that fails records why in the call, and returns 0 or NULL. */
+typedef struct Host {
+  void* (*allocate)(Call*, size_t bytes);
+  void (*release)(Call*, void* memory);
+  void (*parallel_for)(Call*, ParallelBody body, size_t count, void* argument);
+  /* For a string output, `*data` is a handle to give to set_string. */
+  int (*make_output)(Call*, int index, const int64_t* shape, int64_t rank, void** data);
+  int (*set_string)(Call*, void* output, int64_t position, const char* bytes, size_t length);
+  /* For the device kernels: memory that is valid in the order of the call's stream. */
+  void* (*allocate_on_device)(Call*, size_t bytes);
+  void (*release_on_device)(Call*, void* memory);
+} Host;
+
+struct Call {
+  const Host* host;
+  void* host_state;
+  const char* op_name;
+  int type;
+  const Tensor* inputs;
+  int64_t input_count;
+  Attributes attributes;
+  Lanes lanes;
+  unsigned wanted_outputs; /* Bit i stands for output i. */
+  const void* constant_set; /* Built from the second input when the model loaded, or NULL. */
+  uint64_t seed;
+  int max_workers;
+  void* stream; /* The device kernels' cudaStream_t. */
+  Scratch scratch;
+  int error;
+  char message[384];
+};
+
+typedef int (*Kernel)(Call*);
+
+/* All the CPU kernels, as compiled for one instruction set. */
+typedef struct KernelSet {
+  Kernel run[OP_COUNT];
+  const void* (*build_constant_set)(Call*, const Tensor* members);
+} KernelSet;
+
+/* The kernels of a build with CUDA. Test builds run them under the CPU provider instead. */
+typedef struct DeviceKernels {
+  const char* provider; /* NULL for the CPU provider. */
+  const char* architectures;
+  Kernel run[OP_COUNT];
+  const char* (*why_unusable)(void); /* NULL if there is a device to run on. */
+} DeviceKernels;
+
+static inline int wants(const Call* call, int output) { return (call->wanted_outputs >> output) & 1; }
+
+static inline int scalar_output(Call* call, void** data) {
+  return call->host->make_output(call, 0, NULL, 0, data);
+}
+
+static inline int vector_output(Call* call, int index, int64_t length, void** data) {
+  return call->host->make_output(call, index, &length, 1, data);
+}
+
+/* Leaves `*data` NULL if the node doesn't have this output. */
+static inline int optional_output(Call* call, int index, int64_t length, int64_t** data) {
+  void* memory = NULL;
+  int made = !wants(call, index) || vector_output(call, index, length, &memory);
+  *data = (int64_t*)memory;
+  return made;
+}
+
+static inline int output_like_input(Call* call, void** data) {
+  return call->host->make_output(call, 0, call->inputs->shape, call->inputs->rank, data);
+}
+
+/* `count` elements of the first input or, if the node has an axis, `count` of its slices. */
+static inline int selection_output(Call* call, int64_t count, void** data) {
+  if (!call->attributes.has_axis) return vector_output(call, 0, count, data);
+  int64_t* length = &call->inputs->shape[call->attributes.axis];
+  *length = count;
+  int made = output_like_input(call, data);
+  *length = call->lanes.length;
+  return made;
+}
+
+#endif

@@ -1,0 +1,98 @@
+/* Equality, order and hashing of elements, for the CPU and CUDA kernels alike.
+ *
+ * A key is an element's bits, held in the unsigned integer of its width. Kernels are compiled per
+ * width, and a KeyRule carries what differs between the types of one width. */
+#ifndef ONNX_OPS_KEYS_H
+#define ONNX_OPS_KEYS_H
+
+#include "call.h"
+
+#ifdef __CUDACC__
+#define PORTABLE static inline __host__ __device__
+#else
+#define PORTABLE static inline __attribute__((always_inline))
+#endif
+
+typedef struct KeyRule {
+  uint64_t sign;      /* The sign bit, if the type has one. */
+  uint64_t magnitude; /* The bits that tell a value from zero. */
+  uint64_t infinity;  /* The largest magnitude that is not NaN. */
+  uint64_t reversed;  /* The bits whose order runs backwards in a negative value. */
+} KeyRule;
+
+PORTABLE int type_width(int type) {
+  switch (type) {
+    case BOOL: case INT8: case UINT8: return 1;
+    case INT16: case UINT16: case FLOAT16: case BFLOAT16: return 2;
+    case INT32: case UINT32: case FLOAT32: return 4;
+    default: return 8;
+  }
+}
+
+PORTABLE int is_float_type(int type) {
+  return type == FLOAT16 || type == BFLOAT16 || type == FLOAT32 || type == FLOAT64;
+}
+
+PORTABLE int is_signed_integer_type(int type) {
+  return type == INT8 || type == INT16 || type == INT32 || type == INT64;
+}
+
+PORTABLE KeyRule key_rule(int type) {
+  uint64_t top = (uint64_t)1 << (8 * type_width(type) - 1);
+  KeyRule rule = {is_signed_integer_type(type) ? top : 0, UINT64_MAX, UINT64_MAX, 0};
+  if (is_float_type(type)) {
+    int fraction_bits = type == FLOAT16 ? 10 : type == BFLOAT16 ? 7 : type == FLOAT32 ? 23 : 52;
+    rule.sign = top;
+    rule.magnitude = rule.reversed = top - 1;
+    rule.infinity = top - ((uint64_t)1 << fraction_bits);
+  }
+  return rule;
+}
+
+/* Macros, so that a loop over narrow keys is vectorised at their own width. */
+#define LIKE(key, value) ((__typeof__(key))(value))
+
+/* NaN equals nothing. Any other two keys are equal when their canonical forms are. */
+#define is_nan(key, rule) (((key) & LIKE(key, (rule).magnitude)) > LIKE(key, (rule).infinity))
+#define canonical(key, rule) LIKE(key, ((key) & LIKE(key, (rule).magnitude)) ? (key) : 0)
+
+/* Maps a canonical key to an unsigned integer that sorts as its value does, with NaN last. */
+#define to_ordinal(key, rule) \
+  LIKE(key, is_nan(key, rule) ? LIKE(key, UINT64_MAX) : (key) ^ LIKE(key, (rule).sign) ^ \
+                (((key) & LIKE(key, (rule).sign)) ? LIKE(key, (rule).reversed) : 0))
+#define from_ordinal(ordinal, rule) \
+  LIKE(ordinal, (ordinal) ^ LIKE(ordinal, (rule).sign) ^ \
+                    (((ordinal) & LIKE(ordinal, (rule).sign)) ? 0 : LIKE(ordinal, (rule).reversed)))
+
+/* Seeded hashes. Only their high bits are well mixed, so reduce them with scale_hash. */
+PORTABLE uint64_t mix64(uint64_t key, uint64_t seed) {
+  uint64_t hash = (key ^ seed) * 0xD6E8FEB86659FD93u;
+  return (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15u;
+}
+
+PORTABLE uint32_t mix32(uint32_t key, uint64_t seed) {
+  uint32_t hash = (key ^ (uint32_t)seed) * 0x7FEB352Du;
+  hash = (hash ^ (hash >> 15) ^ (uint32_t)(seed >> 32)) * 0x846CA68Bu;
+  return hash;
+}
+
+#define hash_key(key, seed) \
+  (sizeof(key) == 8 ? (uint32_t)(mix64(key, seed) >> 32) : mix32((uint32_t)(key), seed))
+
+PORTABLE uint32_t scale_hash(uint32_t hash, uint32_t range) {
+  return (uint32_t)(((uint64_t)hash * range) >> 32);
+}
+
+/* A seed whose hashes are unrelated to those of `seed`. */
+PORTABLE uint64_t next_seed(uint64_t seed) {
+  uint64_t mixed = mix64(seed + 1, 0x2545F4914F6CDD1Du);
+  return mixed ^ (mixed >> 29);
+}
+
+/* Adds one word to the hash of a string or a slice. The full product carries every bit both ways. */
+PORTABLE uint64_t absorb(uint64_t hash, uint64_t word) {
+  unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9E3779B97F4A7C15u;
+  return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* Errors that every kernel words the same way. Each function returns 0, a failed step's result. */
+#ifndef ONNX_OPS_MESSAGES_H
+#define ONNX_OPS_MESSAGES_H
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "numbers.h"
+
+/* The first failure of a call is its cause, so later ones don't replace it. */
+__attribute__((format(printf, 3, 4))) static inline int fail(Call* call, int error, const char* format, ...) {
+  if (call->error != NO_ERROR) return 0;
+  call->error = error;
+  int prefix = snprintf(call->message, sizeof call->message, "%s: ", call->op_name);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(call->message + prefix, sizeof call->message - prefix, format, arguments);
+  va_end(arguments);
+  return 0;
+}
+
+static inline int fail_allocation(Call* call, size_t bytes) {
+  return fail(call, OUT_OF_MEMORY, "out of memory: cannot allocate %zu bytes of scratch space", bytes);
+}
+
+static inline int fail_output(Call* call, int index, const char* reason) {
+  return fail(call, OUT_OF_MEMORY, "cannot allocate output %d: %s", index, reason);
+}
+
+/* Writes the coordinates of a flat position, as in "2, 0, 5". */
+static inline void describe_position(const Tensor* tensor, int64_t position, char* text, size_t size) {
+  int64_t stride = tensor->size;
+  size_t used = 0;
+  for (int64_t axis = 0; axis < tensor->rank && used < size; axis++) {
+    stride /= tensor->shape[axis];
+    used += snprintf(text + used, size - used, "%s%" PRId64, axis ? ", " : "", position / stride);
+    position %= stride;
+  }
+}
+
+/* `key`, at the flat `position`, is the first element that keeps its lane from being a permutation. */
+static inline int fail_permutation(Call* call, int64_t position, uint64_t key) {
+  char place[128] = "", value[32], cause[96] = "is repeated";
+  int64_t length = call->lanes.length;
+  int is_index = key_to_index(key, call->type, length) < length;
+  describe_position(call->inputs, position, place, sizeof place);
+  if (!is_index) snprintf(cause, sizeof cause, "is out of range [0, %" PRId64 ")", length);
+  if (is_float_type(call->type)) {
+    double number = float_value(key, call->type);
+    snprintf(value, sizeof value, "%.*g", call->type == FLOAT64 ? 17 : 9, number);
+    if (number != number) {
+      snprintf(value, sizeof value, "NaN");
+      snprintf(cause, sizeof cause, "is not a number");
+    } else if (!is_index && number >= 0 && number < (double)length) {
+      snprintf(cause, sizeof cause, "is fractional");
+    }
+  } else if (is_signed_integer_type(call->type)) {
+    snprintf(value, sizeof value, "%" PRId64, (int64_t)hash_word(key, call->type));
+  } else {
+    snprintf(value, sizeof value, "%" PRIu64, key);
+  }
+  return fail(call, BAD_INPUT, "not a permutation: x[%s] = %s %s", place, value, cause);
+}
+
+#endif

@@ -1,0 +1,175 @@
+# Keys that lie close together, held as one bit for each possible value.
+
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+cdef enum:
+    # Any range of 16-bit keys counts as dense, which is why narrow keys never need a hash table.
+    NARROW_RANGE = 1 << 16
+
+cdef struct KeyRange:
+    uint64_t lowest  # A key's offset is key - lowest, wrapping at the key's width.
+    int64_t size
+
+cdef struct Extremes:
+    uint64_t low
+    uint64_t high
+
+cdef struct RangeJob:
+    const Stream* stream
+    Extremes* by_worker
+    uint64_t limit
+    bint exceeded
+
+cdef struct MarkJob:
+    const Stream* stream
+    KeyRange key_range
+    uint64_t* bitmaps
+    uint8_t* in_use
+    int64_t words
+    int workers
+    bint stop_at_repeat
+    bint repeated
+
+
+cdef inline uint64_t wrap_point(KeyRule rule) noexcept nogil:
+    """The bit to flip so that small negative integers lie next to small positive ones."""
+    return 0 if is_float(rule) else rule.sign
+
+
+cdef void find_extremes(
+    RangeJob* job, int64_t start, int64_t stop, int worker, bits_t* _width
+) noexcept nogil:
+    cdef bits_t buffer[BLOCK]
+    cdef bits_t[::1] keys
+    cdef Extremes* seen = &job.by_worker[worker]
+    cdef bits_t key, low = <bits_t>seen.low, high = <bits_t>seen.high
+    cdef bits_t flip = <bits_t>wrap_point(job.stream.rule)
+    cdef int64_t i
+    while start < stop and not flag_is_set(&job.exceeded):
+        keys = read_keys(job.stream, start, min(start + BLOCK, stop), &buffer[0])
+        for i in range(keys.shape[0]):
+            key = keys[i] ^ flip
+            low = min(low, key)
+            high = max(high, key)
+        if high >= low and <uint64_t>(high - low) >= job.limit:
+            set_flag(&job.exceeded)
+        start += BLOCK
+    seen[0] = Extremes(low, high)
+
+
+cdef bint find_dense_range(
+    Call* call, const Stream* stream, int64_t limit, KeyRange* key_range, bits_t* _width
+) noexcept nogil:
+    """Whether the keys span at most `limit` values. Sparse keys show that in their first block."""
+    cdef int worker, workers = workers_for(call, stream.size, STREAM_GRAIN)
+    cdef Extremes overall = Extremes(UINT64_MAX, 0)
+    cdef RangeJob job = RangeJob(stream, NULL, NARROW_RANGE if sizeof(bits_t) <= 2 else limit, False)
+    if sizeof(bits_t) == 1 and stream.size > 256:
+        key_range[0] = KeyRange(wrap_point(stream.rule), 256)
+        return True
+    job.by_worker = <Extremes*>reserve(call, workers, sizeof(Extremes))
+    if failed(call):
+        return False
+    for worker in range(workers):
+        job.by_worker[worker] = overall
+    for_ranges(call, <Task>find_extremes[bits_t], &job, stream.size, STREAM_GRAIN, workers)
+    for worker in range(workers):
+        overall.low = min(overall.low, job.by_worker[worker].low)
+        overall.high = max(overall.high, job.by_worker[worker].high)
+    if overall.low > overall.high:
+        key_range[0] = KeyRange(0, 0)
+        return True
+    if job.exceeded or overall.high - overall.low >= job.limit:
+        return False
+    key_range[0] = KeyRange(overall.low ^ wrap_point(stream.rule), overall.high - overall.low + 1)
+    return True
+
+
+cdef inline int64_t bitmap_words(KeyRange key_range) noexcept nogil:
+    """Has room for one more bit, always clear, which stands for every key outside the range."""
+    return key_range.size // 64 + 1
+
+
+cdef bint set_bits(const bits_t[::1] keys, bits_t lowest, uint64_t[::1] bitmap) noexcept nogil:
+    """Set each key's bit, and tell whether any was set before."""
+    cdef uint64_t offset, word, bit, repeats = 0
+    cdef int64_t i
+    for i in range(keys.shape[0]):
+        offset = <bits_t>(keys[i] - lowest)
+        bit = <uint64_t>1 << (offset & 63)
+        word = bitmap[offset >> 6]
+        repeats |= word & bit
+        bitmap[offset >> 6] = word | bit
+    return repeats != 0
+
+
+cdef void mark_keys(
+    MarkJob* job, int64_t start, int64_t stop, int worker, bits_t* _width
+) noexcept nogil:
+    cdef bits_t buffer[BLOCK]
+    cdef bits_t[::1] keys
+    cdef uint64_t* bitmap = job.bitmaps + worker * job.words
+    if not job.in_use[worker]:
+        job.in_use[worker] = True
+        memset(bitmap, 0, job.words * 8)
+    while start < stop and not (job.stop_at_repeat and flag_is_set(&job.repeated)):
+        keys = read_keys(job.stream, start, min(start + BLOCK, stop), &buffer[0])
+        if set_bits[bits_t](keys, <bits_t>job.key_range.lowest, view(bitmap, job.words)):
+            if job.stop_at_repeat:
+                set_flag(&job.repeated)
+        start += BLOCK
+
+
+cdef void merge_bitmaps(
+    MarkJob* job, int64_t start, int64_t stop, int _worker, void* _width
+) noexcept nogil:
+    cdef uint64_t[::1] other, merged = view(job.bitmaps + start, stop - start)
+    cdef uint64_t overlap = 0
+    cdef int64_t i
+    cdef int worker
+    for worker in range(1, job.workers):
+        if job.in_use[worker]:
+            other = view(job.bitmaps + worker * job.words + start, stop - start)
+            for i in range(stop - start):
+                overlap |= merged[i] & other[i]
+                merged[i] |= other[i]
+    if overlap:
+        set_flag(&job.repeated)
+
+
+cdef uint64_t* build_bitmap(
+    Call* call, const Stream* stream, KeyRange key_range, bint* repeated, bits_t* _width
+) noexcept nogil:
+    """A bitmap of the keys. Given `repeated`, it says there whether one came twice, and then stops.
+
+    Each worker fills a bitmap of its own, which is much faster than atomic updates of a shared one.
+    """
+    cdef int64_t words = bitmap_words(key_range)
+    # One more bitmap must bring more keys than it has words to clear and merge.
+    cdef int workers = workers_for(call, stream.size, max(STREAM_GRAIN // 2, words * 8 // sizeof(bits_t)))
+    cdef MarkJob job = MarkJob(stream, key_range, NULL, NULL, words, workers, repeated != NULL, False)
+    job.bitmaps = <uint64_t*>reserve(call, workers * words, 8)
+    job.in_use = <uint8_t*>reserve(call, workers, 1)
+    if failed(call):
+        return NULL
+    memset(job.in_use, 0, workers)
+    for_ranges(call, <Task>mark_keys[bits_t], &job, stream.size, STREAM_GRAIN // 2, workers)
+    if not job.in_use[0]:
+        memset(job.bitmaps, 0, words * 8)
+    if workers > 1 and not job.repeated:
+        for_elements(call, <Task>merge_bitmaps, &job, words, STREAM_GRAIN // 4)
+    if repeated != NULL:
+        repeated[0] = job.repeated
+    return job.bitmaps
+
+
+cdef void test_bits(
+    const bits_t[::1] keys, KeyRange key_range, const uint64_t[::1] bitmap, uint8_t[::1] found
+) noexcept nogil:
+    cdef bits_t lowest = <bits_t>key_range.lowest
+    cdef uint64_t offset, outside = key_range.size
+    cdef int64_t i
+    for i in range(keys.shape[0]):
+        offset = min(<uint64_t><bits_t>(keys[i] - lowest), outside)
+        found[i] = (bitmap[offset >> 6] >> (offset & 63)) & 1

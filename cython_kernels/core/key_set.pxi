@@ -1,0 +1,177 @@
+# The set that IsIn and ListDiff look elements up in.
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+cdef enum:
+    COMPARES_PER_PASS = 8
+
+cdef struct KeySet:
+    int type
+    Method method
+    void* members  # For COMPARE: padded to whole passes by repeating the first.
+    int64_t member_count
+    KeyRange key_range
+    uint64_t* bitmap
+    Table table
+    StringIndex strings
+
+cdef struct LookupJob:
+    const KeySet* key_set
+    const Tensor* probes
+    bint invert
+    uint8_t* flags
+    Selection* selection
+
+
+cdef bint expand_float_members(Call* call, Tensor* members, bits_t* _width) noexcept nogil:
+    """Replace floats by every bit pattern that equals one, so that lookups only compare bits."""
+    cdef KeyRule rule = key_rule(call.type)
+    cdef bits_t[::1] patterns = view(<bits_t*>reserve(call, members.size + 1, sizeof(bits_t)), members.size + 1)
+    cdef bits_t has_zero = 0
+    cdef int64_t i, count
+    if failed(call):
+        return False
+    count = copy_comparable(<bits_t*>members.data, members.size, rule, &patterns[0])
+    for i in range(count):
+        has_zero |= patterns[i] == 0
+    patterns[count] = <bits_t>rule.sign
+    members.data = &patterns[0]
+    members.size = count + has_zero
+    return True
+
+
+cdef bint build_numeric_set(
+    Call* call, KeySet* key_set, Tensor members, int64_t lookups, bits_t* _width
+) noexcept nogil:
+    cdef bint floats = is_float_type(call.type)
+    cdef bits_t[::1] padded
+    cdef Stream stream
+    cdef int64_t i
+    if floats and not expand_float_members[bits_t](call, &members, NULL):
+        return False
+    stream = stream_of(&members, key_rule(UINT64 if floats else call.type))
+    key_set.method = method_for_set[bits_t](call, &stream, lookups, &key_set.key_range, NULL)
+    if key_set.method == COMPARE:
+        key_set.member_count = ceil_div(members.size, COMPARES_PER_PASS) * COMPARES_PER_PASS
+        key_set.members = reserve(call, key_set.member_count, sizeof(bits_t))
+        if failed(call):
+            return False
+        padded = view(<bits_t*>key_set.members, key_set.member_count)
+        for i in range(padded.shape[0]):
+            padded[i] = (<bits_t*>members.data)[i if i < members.size else 0]
+    elif key_set.method == DENSE:
+        key_set.bitmap = build_bitmap[bits_t](call, &stream, key_set.key_range, NULL, NULL)
+    elif bits_t in wide_t:
+        build_member_table(call, &key_set.table, <bits_t*>members.data, members.size)
+    return not failed(call)
+
+
+cdef const KeySet* build_set(Call* call, const Tensor* members, int64_t lookups) noexcept nogil:
+    """A set in scratch memory, or NULL. A set of strings goes on reading `members`."""
+    cdef KeySet* key_set = <KeySet*>reserve(call, 1, sizeof(KeySet))
+    if failed(call):
+        return NULL
+    key_set.type = call.type
+    if call.type == STRING:
+        index_strings(call, &key_set.strings, stream_of(members, key_rule(UINT64)), NULL)
+    elif type_width(call.type) == 1:
+        build_numeric_set[uint8_t](call, key_set, members[0], lookups, NULL)
+    elif type_width(call.type) == 2:
+        build_numeric_set[uint16_t](call, key_set, members[0], lookups, NULL)
+    elif type_width(call.type) == 4:
+        build_numeric_set[uint32_t](call, key_set, members[0], lookups, NULL)
+    else:
+        build_numeric_set[uint64_t](call, key_set, members[0], lookups, NULL)
+    return NULL if failed(call) else key_set
+
+
+cdef const void* build_constant_set(Call* call, const Tensor* members) noexcept nogil:
+    """A set for many runs. They only read it, so they can share it."""
+    return build_set(call, members, CACHED_BITS)
+
+
+cdef void compare_keys(const bits_t[::1] keys, const bits_t[::1] members, uint8_t[::1] found) noexcept nogil:
+    cdef bits_t few[COMPARES_PER_PASS]
+    cdef bits_t equal
+    cdef int64_t i, j, first = 0
+    memset(&found[0], 0, keys.shape[0])
+    while first < members.shape[0]:
+        for j in range(COMPARES_PER_PASS):
+            few[j] = members[first + j]
+        for i in range(keys.shape[0]):
+            equal = 0
+            for j in range(COMPARES_PER_PASS):
+                equal |= keys[i] == few[j]
+            found[i] |= <uint8_t>equal
+        first += COMPARES_PER_PASS
+
+
+cdef inline void test_keys(const KeySet* key_set, bits_t* first, uint8_t[::1] found) noexcept nogil:
+    cdef bits_t[::1] keys = view(first, found.shape[0])
+    if key_set.method == COMPARE:
+        compare_keys[bits_t](keys, view(<bits_t*>key_set.members, key_set.member_count), found)
+    elif key_set.method == DENSE:
+        test_bits[bits_t](keys, key_set.key_range, view(key_set.bitmap, bitmap_words(key_set.key_range)), found)
+    elif bits_t in wide_t:
+        test_members[bits_t](&key_set.table, keys, found)
+
+
+cdef void look_up_range(LookupJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    cdef const KeySet* key_set = job.key_set
+    cdef uint8_t buffer[BLOCK]
+    cdef uint8_t[::1] found
+    cdef int64_t i
+    while start < stop:
+        found = view(job.flags + start if job.flags else &buffer[0], min(BLOCK, stop - start))
+        if key_set.type == STRING:
+            test_strings(&key_set.strings, job.probes, start, found)
+        elif type_width(key_set.type) == 1:
+            test_keys(key_set, <uint8_t*>job.probes.data + start, found)
+        elif type_width(key_set.type) == 2:
+            test_keys(key_set, <uint16_t*>job.probes.data + start, found)
+        elif type_width(key_set.type) == 4:
+            test_keys(key_set, <uint32_t*>job.probes.data + start, found)
+        else:
+            test_keys(key_set, <uint64_t*>job.probes.data + start, found)
+        if job.invert:
+            for i in range(found.shape[0]):
+                found[i] ^= 1
+        if job.selection:
+            store_flags(job.selection, start, buffer, found.shape[0])
+        start += BLOCK
+
+
+cdef void look_up(Call* call, LookupJob job) noexcept nogil:
+    """Say whether each probe is in the set (or, inverted, is not), in `flags` or in `selection`."""
+    cdef bint only_compares = job.key_set.type != STRING and job.key_set.method == COMPARE
+    for_elements(call, <Task>look_up_range, &job, job.probes.size, STREAM_GRAIN if only_compares else LOOKUP_GRAIN)
+
+
+cdef bint select_by_set(
+    Call* call, const KeySet* key_set, const Tensor* probes, bint invert, Selection* selection
+) noexcept nogil:
+    if key_set == NULL or not reserve_selection(call, selection, probes.size):
+        return False
+    look_up(call, LookupJob(key_set, probes, invert, NULL, selection))
+    return count_selected(call, selection)
+
+
+cdef const KeySet* set_of_second_input(Call* call) noexcept nogil:
+    """A set that answers for the first input as the second input would; NULL on failure."""
+    cdef const Tensor* probes = &call.inputs[0]
+    cdef const Tensor* members = &call.inputs[1]
+    cdef Selection asked_for
+    cdef Tensor thinned = members[0]
+    if call.constant_set:
+        return <const KeySet*>call.constant_set
+    if call.type == STRING or not should_thin_set(members.size, probes.size):
+        return build_set(call, members, probes.size)
+    if not select_by_set(call, build_set(call, probes, members.size), members, False, &asked_for):
+        return NULL
+    thinned.size = asked_for.count
+    thinned.data = reserve(call, thinned.size, type_width(call.type))
+    if failed(call):
+        return NULL
+    write_selected(call, &asked_for, members.data, <void*>thinned.data, type_width(call.type))
+    return build_set(call, &thinned, probes.size)

@@ -1,0 +1,76 @@
+# The one place that picks a method from the data. No result depends on the choice.
+
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+
+cdef enum Method:
+    COMPARE  # Vector compares against each of a few keys.
+    DENSE  # A bitmap, or an array, with a place for every value in the range of the keys.
+    ONE_TABLE  # A hash table.
+    PARTITIONED  # Split by hash, then a small table for each part.
+
+cdef enum:
+    # A pass of eight compares takes a fraction of a lookup's time, and twice as many 32-bit keys fit
+    # in a vector as 64-bit ones.
+    COMPARE_BYTES = 128
+    COMPARE_LIMIT = 32
+    # A bitmap of this many bits stays in the second-level cache, so it beats a table of any size.
+    CACHED_BITS = 1 << 22
+    # Up to here one table on one thread is done before a split would have paid for itself.
+    ONE_TABLE_LIMIT = 1 << 17
+    # Keys per part: its table then fills about half of the second-level cache.
+    TABLE_PART = 1 << 14
+    # Distinct keys that each thread may meet before grouping gives up on tables of their own.
+    FEW_GROUPS = 1 << 15
+    # Putting a key into a table costs about this many lookups in a smaller one.
+    INSERT_COST = 4
+
+
+cdef inline int64_t bitmap_limit(int64_t keys, size_t width) noexcept nogil:
+    """The range at which a bitmap takes as much memory as a table."""
+    return keys * width * 16
+
+
+cdef Method method_for_set(
+    Call* call, const Stream* members, int64_t lookups, KeyRange* dense, bits_t* _width
+) noexcept nogil:
+    # Each lookup pays for clearing a few bytes of bitmap.
+    cdef int64_t limit = max(bitmap_limit(members.size, sizeof(bits_t)), min(lookups * 32, CACHED_BITS))
+    if members.size <= min(COMPARE_LIMIT, COMPARE_BYTES // sizeof(bits_t)):
+        return COMPARE
+    return DENSE if find_dense_range[bits_t](call, members, limit, dense, NULL) else ONE_TABLE
+
+
+cdef inline bint should_thin_set(int64_t members, int64_t lookups) noexcept nogil:
+    """Whether to first drop the members that no lookup asks for, so as to build a small table."""
+    return members > INSERT_COST * lookups + BLOCK
+
+
+cdef Method method_for_distinct(
+    Call* call, const Stream* keys, KeyRange* dense, bits_t* _width
+) noexcept nogil:
+    """For finding a repeat, or the distinct values alone."""
+    if find_dense_range[bits_t](call, keys, bitmap_limit(keys.size, sizeof(bits_t)), dense, NULL):
+        return DENSE
+    return ONE_TABLE if keys.size <= ONE_TABLE_LIMIT else PARTITIONED
+
+
+cdef Method method_for_groups(Call* call, const Stream* keys, KeyRange* dense, bits_t* _width) noexcept nogil:
+    """For numbering distinct keys. ONE_TABLE is a bet on few of them, and PARTITIONED its fallback."""
+    # An array that is larger than the cache is filled no faster than parts are, and by one thread.
+    cdef int64_t limit = min(2 * keys.size, max(keys.size // 8, 1 << 20), 1 << 30)
+    return DENSE if find_dense_range[bits_t](call, keys, limit, dense, NULL) else ONE_TABLE
+
+
+cdef inline int64_t table_group_capacity(int64_t keys) noexcept nogil:
+    return keys if keys <= ONE_TABLE_LIMIT else FEW_GROUPS
+
+
+cdef inline int span_count(const Call* call, int64_t keys, int64_t capacity) noexcept nogil:
+    """Threads that number a span each. Their groups are merged by one, and this balances the two."""
+    return min(workers_for(call, keys, 2 * LOOKUP_GRAIN), max(1, <int64_t>sqrt(<double>keys / (capacity + 1))))
+
+
+cdef inline bint should_sort_directly(int64_t keys) noexcept nogil:
+    """For sorted values alone. More keys than this are first tried as few groups, which can fail fast."""
+    return keys <= ONE_TABLE_LIMIT

@@ -1,0 +1,166 @@
+# Grouping and sorting of records, the values of Unique that are not single numbers: strings, and the
+# slices of a tensor along an axis. As with strings, hashes stand in for them and matches are confirmed.
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+cdef struct Records:
+    const Tensor* tensor
+    Lanes lanes
+    int width  # Of an element; 0 for strings.
+    KeyRule rule
+
+cdef struct RecordJob:
+    Records records
+    uint64_t seed
+    uint64_t* hashes
+    const int64_t* firsts
+    const int64_t* inverse
+    bint collided
+
+
+cdef inline Records records_of(const Call* call) noexcept nogil:
+    return Records(call.inputs, call.lanes, 0 if call.type == STRING else type_width(call.type), key_rule(call.type))
+
+
+cdef inline int64_t row_start(const Records* records, int64_t record, int64_t row) noexcept nogil:
+    """A record is `outer` rows, each of `inner` adjacent elements."""
+    return (row * records.lanes.length + record) * records.lanes.inner
+
+
+cdef inline uint64_t ordinal_at(const Records* records, int64_t position) noexcept nogil:
+    cdef uint64_t key = load_key(records.tensor.data, position, records.width)
+    key = canonical(key, records.rule)
+    return to_ordinal(key, records.rule)
+
+
+cdef inline uint64_t hash_record(const Records* records, int64_t record, uint64_t seed) noexcept nogil:
+    cdef uint64_t key, hashed = seed
+    cdef int64_t row, start, position
+    for row in range(records.lanes.outer):
+        start = row_start(records, record, row)
+        for position in range(start, start + records.lanes.inner):
+            if records.width == 0:
+                hashed = absorb_string(hashed, string_at(records.tensor, position))
+                continue
+            key = load_key(records.tensor.data, position, records.width)
+            if is_nan(key, records.rule):
+                # It equals no other record, so it gets a hash of its own.
+                return absorb(next_seed(seed), record)
+            hashed = absorb(hashed, canonical(key, records.rule))
+    return hashed
+
+
+cdef int compare_records(const Records* records, int64_t one, int64_t other, int nan_order) noexcept nogil:
+    """Their lexicographic order, as a sign. Two NaNs compare as `nan_order`."""
+    cdef int64_t row, start, at, distance = (other - one) * records.lanes.inner
+    cdef uint64_t left, right
+    cdef int order = 0
+    for row in range(records.lanes.outer):
+        start = row_start(records, one, row)
+        for at in range(start, start + records.lanes.inner):
+            if records.width == 0:
+                order = compare_strings(string_at(records.tensor, at), string_at(records.tensor, at + distance))
+            else:
+                left = ordinal_at(records, at)
+                right = ordinal_at(records, at + distance)
+                order = (left > right) - (left < right)
+                if order == 0 and is_float(records.rule) and left == <uint64_t>-1:
+                    order = nan_order
+            if order:
+                return order
+    return 0
+
+
+cdef void hash_records(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    cdef uint64_t[::1] hashes = view(job.hashes, job.records.lanes.length)
+    cdef int64_t record
+    for record in range(start, stop):
+        hashes[record] = hash_record(&job.records, record, job.seed)
+
+
+cdef void confirm_groups(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    cdef int64_t record, first
+    for record in range(start, stop):
+        first = job.firsts[job.inverse[record]]
+        if first != record and compare_records(&job.records, first, record, 1):
+            set_flag(&job.collided)
+
+
+cdef bint group_records(Call* call, Groups* groups, bint with_sizes, int64_t* inverse) noexcept nogil:
+    """Group the first input's records, of which there are some, and write each one's group."""
+    cdef int64_t count = call.lanes.length
+    cdef int64_t grain = ceil_div(LOOKUP_GRAIN, max(1, call.lanes.outer * call.lanes.inner))
+    cdef RecordJob job = RecordJob(records_of(call), call.seed, NULL, NULL, inverse, True)
+    cdef Grouping grouping
+    cdef Tensor hashes
+    cdef Scratch before
+    hashes.size = count
+    hashes.data = job.hashes = <uint64_t*>reserve(call, count, 8)
+    before = call.scratch
+    while job.collided and not failed(call):
+        rewind_scratch(call, before)
+        job.seed = next_seed(job.seed)
+        job.collided = False
+        for_elements(call, <Task>hash_records, &job, count, grain)
+        if group_keys[uint64_t](call, &grouping, &hashes, key_rule(UINT64), with_sizes, inverse, NULL):
+            finish_inverse(call, &grouping, NULL)
+            groups[0] = grouping.groups
+            job.firsts = groups.firsts
+            for_elements(call, <Task>confirm_groups, &job, count, grain)
+    return not failed(call)
+
+
+cdef uint64_t leading_bits(const Records* records, int64_t record) noexcept nogil:
+    """A number that sorts as the start of the record does."""
+    cdef int64_t start = row_start(records, record, 0)
+    cdef uint64_t bits = 0
+    cdef String text
+    cdef size_t at
+    if records.tensor.size == 0:
+        return 0
+    if records.width:
+        return ordinal_at(records, start)
+    text = string_at(records.tensor, start)
+    for at in range(8):
+        bits = bits << 8 | (<uint8_t>text.bytes[at] if at < text.length else 0)
+    return bits
+
+
+cdef void merge_sort(
+    const Records* records, const int64_t* firsts, int64_t* order, int64_t* spare, int64_t count
+) noexcept nogil:
+    """Sort group numbers by their records, keeping ties in order."""
+    cdef int64_t half = count // 2, left = 0, right = half, filled = 0
+    if count < 2:
+        return
+    merge_sort(records, firsts, order, spare, half)
+    merge_sort(records, firsts, order + half, spare, count - half)
+    memcpy(spare, order, half * 8)
+    while left < half:
+        if right < count and compare_records(records, firsts[order[right]], firsts[spare[left]], 0) < 0:
+            order[filled] = order[right]
+            right += 1
+        else:
+            order[filled] = spare[left]
+            left += 1
+        filled += 1
+
+
+cdef bint sort_records(Call* call, const Groups* groups, int64_t* order) noexcept nogil:
+    """List the groups in the order of their records: by radix on the start, then by comparing."""
+    cdef Records records = records_of(call)
+    cdef uint64_t* leading = <uint64_t*>reserve(call, groups.count, 8)
+    cdef uint64_t* ordered = <uint64_t*>reserve(call, groups.count, 8)
+    cdef int64_t i, tie_start = 0
+    if failed(call):
+        return False
+    for i in range(groups.count):
+        leading[i] = leading_bits(&records, groups.firsts[i])
+    if not sort_keys(call, leading, groups.count, key_rule(UINT64), Sortable(ordered, order)):
+        return False
+    for i in range(1, groups.count + 1):
+        if i == groups.count or ordered[i] != ordered[tie_start]:
+            merge_sort(&records, groups.firsts, order + tie_start, <int64_t*>leading, i - tie_start)
+            tie_start = i
+    return True

@@ -1,0 +1,106 @@
+# A subset of positions, as a bit mask, and the writing out of what it selects.
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+cdef enum:
+    SELECTION_STEP = 16384  # Positions per parallel range; a whole number of blocks.
+
+cdef struct Selection:
+    uint64_t* mask
+    int64_t size
+    int64_t* starts  # How many positions are selected before each range.
+    int64_t count
+
+cdef struct SelectJob:
+    const Selection* selection
+    const void* source
+    uint64_t origin
+    void* out
+
+
+cdef inline bint reserve_selection(Call* call, Selection* selection, int64_t size) noexcept nogil:
+    selection[0] = Selection(<uint64_t*>reserve(call, ceil_div(size, 64), 8), size, NULL, 0)
+    return not failed(call)
+
+
+cdef inline void store_flags(
+    Selection* selection, int64_t start, uint8_t* flags, int64_t count
+) noexcept nogil:
+    """Select by a block of flags. `flags` has room for BLOCK, and `start` is a multiple of that."""
+    cdef uint64_t[::1] mask = view(selection.mask, ceil_div(selection.size, 64))
+    cdef int64_t word
+    if count % 64:
+        memset(flags + count, 0, 64 - count % 64)
+    for word in range(ceil_div(count, 64)):
+        mask[start // 64 + word] = pack_flags(flags + 64 * word)
+
+
+cdef bint count_selected(Call* call, Selection* selection) noexcept nogil:
+    cdef uint64_t[::1] mask = view(selection.mask, ceil_div(selection.size, 64))
+    cdef int64_t step, word, count = 0, steps = ceil_div(selection.size, SELECTION_STEP)
+    cdef int64_t words_per_step = SELECTION_STEP // 64
+    selection.starts = <int64_t*>reserve(call, steps, 8)
+    if failed(call):
+        return False
+    for step in range(steps):
+        selection.starts[step] = count
+        for word in range(step * words_per_step, min((step + 1) * words_per_step, mask.shape[0])):
+            count += count_ones(mask[word])
+    selection.count = count
+    return True
+
+
+cdef void copy_selected(
+    SelectJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width
+) noexcept nogil:
+    cdef uint64_t[::1] mask = view(job.selection.mask, ceil_div(job.selection.size, 64))
+    cdef bits_t[::1] source = view(<bits_t*>job.source, job.selection.size)
+    cdef bits_t[::1] out = view(<bits_t*>job.out, job.selection.count)
+    cdef int64_t word, written = job.selection.starts[start // SELECTION_STEP]
+    for word in range(start // 64, ceil_div(stop, 64)):
+        if mask[word]:
+            compress(&source[64 * word], mask[word], &out[written], sizeof(bits_t))
+            written += count_ones(mask[word])
+
+
+cdef void number_selected(
+    SelectJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width
+) noexcept nogil:
+    cdef uint64_t[::1] mask = view(job.selection.mask, ceil_div(job.selection.size, 64))
+    cdef bits_t[::1] out = view(<bits_t*>job.out, job.selection.count)
+    cdef bits_t numbers[64]
+    cdef bits_t base
+    cdef int64_t word, written = job.selection.starts[start // SELECTION_STEP]
+    cdef int i
+    for word in range(start // 64, ceil_div(stop, 64)):
+        if mask[word]:
+            base = <bits_t>(job.origin + 64 * word)
+            for i in range(64):
+                numbers[i] = base + i
+            compress(numbers, mask[word], &out[written], sizeof(bits_t))
+            written += count_ones(mask[word])
+
+
+cdef inline void write_selection(Call* call, Task task, SelectJob job) noexcept nogil:
+    cdef int64_t size = job.selection.size
+    for_ranges(call, task, &job, size, SELECTION_STEP, workers_for(call, size, SELECTION_STEP))
+
+
+cdef void write_selected(
+    Call* call, const Selection* selection, const void* source, void* out, int width
+) noexcept nogil:
+    cdef Task task = (
+        <Task>copy_selected[uint8_t] if width == 1
+        else <Task>copy_selected[uint16_t] if width == 2
+        else <Task>copy_selected[uint32_t] if width == 4
+        else <Task>copy_selected[uint64_t]
+    )
+    write_selection(call, task, SelectJob(selection, source, 0, out))
+
+
+cdef void write_positions(
+    Call* call, const Selection* selection, uint64_t origin, bits_t* out
+) noexcept nogil:
+    """Write each selected position, plus `origin`."""
+    write_selection(call, <Task>number_selected[bits_t], SelectJob(selection, NULL, origin, out))

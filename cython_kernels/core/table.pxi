@@ -1,0 +1,188 @@
+# The hash table: open addressing over buckets of one cache line, each compared in one instruction.
+#
+# Keys are hashed a block at a time, so that hashing is vectorised and buckets can be prefetched.
+
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+
+cdef enum:
+    # Up to this many bytes of keys a table stays in the second-level cache even when mostly empty,
+    # and there fewer full buckets, each a mispredicted branch, matter more than size.
+    SPARSE_TABLE_BYTES = 1 << 17
+
+cdef struct Table:
+    void* slots
+    uint32_t* values  # One for each slot and one more, for the key `vacant`; or NULL.
+    uint32_t buckets
+    uint64_t seed
+    uint64_t vacant  # Fills the empty slots. As a key it is never stored, only noted below.
+    bint holds_vacant
+
+cdef struct FillJob:
+    Table* table
+    const void* keys
+
+
+cdef inline uint64_t unusual_key() noexcept nogil:
+    """A marker for empty slots that real data seldom holds."""
+    return 0xA5A5A5A5A5A5A5A5ULL
+
+
+cdef inline int64_t buckets_for(int64_t keys, size_t width) noexcept nogil:
+    cdef int64_t bytes = keys * width
+    return (2 * bytes + min(bytes, SPARSE_TABLE_BYTES)) // CACHE_LINE + 1
+
+
+cdef inline int64_t slot_count(const Table* table, size_t width) noexcept nogil:
+    return <int64_t>table.buckets * (CACHE_LINE // width)
+
+
+cdef bint reserve_table(
+    Call* call, Table* table, int64_t keys, size_t width, bint with_values
+) noexcept nogil:
+    cdef int64_t buckets = buckets_for(keys, width)
+    if buckets > UINT32_MAX:
+        return fail_allocation(call, buckets * CACHE_LINE)
+    table[0] = Table(reserve(call, buckets, CACHE_LINE), NULL, buckets, call.seed, unusual_key(), False)
+    if with_values:
+        table.values = <uint32_t*>reserve(call, slot_count(table, width) + 1, 4)
+    return not failed(call)
+
+
+cdef void vacate_slots(
+    Table* table, int64_t start, int64_t stop, int _worker, wide_t* _width
+) noexcept nogil:
+    cdef wide_t[::1] slots = view(<wide_t*>table.slots + start, stop - start)
+    cdef wide_t vacant = <wide_t>table.vacant
+    cdef int64_t i
+    for i in range(stop - start):
+        slots[i] = vacant
+
+
+cdef inline void clear_table(Table* table, int64_t keys, wide_t* _width) noexcept nogil:
+    """Empty the table and fit it to `keys`, which is at most what it was reserved for."""
+    table.buckets = buckets_for(keys, sizeof(wide_t))
+    table.holds_vacant = False
+    vacate_slots[wide_t](table, 0, slot_count(table, sizeof(wide_t)), 0, NULL)
+
+
+cdef inline wide_t[::1] slots_of(const Table* table, wide_t* _width) noexcept nogil:
+    return view(<wide_t*>table.slots, slot_count(table, sizeof(wide_t)))
+
+
+cdef inline void prefetch_bucket(const Table* table, uint32_t bucket) noexcept nogil:
+    prefetch(<char*>table.slots + <size_t>bucket * CACHE_LINE)
+
+
+cdef inline uint32_t[::1] find_homes(
+    const Table* table, const wide_t[::1] keys, uint32_t* buffer
+) noexcept nogil:
+    """The first bucket to try for each key, padded by LOOKAHEAD. Prefetches the first few."""
+    cdef int64_t i, count = keys.shape[0]
+    cdef uint32_t[::1] homes = view(buffer, count + LOOKAHEAD)
+    cdef uint32_t buckets = table.buckets
+    cdef uint64_t seed = table.seed
+    cdef wide_t key
+    for i in range(count):
+        key = keys[i]
+        homes[i] = scale_hash(hash_key(key, seed), buckets)
+    for i in range(LOOKAHEAD):
+        homes[count + i] = 0
+    for i in range(min(count, LOOKAHEAD)):
+        prefetch_bucket(table, homes[i])
+    return homes
+
+
+cdef inline int64_t find_slot(
+    const wide_t[::1] slots, uint32_t home, wide_t key, wide_t vacant
+) noexcept nogil:
+    """The slot that holds `key`, or else the empty one where it belongs."""
+    cdef int64_t lanes = CACHE_LINE // sizeof(wide_t)
+    cdef int64_t first = home * lanes
+    cdef uint32_t matches
+    while True:
+        matches = match_line(&slots[first], key) | match_line(&slots[first], vacant)
+        if usually(matches):
+            return first + lowest_one(matches)
+        first = 0 if first + lanes == slots.shape[0] else first + lanes
+
+
+cdef int64_t insert_keys(Table* shared, const wide_t[::1] keys) noexcept nogil:
+    """Add up to BLOCK keys, and tell how many were there already."""
+    cdef Table table = shared[0]
+    cdef uint32_t buffer[BLOCK + LOOKAHEAD]
+    cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
+    cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
+    cdef wide_t key, vacant = <wide_t>table.vacant
+    cdef int64_t i, slot, repeats = 0
+    for i in range(keys.shape[0]):
+        prefetch_bucket(&table, homes[i + LOOKAHEAD])
+        key = keys[i]
+        if usually(key != vacant):
+            slot = find_slot[wide_t](slots, homes[i], key, vacant)
+            repeats += slots[slot] == key
+            slots[slot] = key
+        else:
+            repeats += shared.holds_vacant
+            shared.holds_vacant = True
+    return repeats
+
+
+cdef void insert_concurrently(
+    FillJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width
+) noexcept nogil:
+    cdef Table table = job.table[0]
+    cdef uint32_t buffer[BLOCK + LOOKAHEAD]
+    cdef uint32_t[::1] homes
+    cdef wide_t[::1] keys, slots = slots_of[wide_t](&table, NULL)
+    cdef wide_t key, vacant = <wide_t>table.vacant
+    cdef int64_t i, slot
+    while start < stop:
+        keys = view(<wide_t*>job.keys + start, min(stop - start, BLOCK))
+        homes = find_homes[wide_t](&table, keys, buffer)
+        for i in range(keys.shape[0]):
+            prefetch_for_write(<char*>table.slots + <size_t>homes[i + LOOKAHEAD] * CACHE_LINE)
+            key = keys[i]
+            # A slot changes once, from vacant to a key, so a stale look at it only repeats the search.
+            while True:
+                slot = find_slot[wide_t](slots, homes[i], key, vacant)
+                if slots[slot] == key or atomic_swap_if(&slots[slot], vacant, key):
+                    break
+        start += BLOCK
+
+
+cdef bint build_member_table(Call* call, Table* table, wide_t* members, int64_t count) noexcept nogil:
+    """A table for test_members. A member marks its empty slots, so that matching one is no error."""
+    cdef FillJob job = FillJob(table, members)
+    cdef int64_t start = 0
+    if not reserve_table(call, table, count, sizeof(wide_t), False):
+        return False
+    table.vacant = members[0]
+    for_elements(call, <Task>vacate_slots[wide_t], table, slot_count(table, sizeof(wide_t)), STREAM_GRAIN)
+    if workers_for(call, count, STREAM_GRAIN // 2) > 1:
+        for_elements(call, <Task>insert_concurrently[wide_t], &job, count, LOOKUP_GRAIN)
+        return True
+    while start < count:
+        insert_keys[wide_t](table, view(members + start, min(count - start, BLOCK)))
+        start += BLOCK
+    return True
+
+
+cdef void test_members(const Table* shared, const wide_t[::1] keys, uint8_t[::1] found) noexcept nogil:
+    """Look up to BLOCK keys up in a table from build_member_table."""
+    cdef Table table = shared[0]
+    cdef uint32_t buffer[BLOCK + LOOKAHEAD]
+    cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
+    cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
+    cdef wide_t key, vacant = <wide_t>table.vacant
+    cdef int64_t i, first, lanes = CACHE_LINE // sizeof(wide_t)
+    cdef uint32_t matches
+    for i in range(keys.shape[0]):
+        prefetch_bucket(&table, homes[i + LOOKAHEAD])
+        key = keys[i]
+        first = homes[i] * lanes
+        matches = match_line(&slots[first], key)
+        # One branch for both ways to finish, since hit or miss is what can't be predicted.
+        if usually(matches | (slots[first + lanes - 1] == vacant)):
+            found[i] = matches != 0
+        else:
+            found[i] = slots[find_slot[wide_t](slots, homes[i], key, vacant)] == key

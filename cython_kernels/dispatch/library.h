@@ -1,0 +1,11 @@
+/* What libonnx_ops gives the package's own extension module. Not an interface for other programs. */
+#include "contract/call.h"
+
+/* Runs the op named call->op_name on the CPU, and returns all the scratch memory it took. */
+int onnx_ops_run(Call* call);
+
+/* The instruction set in use, or NULL with the reason in `*problem`. */
+const char* onnx_ops_instruction_set(const char** problem);
+
+/* NULL unless the library was built with CUDA. */
+const DeviceKernels* onnx_ops_device_kernels(void);

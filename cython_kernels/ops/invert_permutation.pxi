@@ -1,0 +1,204 @@
+# InvertPermutation: y[x[i]] = i, in each lane.
+#
+# The output is zeroed, scattered into, and checked once. A lane is a permutation exactly when all
+# its values are in range, a single zero is left, and that zero is where x[0] points: then the other
+# positions took a place each, and none took the first one's.
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+cdef struct InvertJob:
+    const void* x
+    void* y
+    Lanes lanes
+    int64_t zeros
+    bint invalid
+
+cdef struct ConvertJob:
+    const void* source
+    void* target
+    int type
+    int64_t length
+
+
+cdef void zero_range(InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    memset(<bits_t*>job.y + start, 0, (stop - start) * sizeof(bits_t))
+
+
+cdef inline bint all_below(const bits_t[::1] x, int64_t length) noexcept nogil:
+    cdef bits_t largest = 0
+    cdef int64_t i
+    for i in range(x.shape[0]):
+        largest = max(largest, x[i])
+    return <uint64_t>largest < <uint64_t>length
+
+
+cdef inline void scatter_rows(
+    const bits_t[::1] x, int64_t first_row, int64_t columns, bits_t[::1] y
+) noexcept nogil:
+    """Scatter whole rows of a slab, which is `length` rows of `columns` lanes side by side."""
+    cdef int64_t row, column, count = x.shape[0]
+    if columns > 1:
+        for row in range(count // columns):
+            for column in range(columns):
+                y[x[row * columns + column] * columns + column] = <bits_t>(first_row + row)
+        return
+    for row in range(count - LOOKAHEAD):
+        prefetch_for_write(&y[x[row + LOOKAHEAD]])
+        y[x[row]] = <bits_t>(first_row + row)
+    for row in range(max(0, count - LOOKAHEAD), count):
+        y[x[row]] = <bits_t>(first_row + row)
+
+
+cdef void scatter_range(InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    """Scatter the rows [start, stop), counted through all slabs."""
+    cdef int64_t length = job.lanes.length, columns = job.lanes.inner
+    cdef int64_t row, rows, slab_start = start - start % length
+    cdef bits_t[::1] x, y
+    if not all_below[bits_t](view(<bits_t*>job.x + start * columns, (stop - start) * columns), length):
+        set_flag(&job.invalid)
+        return
+    while start < stop:
+        row = start - slab_start
+        rows = min(stop - start, length - row)
+        x = view(<bits_t*>job.x + start * columns, rows * columns)
+        y = view(<bits_t*>job.y + slab_start * columns, length * columns)
+        scatter_rows[bits_t](x, row, columns, y)
+        start += rows
+        slab_start += length
+
+
+cdef void count_zeros(InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    cdef bits_t[::1] y = view(<bits_t*>job.y + start, stop - start)
+    cdef uint32_t zeros = 0
+    cdef int64_t i
+    for i in range(stop - start):
+        zeros += y[i] == 0
+    atomic_add(&job.zeros, zeros)
+
+
+cdef void check_first_rows(InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    cdef int64_t slab, column, columns = job.lanes.inner, slab_size = job.lanes.length * columns
+    cdef bits_t[::1] x, y
+    for slab in range(start, stop):
+        x = view(<bits_t*>job.x + slab * slab_size, columns)
+        y = view(<bits_t*>job.y + slab * slab_size, slab_size)
+        for column in range(columns):
+            if y[x[column] * columns + column] != 0:
+                set_flag(&job.invalid)
+
+
+cdef void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int worker, bits_t* _width) noexcept nogil:
+    """All the steps at once, for slabs that stay in the cache between them."""
+    cdef int64_t length = job.lanes.length, slab_size = length * job.lanes.inner
+    zero_range[bits_t](job, start * slab_size, stop * slab_size, worker, NULL)
+    scatter_range[bits_t](job, start * length, stop * length, worker, NULL)
+    if not flag_is_set(&job.invalid):
+        count_zeros[bits_t](job, start * slab_size, stop * slab_size, worker, NULL)
+        check_first_rows[bits_t](job, start, stop, worker, NULL)
+
+
+cdef bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil:
+    """Invert unsigned indices, and tell whether they were permutations."""
+    cdef Lanes lanes = call.lanes
+    cdef InvertJob job = InvertJob(x, y, lanes, 0, False)
+    cdef int64_t size = call.inputs.size, slab_size = lanes.length * lanes.inner
+    if slab_size <= STREAM_GRAIN:
+        for_elements(call, <Task>invert_slabs[bits_t], &job, lanes.outer, ceil_div(LOOKUP_GRAIN, slab_size))
+    else:
+        for_elements(call, <Task>zero_range[bits_t], &job, size, STREAM_GRAIN)
+        for_elements(
+            call, <Task>scatter_range[bits_t], &job, lanes.outer * lanes.length, ceil_div(LOOKUP_GRAIN, lanes.inner)
+        )
+        if not job.invalid:
+            for_elements(call, <Task>count_zeros[bits_t], &job, size, STREAM_GRAIN)
+            check_first_rows[bits_t](&job, 0, lanes.outer, 0, NULL)
+    return not job.invalid and job.zeros == lanes.outer * lanes.inner
+
+
+cdef inline void convert_floats(
+    const ConvertJob* job, int64_t start, int64_t stop, bint to_indices, int type, bits_t* _width
+) noexcept nogil:
+    cdef bits_t[::1] source = view(<bits_t*>job.source + start, stop - start)
+    cdef bits_t[::1] out = view(<bits_t*>job.target + start, stop - start)
+    cdef int64_t i, length = job.length
+    for i in range(stop - start):
+        out[i] = <bits_t>(key_to_index(source[i], type, length) if to_indices else integer_to_key(source[i], type))
+
+
+cdef inline void convert_range(const ConvertJob* job, int64_t start, int64_t stop, bint to_indices) noexcept nogil:
+    # The type is spelt out, so that each loop is compiled for it.
+    if job.type == FLOAT16:
+        convert_floats[uint16_t](job, start, stop, to_indices, FLOAT16, NULL)
+    elif job.type == BFLOAT16:
+        convert_floats[uint16_t](job, start, stop, to_indices, BFLOAT16, NULL)
+    elif job.type == FLOAT32:
+        convert_floats[uint32_t](job, start, stop, to_indices, FLOAT32, NULL)
+    else:
+        convert_floats[uint64_t](job, start, stop, to_indices, FLOAT64, NULL)
+
+
+cdef void floats_to_indices(ConvertJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    convert_range(job, start, stop, True)
+
+
+cdef void indices_to_floats(ConvertJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    convert_range(job, start, stop, False)
+
+
+cdef bint invert(Call* call, bits_t* y) noexcept nogil:
+    """Whether the input was valid and the call has not failed. Floats go by way of indices."""
+    cdef int64_t size = call.inputs.size
+    cdef ConvertJob job = ConvertJob(call.inputs.data, NULL, call.type, call.lanes.length)
+    if not is_float_type(call.type):
+        return invert_indices(call, <bits_t*>call.inputs.data, y)
+    job.target = reserve(call, size, sizeof(bits_t))
+    if failed(call):
+        return False
+    for_elements(call, <Task>floats_to_indices, &job, size, 2 * LOOKUP_GRAIN)
+    if not invert_indices(call, <bits_t*>job.target, y):
+        return False
+    job.source = job.target = y
+    for_elements(call, <Task>indices_to_floats, &job, size, 2 * LOOKUP_GRAIN)
+    return True
+
+
+cdef bint report_first_fault(Call* call) noexcept nogil:
+    """Go through an invalid input again, in order, to name what is wrong with it."""
+    cdef int64_t length = call.lanes.length, columns = call.lanes.inner, size = call.inputs.size
+    cdef uint8_t[::1] taken = view(<uint8_t*>reserve(call, size, 1), size)
+    cdef int64_t position, index, place
+    cdef uint64_t key = 0
+    if failed(call):
+        return False
+    memset(&taken[0], 0, size)
+    for position in range(size):
+        key = load_key(call.inputs.data, position, type_width(call.type))
+        index = key_to_index(key, call.type, length)
+        place = position + (index - position // columns % length) * columns
+        if index == length or taken[place]:
+            break
+        taken[place] = True
+    return fail_permutation(call, position, key)
+
+
+cdef bint run_invert_permutation(Call* call) noexcept nogil:
+    cdef int width = type_width(call.type)
+    cdef bint valid
+    cdef void* y
+    if not output_like_input(call, &y):
+        return False
+    if call.inputs.size == 0:
+        return True
+    prefer_huge_pages(y, call.inputs.size * width)
+    if not can_hold_indices(call.type, call.lanes.length):
+        valid = False
+    elif width == 1:
+        valid = invert(call, <uint8_t*>y)
+    elif width == 2:
+        valid = invert(call, <uint16_t*>y)
+    elif width == 4:
+        valid = invert(call, <uint32_t*>y)
+    else:
+        valid = invert(call, <uint64_t*>y)
+    return valid or report_first_fault(call)

@@ -1,0 +1,31 @@
+# ListDiff: the elements of x that are not in y, and their positions.
+
+from libc.stdint cimport int64_t, uint64_t
+
+
+cdef bint copy_selected_strings(Call* call, const Selection* kept, void* out) noexcept nogil:
+    cdef int64_t position, written = 0
+    for position in range(kept.size):
+        if kept.mask[position >> 6] >> (position & 63) & 1:
+            if not copy_string(call, position, out, written):
+                return False
+            written += 1
+    return True
+
+
+cdef bint run_list_diff(Call* call) noexcept nogil:
+    cdef Selection kept
+    cdef void* out
+    cdef int64_t* positions
+    if not (
+        select_by_set(call, set_of_second_input(call), call.inputs, True, &kept)
+        and vector_output(call, 0, kept.count, &out)
+        and optional_output(call, LIST_DIFF_INDEX, kept.count, &positions)
+    ):
+        return False
+    if positions:
+        write_positions(call, &kept, 0, <uint64_t*>positions)
+    if call.type == STRING:
+        return copy_selected_strings(call, &kept, out)
+    write_selected(call, &kept, call.inputs.data, out, type_width(call.type))
+    return True

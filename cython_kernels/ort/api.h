@@ -1,0 +1,38 @@
+/* The lists of abi.h as C types. `ort` holds the functions we call, copied out of the host's table. */
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ort/abi.h"
+
+#define OPAQUE(name) typedef struct name name;
+OPAQUE(OrtAllocator) OPAQUE(OrtApi) OPAQUE(OrtCustomOp) OPAQUE(OrtCustomOpDomain) OPAQUE(OrtKernelContext)
+OPAQUE(OrtKernelInfo) OPAQUE(OrtMemoryInfo) OPAQUE(OrtOpAttr) OPAQUE(OrtSessionOptions)
+OPAQUE(OrtShapeInferContext) OPAQUE(OrtStatus) OPAQUE(OrtTensorTypeAndShapeInfo) OPAQUE(OrtTypeInfo)
+OPAQUE(OrtValue)
+
+typedef int OrtErrorCode, OrtMemType, OrtOpAttrType, ONNXTensorElementDataType, OrtCustomOpInputOutputCharacteristic;
+
+#define DEFINE_CONSTANT(name, value) name = value,
+enum { ORT_CONSTANTS(DEFINE_CONSTANT) };
+
+#define DECLARE_MEMBER(result, name, parameters) result(*name) parameters;
+struct OrtCustomOp {
+  uint32_t version;
+  ORT_CUSTOM_OP_MEMBERS(DECLARE_MEMBER)
+};
+
+typedef struct OrtApiBase {
+  ORT_API_BASE_MEMBERS(DECLARE_MEMBER)
+} OrtApiBase;
+
+#define DECLARE_SLOT(index, result, name, parameters) DECLARE_MEMBER(result, name, parameters)
+typedef struct OrtFunctions {
+  ORT_API_SLOTS(DECLARE_SLOT)
+} OrtFunctions;
+
+static OrtFunctions ort;
+
+static inline void copy_functions(const OrtApi* api) {
+#define COPY_SLOT(index, result, name, parameters) ort.name = (result(*) parameters)((void (*const*)(void))api)[index];
+  ORT_API_SLOTS(COPY_SLOT)
+}

@@ -1,0 +1,56 @@
+"""Fast set, permutation and checksum operators for ONNX. Importing registers their schemas with onnx.
+
+The public interface is what `__all__` lists here and in `reference`, `tensorflow` and `torch`.
+"""
+
+import importlib
+import importlib.util
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+# In a checkout, this folder hides the installed package, which is where the compiled kernels are.
+__path__ = pkgutil.extend_path(__path__, __name__)
+if importlib.util.find_spec("onnx_ops._native") is None:
+    raise ImportError("onnx-ops is not built: run `pip install .` or `pip install -e .` in its checkout")
+
+from onnx_ops.arrays import hash_code, invert_permutation, is_in, list_diff, multi_unique, unique
+from onnx_ops.domain import DOMAIN, OPSET_VERSION
+from onnx_ops.runtime import create_session, get_library_path, get_standalone_library_path, make_model
+from onnx_ops.schemas import register_schemas as _register_schemas
+
+if TYPE_CHECKING:
+    from onnx_ops.graph import lower, optimize
+    from onnx_ops.script import opset
+
+__all__ = [
+    "DOMAIN",
+    "OPSET_VERSION",
+    "create_session",
+    "get_library_path",
+    "get_standalone_library_path",
+    "hash_code",
+    "invert_permutation",
+    "is_in",
+    "list_diff",
+    "lower",
+    "make_model",
+    "multi_unique",
+    "opset",
+    "optimize",
+    "unique",
+]
+
+# Loaded on first use, so that a program that only runs models never pays for importing them.
+_LAZY_NAMES = {"lower": "graph", "optimize": "graph", "opset": "script"}
+_LAZY_MODULES = ("reference", "tensorflow", "torch")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_NAMES:
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+_register_schemas()

@@ -1,0 +1,21 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+def run(
+    op_name: bytes,
+    element_type: int,
+    inputs: list[tuple[tuple[int, ...], NDArray[Any] | bytes, NDArray[Any] | None]],
+    make: Callable[[int, list[int]], NDArray[Any]],
+    wanted_outputs: int,
+    workers: int,
+    axis: int | None = None,
+    invert: bool = False,
+    sorted: bool = False,
+    legacy: bool = False,
+    seed: int = 0,
+) -> tuple[dict[int, NDArray[Any]], int]: ...
+def instruction_set() -> str: ...
+def cuda_architectures() -> str | None: ...
+def why_cuda_is_unusable() -> str | None: ...

@@ -1,0 +1,38 @@
+"""`onnx-ops check`: find the mistakes in a model."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from onnx import shape_inference
+
+from onnx_ops.files import read_model
+from onnx_ops.runtime import create_session
+from onnx_ops.validation import all_nodes, find_problems, is_ours
+
+
+def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("check", help="name the mistakes in a model's onnx-ops nodes, and try loading it")
+    parser.add_argument("model", type=Path)
+    parser.set_defaults(handle=_check)
+
+
+def _check(options: Namespace) -> int:
+    model = read_model(options.model)
+    problems = find_problems(model)
+    if not problems:
+        # Inference adds the types between nodes. Where it fails, loading the model says why.
+        with suppress(shape_inference.InferenceError):
+            problems = find_problems(shape_inference.infer_shapes(model))
+    for problem in problems:
+        print(f"{options.model}: {problem}", file=sys.stderr)
+    if problems:
+        return 1
+    create_session(options.model)
+    counts = Counter(node.op_type for node in all_nodes(model) if is_ours(node))
+    used = ", ".join(f"{count} {name}" for name, count in sorted(counts.items())) or "no onnx-ops nodes"
+    print(f"{options.model}: ok ({used})")
+    return 0

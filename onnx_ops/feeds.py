@@ -1,0 +1,37 @@
+"""Runs an InferenceSession on NumPy arrays of every type, including bfloat16, which its `run` refuses."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from onnx import TensorProto
+from onnxruntime import InferenceSession, OrtValue
+
+from onnx_ops.operands import Array
+
+
+def _to_value(array: Array) -> OrtValue:
+    array = np.require(array, requirements="C")
+    if array.dtype == ml_dtypes.bfloat16:
+        return OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), TensorProto.BFLOAT16)
+    return OrtValue.ortvalue_from_numpy(array)
+
+
+def _to_array(value: OrtValue) -> Array:
+    if value.element_type() != TensorProto.BFLOAT16:
+        return np.asarray(value.numpy())
+    array = np.empty(value.shape(), ml_dtypes.bfloat16)
+    if array.size:
+        ctypes.memmove(array.ctypes.data, value.data_ptr(), array.nbytes)
+    return array
+
+
+def run_session(session: InferenceSession, feeds: Mapping[str, Array]) -> list[Any]:
+    """All the model's outputs, in order."""
+    ports = (*session.get_inputs(), *session.get_outputs())
+    if all(port.type != "tensor(bfloat16)" for port in ports):
+        return list(session.run(None, feeds))
+    values = {name: _to_value(array) for name, array in feeds.items()}
+    return [_to_array(value) for value in session.run_with_ort_values(None, values)]

@@ -1,0 +1,163 @@
+"""Builds one-node models, runs them, and makes test data."""
+
+import os
+import subprocess
+import sys
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+import onnx_ops
+from onnx_ops import domain, reference
+from onnx_ops.feeds import run_session
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
+
+# The same tests run against other builds of the library, and on the GPU.
+LIBRARY = os.environ.get("ONNX_OPS_TEST_LIBRARY")
+PROVIDER = os.environ.get("ONNX_OPS_TEST_PROVIDER", "CPUExecutionProvider")
+
+
+def dtypes_of(element_types):
+    return [helper.tensor_dtype_to_np_dtype(each) for each in element_types]
+
+
+ANY_DTYPES = dtypes_of(domain.ANY_TYPE)
+NUMERIC_DTYPES = dtypes_of(domain.NUMERIC)
+FLOAT_DTYPES = dtypes_of(domain.FLOATS)
+FIXED_WIDTH_DTYPES = dtypes_of(domain.NUMERIC_OR_BOOL)
+
+
+def onnx_type(dtype):
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def tensor(name, dtype, shape=None):
+    return helper.make_tensor_value_info(name, onnx_type(dtype), shape)
+
+
+def node(op, inputs, outputs, **attributes):
+    return helper.make_node(op, inputs, outputs, domain=onnx_ops.DOMAIN, **attributes)
+
+
+def model_of(nodes, inputs, outputs, constants=None, **fields):
+    """`outputs` are value infos, or names to leave the types to inference."""
+    outputs = [helper.make_empty_tensor_value_info(each) if isinstance(each, str) else each for each in outputs]
+    initializers = [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()]
+    return onnx_ops.make_model(helper.make_graph(nodes, "test", inputs, outputs, initializers), **fields)
+
+
+def one_node_model(op, dtype, input_count=1, wanted=None, **attributes):
+    wanted = range(len(domain.OPERATORS[op].outputs)) if wanted is None else wanted
+    inputs = [f"in{index}" for index in range(input_count)]
+    outputs = [f"out{index}" if index in wanted else "" for index in range(max(wanted) + 1)]
+    return model_of(
+        [node(op, inputs, outputs, **attributes)], [tensor(name, dtype) for name in inputs], filter(None, outputs)
+    )
+
+
+def session_of(model, threads=2, options=None):
+    """A session that bypasses create_session's own checks, so that the library's are what is tested."""
+    options = options or onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without the arena each buffer is an allocation of its own, whose bounds a sanitizer knows.
+    options.enable_cpu_mem_arena = False
+    options.register_custom_ops_library(LIBRARY or onnx_ops.get_library_path())
+    source = model if isinstance(model, str | Path) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, providers=[PROVIDER])
+
+
+@lru_cache(maxsize=32)
+def _one_node_session(op, dtype, input_count, wanted, threads, attributes):
+    return session_of(one_node_model(op, dtype, input_count, wanted, **dict(attributes)), threads)
+
+
+def _feeds(inputs):
+    return {f"in{index}": array for index, array in enumerate(inputs)}
+
+
+def run_op(op, *inputs, wanted=None, threads=2, **attributes):
+    session = _one_node_session(op, inputs[0].dtype, len(inputs), wanted, threads, tuple(attributes.items()))
+    return run_session(session, _feeds(inputs))
+
+
+def run_reference(op, *inputs, **attributes):
+    model = one_node_model(op, inputs[0].dtype, len(inputs), **attributes)
+    return ReferenceEvaluator(model, new_ops=reference.OPS).run(None, _feeds(inputs))
+
+
+def assert_identical(actual, expected):
+    """The same types, shapes and bits, in each output."""
+    assert len(actual) == len(expected)
+    for one, other in zip(actual, expected, strict=True):
+        one, other = np.asarray(one), np.asarray(other)
+        assert (one.dtype, one.shape) == (other.dtype, other.shape)
+        if one.dtype.kind in "OUST":
+            assert one.tolist() == other.tolist()
+        else:
+            np.testing.assert_array_equal(one.view(f"u{one.itemsize}"), other.view(f"u{one.itemsize}"))
+
+
+def assert_matches_reference(op, *inputs, **attributes):
+    assert_identical(run_op(op, *inputs, **attributes), run_reference(op, *inputs, **attributes))
+
+
+def strings(*values):
+    return np.array(values, dtype=object)
+
+
+def edge_values(dtype):
+    """Extremes, both zeros, several NaNs, strings around NUL, and the hash table's marker for an empty slot."""
+    dtype = np.dtype(dtype)
+    if onnx_type(dtype) == TensorProto.STRING:
+        return strings("", "\0", "a", "a\0", "a\0b", "a\0c", "\0\0", "é", "z", "\U0001f600", "a" * 8, "a" * 9, "a" * 17)
+    if dtype == np.bool_:
+        return np.array([False, True])
+    top = 1 << (8 * dtype.itemsize - 1)
+    unsigned = f"u{dtype.itemsize}"
+    patterns = [0, 1, 2, top - 1, top, top + 1, 2 * top - 2, 2 * top - 1, 0xA5A5A5A5A5A5A5A5 % (2 * top)]
+    if dtype in FLOAT_DTYPES:
+        infinity = int(np.array(np.inf, dtype).view(unsigned))
+        patterns += [infinity - 1, infinity, infinity + 1, top + infinity, top + infinity + 1]
+    return np.array(patterns, unsigned).view(dtype)
+
+
+def random_bits(rng, dtype, count):
+    dtype = np.dtype(dtype)
+    if onnx_type(dtype) == TensorProto.STRING:
+        return strings(*("".join(rng.choice(strings(*"ab\0é"), rng.integers(12))) for _ in range(count)))
+    if dtype == np.bool_:
+        return rng.integers(2, size=count).astype(bool)
+    return rng.integers(256, size=count * dtype.itemsize, dtype=np.uint8).view(dtype)
+
+
+def value_pool(rng, dtype, count):
+    """About `count` values to draw from: scattered or dense, with or without the edge values."""
+    dtype = np.dtype(dtype)
+    if dtype in NUMERIC_DTYPES and rng.integers(2):
+        pool = (np.arange(count) - rng.integers(count + 1)).astype(dtype)
+    else:
+        pool = random_bits(rng, dtype, count)
+    return np.concatenate([pool, edge_values(dtype)]) if rng.integers(2) else pool
+
+
+def run_python(*arguments, timeout=600, **environment):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def assert_succeeded(process):
+    assert process.returncode == 0, process.stdout[-4000:] + process.stderr[-4000:]
