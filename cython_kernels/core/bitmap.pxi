@@ -1,6 +1,6 @@
 # Keys that lie close together, held as one bit for each possible value.
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 cdef enum:
@@ -91,16 +91,25 @@ cdef inline int64_t bitmap_words(KeyRange key_range) noexcept nogil:
     return key_range.size // 64 + 1
 
 
-cdef bint set_bits(const bits_t[::1] keys, bits_t lowest, uint64_t[::1] bitmap) noexcept nogil:
-    """Set each key's bit, and tell whether any was set before."""
-    cdef uint64_t offset, word, bit, repeats = 0
-    cdef int64_t i
-    for i in range(keys.shape[0]):
-        offset = <bits_t>(keys[i] - lowest)
-        bit = <uint64_t>1 << (offset & 63)
-        word = bitmap[offset >> 6]
-        repeats |= word & bit
-        bitmap[offset >> 6] = word | bit
+cdef bint set_bits(const bits_t[::1] keys, bits_t lowest, uint32_t[::1] bitmap) noexcept nogil:
+    """Set the bits of up to BLOCK keys, and tell whether any was set before."""
+    cdef uint32_t places[BLOCK + LOOKAHEAD]
+    cdef uint32_t bits[BLOCK]
+    cdef uint32_t word, repeats = 0
+    cdef bits_t offset
+    cdef int64_t i, count = keys.shape[0]
+    for i in range(count):
+        offset = keys[i] - lowest
+        places[i] = offset >> 5
+        bits[i] = <uint32_t>1 << (<uint32_t>offset & 31)
+    for i in range(LOOKAHEAD):
+        places[count + i] = 0
+    for i in range(count):
+        prefetch_for_write(&bitmap[places[i + LOOKAHEAD // 2]])
+        prefetch_further_on(&keys[i])
+        word = bitmap[places[i]]
+        repeats |= word & bits[i]
+        bitmap[places[i]] = word | bits[i]
     return repeats != 0
 
 
@@ -115,7 +124,7 @@ cdef void mark_keys(
         memset(bitmap, 0, job.words * 8)
     while start < stop and not (job.stop_at_repeat and flag_is_set(&job.repeated)):
         keys = read_keys(job.stream, start, min(start + BLOCK, stop), &buffer[0])
-        if set_bits[bits_t](keys, <bits_t>job.key_range.lowest, view(bitmap, job.words)):
+        if set_bits[bits_t](keys, <bits_t>job.key_range.lowest, view(<uint32_t*>bitmap, 2 * job.words)):
             if job.stop_at_repeat:
                 set_flag(&job.repeated)
         start += BLOCK
@@ -164,12 +173,23 @@ cdef uint64_t* build_bitmap(
     return job.bitmaps
 
 
-cdef void test_bits(
-    const bits_t[::1] keys, KeyRange key_range, const uint64_t[::1] bitmap, uint8_t[::1] found
-) noexcept nogil:
-    cdef bits_t lowest = <bits_t>key_range.lowest
+cdef void test_bits(const bits_t[::1] keys, KeyRange key_range, uint64_t* words, uint8_t[::1] found) noexcept nogil:
+    """Look up to BLOCK keys up. Only the middle loop, which has the least to do, is not vectorised."""
+    cdef uint32_t[::1] bitmap = view(<uint32_t*>words, 2 * bitmap_words(key_range))
+    cdef uint32_t places[BLOCK]
+    cdef uint32_t bits[BLOCK]
     cdef uint64_t offset, outside = key_range.size
-    cdef int64_t i
-    for i in range(keys.shape[0]):
+    cdef bits_t lowest = <bits_t>key_range.lowest
+    cdef int64_t i, j, count = keys.shape[0]
+    for i in range(count):
         offset = min(<uint64_t><bits_t>(keys[i] - lowest), outside)
-        found[i] = (bitmap[offset >> 6] >> (offset & 63)) & 1
+        places[i] = offset >> 5
+        bits[i] = <uint32_t>1 << (<uint32_t>offset & 31)
+    for i in range(count // 8):
+        prefetch_further_on(&keys[8 * i])
+        for j in range(8):
+            places[8 * i + j] = bitmap[places[8 * i + j]]
+    for i in range(count - count % 8, count):
+        places[i] = bitmap[places[i]]
+    for i in range(count):
+        found[i] = (places[i] & bits[i]) != 0

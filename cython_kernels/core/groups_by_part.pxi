@@ -10,7 +10,7 @@ cdef enum:
 cdef struct PartJob:
     const void* keys
     KeyRule rule
-    uint64_t seed
+    uint64_t seed  # Not that of the tables, or a part would fill only a sliver of its table.
     Partitions split  # Numbering a part replaces each of its keys by that key's number in the part.
     Numbering* numberings  # One for each worker.
     # For each part, how many numbers it gave before each chunk, and in all.
@@ -128,7 +128,7 @@ cdef bint group_by_part(Call* call, PartJob* job, int64_t size, bint with_sizes,
     cdef int64_t part, chunk
     if not reserve_partitions(call, split, size, TABLE_PART, sizeof(wide_t), True):
         return False
-    job.seed = call.seed
+    job.seed = next_seed(call.seed)
     job.numbered_before = <uint32_t*>reserve(call, split.parts * (split.chunks + 1), 4)
     job.groups_before = <int64_t*>reserve(call, split.chunks + 1, 8)
     job.first_in_chunk = <uint16_t*>reserve(call, size, 2)
@@ -164,10 +164,17 @@ cdef void unscatter_chunk(PartJob* job, int64_t start, int64_t stop, int _worker
     cdef int64_t[::1] group_of_number, inverse = view(job.inverse + start, stop - start)
     cdef int64_t part, i
     cdef Run run
+    # Written in order first, the lines need not be fetched one by one when written in no order.
+    memset(&inverse[0], 0, inverse.shape[0] * 8)
     for part in range(job.split.parts):
+        if part + 1 < job.split.parts:
+            run = run_of(&job.split, part + 1, start // CHUNK)
+            for i in range(run.start, run.start + run.count):
+                prefetch(job.group_of_number + job.split.starts[part + 1] + numbers[i])
         run = run_of(&job.split, part, start // CHUNK)
         group_of_number = view(job.group_of_number + job.split.starts[part], part_length(&job.split, part))
         for i in range(run.start, run.start + run.count):
+            prefetch_further_on(&numbers[i])
             inverse[positions[i]] = group_of_number[numbers[i]]
 
 

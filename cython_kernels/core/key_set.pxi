@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 cdef enum:
     COMPARES_PER_PASS = 8
+    COMPARE_STRETCH = 1024  # Bytes of keys between prefetches.
 
 cdef struct KeySet:
     int type
@@ -63,7 +64,7 @@ cdef bint build_numeric_set(
     elif key_set.method == DENSE:
         key_set.bitmap = build_bitmap[bits_t](call, &stream, key_set.key_range, NULL, NULL)
     elif bits_t in wide_t:
-        build_member_table(call, &key_set.table, <bits_t*>members.data, members.size)
+        build_member_table(call, &key_set.table, <bits_t*>members.data, members.size, key_set.method)
     return not failed(call)
 
 
@@ -91,28 +92,41 @@ cdef const void* build_constant_set(Call* call, const Tensor* members) noexcept 
     return build_set(call, members, CACHED_BITS)
 
 
-cdef void compare_keys(const bits_t[::1] keys, const bits_t[::1] members, uint8_t[::1] found) noexcept nogil:
+cdef inline void compare_few(const bits_t[::1] keys, const bits_t* members, uint8_t[::1] found) noexcept nogil:
     cdef bits_t few[COMPARES_PER_PASS]
-    cdef bits_t equal
-    cdef int64_t i, j, first = 0
-    memset(&found[0], 0, keys.shape[0])
-    while first < members.shape[0]:
+    cdef bits_t equal, difference
+    cdef int64_t i, j
+    for j in range(COMPARES_PER_PASS):
+        few[j] = members[j]
+    for i in range(keys.shape[0]):
+        equal = 0
+        difference = <bits_t>-1
         for j in range(COMPARES_PER_PASS):
-            few[j] = members[first + j]
-        for i in range(keys.shape[0]):
-            equal = 0
-            for j in range(COMPARES_PER_PASS):
-                equal |= keys[i] == few[j]
-            found[i] |= <uint8_t>equal
-        first += COMPARES_PER_PASS
+            equal |= keys[i] == few[j]
+            difference = min(difference, <bits_t>(keys[i] ^ few[j]))
+        found[i] |= <uint8_t>(difference == 0 if MINIMUM_BEATS_COMPARE else equal)
+
+
+cdef void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[::1] found) noexcept nogil:
+    cdef int64_t first, line, count, start = 0
+    memset(&found[0], 0, found.shape[0])
+    while start < found.shape[0]:
+        count = min(found.shape[0] - start, COMPARE_STRETCH // sizeof(bits_t))
+        for line in range(COMPARE_STRETCH // CACHE_LINE):
+            prefetch_further_on(<char*>(keys + start) + line * CACHE_LINE)
+        for first in range(members.shape[0] // COMPARES_PER_PASS):
+            compare_few[bits_t](
+                view(keys + start, count), &members[first * COMPARES_PER_PASS], view(&found[start], count)
+            )
+        start += count
 
 
 cdef inline void test_keys(const KeySet* key_set, bits_t* first, uint8_t[::1] found) noexcept nogil:
     cdef bits_t[::1] keys = view(first, found.shape[0])
     if key_set.method == COMPARE:
-        compare_keys[bits_t](keys, view(<bits_t*>key_set.members, key_set.member_count), found)
+        compare_keys[bits_t](first, view(<bits_t*>key_set.members, key_set.member_count), found)
     elif key_set.method == DENSE:
-        test_bits[bits_t](keys, key_set.key_range, view(key_set.bitmap, bitmap_words(key_set.key_range)), found)
+        test_bits[bits_t](keys, key_set.key_range, key_set.bitmap, found)
     elif bits_t in wide_t:
         test_members[bits_t](&key_set.table, keys, found)
 

@@ -18,17 +18,22 @@ cdef enum:
     CACHED_BITS = 1 << 22
     # Up to here one table on one thread is done before a split would have paid for itself.
     ONE_TABLE_LIMIT = 1 << 17
+    # A set's table is needed whole in any case, so a split pays only once that outgrows the last-level cache.
+    ONE_SET_TABLE_LIMIT = 1 << 19
     # Keys per part: its table then fills about half of the second-level cache.
     TABLE_PART = 1 << 14
     # Distinct keys that each thread may meet before grouping gives up on tables of their own.
     FEW_GROUPS = 1 << 15
     # Putting a key into a table costs about this many lookups in a smaller one.
     INSERT_COST = 4
+    # A scatter into more bytes than this misses the last-level cache, and is faster done in parts.
+    DIRECT_SCATTER_BYTES = 1 << 24
+    SCATTER_PART = 1 << 15  # Elements of the target: at most a quarter of the second-level cache.
 
 
 cdef inline int64_t bitmap_limit(int64_t keys, size_t width) noexcept nogil:
-    """The range at which a bitmap takes as much memory as a table."""
-    return keys * width * 16
+    """The range at which a bitmap takes as much memory as a table, or its words outnumber 32 bits."""
+    return min(<int64_t>(keys * width * 16), <int64_t>1 << 36)
 
 
 cdef Method method_for_set(
@@ -38,7 +43,9 @@ cdef Method method_for_set(
     cdef int64_t limit = max(bitmap_limit(members.size, sizeof(bits_t)), min(lookups * 32, CACHED_BITS))
     if members.size <= min(COMPARE_LIMIT, COMPARE_BYTES // sizeof(bits_t)):
         return COMPARE
-    return DENSE if find_dense_range[bits_t](call, members, limit, dense, NULL) else ONE_TABLE
+    if find_dense_range[bits_t](call, members, limit, dense, NULL):
+        return DENSE
+    return ONE_TABLE if members.size <= ONE_SET_TABLE_LIMIT else PARTITIONED
 
 
 cdef inline bint should_thin_set(int64_t members, int64_t lookups) noexcept nogil:
@@ -69,6 +76,10 @@ cdef inline int64_t table_group_capacity(int64_t keys) noexcept nogil:
 cdef inline int span_count(const Call* call, int64_t keys, int64_t capacity) noexcept nogil:
     """Threads that number a span each. Their groups are merged by one, and this balances the two."""
     return min(workers_for(call, keys, 2 * LOOKUP_GRAIN), max(1, <int64_t>sqrt(<double>keys / (capacity + 1))))
+
+
+cdef inline bint should_split_scatter(int64_t count, size_t width) noexcept nogil:
+    return count * width > DIRECT_SCATTER_BYTES
 
 
 cdef inline bint should_sort_directly(int64_t keys) noexcept nogil:

@@ -1,6 +1,6 @@
 # Numbers distinct keys in the order they first appear, on one thread.
 
-from libc.stdint cimport UINT32_MAX, int64_t, uint32_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 cdef struct Numbering:
@@ -62,21 +62,43 @@ cdef bint number_directly(
     return True
 
 
+cdef inline int64_t number_from_home_buckets(
+    const Table* table, const wide_t[::1] keys, const uint32_t[::1] homes, uint32_t[::1] numbers, uint32_t* others
+) noexcept nogil:
+    """Number, without a branch, the keys that are in their home bucket. Lists the others, and counts them."""
+    cdef wide_t[::1] slots = slots_of[wide_t](table, NULL)
+    cdef uint32_t[::1] values = view(table.values, slots.shape[0] + 1)
+    cdef uint16_t matches[BLOCK]
+    cdef uint8_t is_other[BLOCK]
+    cdef wide_t vacant = <wide_t>table.vacant
+    cdef int64_t i, lanes = CACHE_LINE // sizeof(wide_t)
+    for i in range(keys.shape[0]):
+        prefetch_bucket(table, homes[i + LOOKAHEAD])
+        prefetch(table.values + homes[i] * lanes)
+        prefetch_further_on(&keys[i])
+        matches[i] = match_line(&slots[homes[i] * lanes], keys[i])
+    for i in range(keys.shape[0]):
+        numbers[i] = values[homes[i] * lanes + lowest_one(matches[i] | 1 << lanes)]
+    for i in range(keys.shape[0]):
+        is_other[i] = (matches[i] == 0) | (keys[i] == vacant)
+    return list_flagged(is_other, keys.shape[0], others)
+
+
 cdef bint number_by_hash(
     Numbering* numbering, const wide_t[::1] keys, int64_t position, uint32_t[::1] numbers
 ) noexcept nogil:
     cdef Table table = numbering.table
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
+    cdef uint32_t others[BLOCK]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
     cdef uint32_t[::1] values = view(table.values, slots.shape[0] + 1)
     cdef int64_t[::1] firsts = view(numbering.firsts, numbering.capacity)
     cdef KeyRule rule = numbering.rule
     cdef wide_t key, vacant = <wide_t>table.vacant
-    cdef int64_t i, slot, count = numbering.count, lanes = CACHE_LINE // sizeof(wide_t)
-    for i in range(keys.shape[0]):
-        prefetch_bucket(&table, homes[i + LOOKAHEAD])
-        prefetch(table.values + homes[i + LOOKAHEAD] * lanes)
+    cdef int64_t i, j, slot, count = numbering.count
+    for j in range(number_from_home_buckets[wide_t](&table, keys, homes, numbers, others)):
+        i = others[j]
         key = keys[i]
         slot = find_slot[wide_t](slots, homes[i], key, vacant)
         if slots[slot] != vacant:

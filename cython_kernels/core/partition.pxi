@@ -72,6 +72,8 @@ cdef void scatter_chunk(
     for line in range(count // lanes):
         # Fetched in order now, the target is cached when it is written in no order below.
         prefetch_for_write(target + line * lanes)
+        if split.positions:
+            prefetch_for_write(split.positions + start + line * lanes)
         for i in range(lanes):
             next_place[parts[line * lanes + i]] += 1
     for i in range(count - count % lanes, count):
@@ -98,12 +100,11 @@ cdef void scatter_chunk(
 cdef void scatter_by_hash(
     const Partitions* split, int64_t start, const wide_t[::1] keys, KeyRule rule, uint64_t seed, int worker
 ) noexcept nogil:
-    """scatter_chunk, with equal keys in one part. `seed` is that of the tables that will hold them."""
+    """scatter_chunk, with equal keys in one part. Parts ascend with the hash, as buckets do."""
     cdef uint16_t[::1] parts = part_buffer(split, worker)
     cdef uint32_t part_count = split.parts
     cdef wide_t key, origin = <wide_t>start
     cdef int64_t i
-    seed = next_seed(seed)
     for i in range(keys.shape[0]):
         key = keys[i]
         # Each NaN is a value of its own, so they are spread by position.
@@ -151,6 +152,9 @@ cdef inline Run next_run(
         later = run_of(split, part, chunk + RUNS_AHEAD)
         for line in range(min(later.count * width // CACHE_LINE + 1, 32)):
             prefetch(<char*>split.keys + later.start * width + line * CACHE_LINE)
+        if split.positions:
+            for line in range(min(later.count * 2 // CACHE_LINE + 1, 8)):
+                prefetch(<char*>(split.positions + later.start) + line * CACHE_LINE)
     return run_of(split, part, chunk)
 
 

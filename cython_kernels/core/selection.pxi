@@ -24,14 +24,32 @@ cdef inline bint reserve_selection(Call* call, Selection* selection, int64_t siz
     return not failed(call)
 
 
+cdef inline void pad_flags(uint8_t* flags, int64_t count) noexcept nogil:
+    if count % 64:
+        memset(flags + count, 0, 64 - count % 64)
+
+
+cdef inline int64_t list_flagged(uint8_t* flags, int64_t count, uint32_t* places) noexcept nogil:
+    """Write the place of each set flag in a block, and tell how many there are."""
+    cdef int64_t word, listed = 0
+    cdef uint64_t bits
+    pad_flags(flags, count)
+    for word in range(ceil_div(count, 64)):
+        bits = pack_flags(flags + 64 * word)
+        while bits:
+            places[listed] = 64 * word + lowest_one(bits)
+            listed += 1
+            bits &= bits - 1
+    return listed
+
+
 cdef inline void store_flags(
     Selection* selection, int64_t start, uint8_t* flags, int64_t count
 ) noexcept nogil:
     """Select by a block of flags. `flags` has room for BLOCK, and `start` is a multiple of that."""
     cdef uint64_t[::1] mask = view(selection.mask, ceil_div(selection.size, 64))
     cdef int64_t word
-    if count % 64:
-        memset(flags + count, 0, 64 - count % 64)
+    pad_flags(flags, count)
     for word in range(ceil_div(count, 64)):
         mask[start // 64 + word] = pack_flags(flags + 64 * word)
 
@@ -58,7 +76,10 @@ cdef void copy_selected(
     cdef bits_t[::1] source = view(<bits_t*>job.source, job.selection.size)
     cdef bits_t[::1] out = view(<bits_t*>job.out, job.selection.count)
     cdef int64_t word, written = job.selection.starts[start // SELECTION_STEP]
+    cdef size_t line
     for word in range(start // 64, ceil_div(stop, 64)):
+        for line in range(sizeof(bits_t)):
+            prefetch_further_on(<char*>&source[64 * word] + line * CACHE_LINE)
         if mask[word]:
             compress(&source[64 * word], mask[word], &out[written], sizeof(bits_t))
             written += count_ones(mask[word])

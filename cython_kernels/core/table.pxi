@@ -1,8 +1,9 @@
 # The hash table: open addressing over buckets of one cache line, each compared in one instruction.
 #
-# Keys are hashed a block at a time, so that hashing is vectorised and buckets can be prefetched.
+# Keys are hashed a block at a time, so that hashing is vectorised and buckets can be prefetched. The
+# hot loops avoid storing to an address that depends on a comparison, which halves their speed.
 
-from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef enum:
     # Up to this many bytes of keys a table stays in the second-level cache even when mostly empty,
@@ -16,10 +17,6 @@ cdef struct Table:
     uint64_t seed
     uint64_t vacant  # Fills the empty slots. As a key it is never stored, only noted below.
     bint holds_vacant
-
-cdef struct FillJob:
-    Table* table
-    const void* keys
 
 
 cdef inline uint64_t unusual_key() noexcept nogil:
@@ -92,6 +89,12 @@ cdef inline uint32_t[::1] find_homes(
     return homes
 
 
+cdef inline int64_t next_bucket(const wide_t[::1] slots, int64_t first) noexcept nogil:
+    """From the first slot of one bucket to that of the next."""
+    first += CACHE_LINE // sizeof(wide_t)
+    return 0 if first == slots.shape[0] else first
+
+
 cdef inline int64_t find_slot(
     const wide_t[::1] slots, uint32_t home, wide_t key, wide_t vacant
 ) noexcept nogil:
@@ -103,86 +106,63 @@ cdef inline int64_t find_slot(
         matches = match_line(&slots[first], key) | match_line(&slots[first], vacant)
         if usually(matches):
             return first + lowest_one(matches)
-        first = 0 if first + lanes == slots.shape[0] else first + lanes
+        first = next_bucket[wide_t](slots, first)
 
 
-cdef int64_t insert_keys(Table* shared, const wide_t[::1] keys) noexcept nogil:
-    """Add up to BLOCK keys, and tell how many were there already."""
-    cdef Table table = shared[0]
-    cdef uint32_t buffer[BLOCK + LOOKAHEAD]
-    cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
-    cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
-    cdef wide_t key, vacant = <wide_t>table.vacant
-    cdef int64_t i, slot, repeats = 0
-    for i in range(keys.shape[0]):
-        prefetch_bucket(&table, homes[i + LOOKAHEAD])
-        key = keys[i]
-        if usually(key != vacant):
-            slot = find_slot[wide_t](slots, homes[i], key, vacant)
-            repeats += slots[slot] == key
-            slots[slot] = key
-        else:
-            repeats += shared.holds_vacant
-            shared.holds_vacant = True
-    return repeats
-
-
-cdef void insert_concurrently(
-    FillJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width
-) noexcept nogil:
-    cdef Table table = job.table[0]
-    cdef uint32_t buffer[BLOCK + LOOKAHEAD]
-    cdef uint32_t[::1] homes
-    cdef wide_t[::1] keys, slots = slots_of[wide_t](&table, NULL)
-    cdef wide_t key, vacant = <wide_t>table.vacant
-    cdef int64_t i, slot
-    while start < stop:
-        keys = view(<wide_t*>job.keys + start, min(stop - start, BLOCK))
-        homes = find_homes[wide_t](&table, keys, buffer)
-        for i in range(keys.shape[0]):
-            prefetch_for_write(<char*>table.slots + <size_t>homes[i + LOOKAHEAD] * CACHE_LINE)
-            key = keys[i]
-            # A slot changes once, from vacant to a key, so a stale look at it only repeats the search.
-            while True:
-                slot = find_slot[wide_t](slots, homes[i], key, vacant)
-                if slots[slot] == key or atomic_swap_if(&slots[slot], vacant, key):
-                    break
-        start += BLOCK
-
-
-cdef bint build_member_table(Call* call, Table* table, wide_t* members, int64_t count) noexcept nogil:
-    """A table for test_members. A member marks its empty slots, so that matching one is no error."""
-    cdef FillJob job = FillJob(table, members)
-    cdef int64_t start = 0
-    if not reserve_table(call, table, count, sizeof(wide_t), False):
-        return False
-    table.vacant = members[0]
-    for_elements(call, <Task>vacate_slots[wide_t], table, slot_count(table, sizeof(wide_t)), STREAM_GRAIN)
-    if workers_for(call, count, STREAM_GRAIN // 2) > 1:
-        for_elements(call, <Task>insert_concurrently[wide_t], &job, count, LOOKUP_GRAIN)
-        return True
-    while start < count:
-        insert_keys[wide_t](table, view(members + start, min(count - start, BLOCK)))
-        start += BLOCK
-    return True
-
-
-cdef void test_members(const Table* shared, const wide_t[::1] keys, uint8_t[::1] found) noexcept nogil:
-    """Look up to BLOCK keys up in a table from build_member_table."""
+cdef bint insert_keys(Table* shared, const wide_t[::1] keys) noexcept nogil:
+    """Add up to BLOCK keys to a table without values, and tell whether any was there already."""
     cdef Table table = shared[0]
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
     cdef wide_t key, vacant = <wide_t>table.vacant
     cdef int64_t i, first, lanes = CACHE_LINE // sizeof(wide_t)
-    cdef uint32_t matches
+    cdef bint repeated = False
     for i in range(keys.shape[0]):
         prefetch_bucket(&table, homes[i + LOOKAHEAD])
         key = keys[i]
         first = homes[i] * lanes
-        matches = match_line(&slots[first], key)
-        # One branch for both ways to finish, since hit or miss is what can't be predicted.
-        if usually(matches | (slots[first + lanes - 1] == vacant)):
-            found[i] = matches != 0
+        while usually(not match_line(&slots[first], key)):
+            if usually(slots[first + lanes - 1] == vacant):
+                push_key(&slots[first], key, sizeof(wide_t))
+                break
+            first = next_bucket[wide_t](slots, first)
         else:
-            found[i] = slots[find_slot[wide_t](slots, homes[i], key, vacant)] == key
+            repeated |= key != vacant or shared.holds_vacant
+            if key == vacant:
+                shared.holds_vacant = True
+    return repeated
+
+
+cdef void test_members(const Table* shared, const wide_t[::1] keys, uint8_t[::1] found) noexcept nogil:
+    """Look up to BLOCK keys up, in a table whose marker for empty slots is one of its members.
+
+    Matching an empty slot is then no error, and the first loop needs no branch. The keys that it can't
+    settle, those missing from a full bucket, are left for later.
+    """
+    cdef Table table = shared[0]
+    cdef uint32_t buffer[BLOCK + LOOKAHEAD]
+    cdef uint16_t matches[BLOCK]
+    cdef uint16_t vacancies[BLOCK]
+    cdef uint8_t is_unsettled[BLOCK]
+    cdef uint32_t unsettled[BLOCK]
+    cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
+    cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
+    cdef wide_t vacant = <wide_t>table.vacant
+    cdef int64_t i, j, count, lanes = CACHE_LINE // sizeof(wide_t)
+    for i in range(keys.shape[0]):
+        prefetch_bucket(&table, homes[i + LOOKAHEAD])
+        prefetch_further_on(&keys[i])
+        matches[i] = match_line(&slots[homes[i] * lanes], keys[i])
+        vacancies[i] = match_line(&slots[homes[i] * lanes], vacant)
+    for i in range(keys.shape[0]):
+        found[i] = matches[i] != 0
+        is_unsettled[i] = (matches[i] | vacancies[i]) == 0
+    count = list_flagged(is_unsettled, keys.shape[0], unsettled)
+    for j in range(count):
+        i = unsettled[j]
+        homes[i] = next_bucket[wide_t](slots, homes[i] * lanes) // lanes
+        prefetch_bucket(&table, homes[i])
+    for j in range(count):
+        i = unsettled[j]
+        found[i] = slots[find_slot[wide_t](slots, homes[i], keys[i], vacant)] == keys[i]

@@ -13,8 +13,18 @@
 
 enum { CACHE_LINE = 64 };
 
+/* AVX-512 compares into mask registers, which are slow to combine, but has a minimum at every width. */
+#ifdef __AVX512F__
+enum { MINIMUM_BEATS_COMPARE = 1 };
+#else
+enum { MINIMUM_BEATS_COMPARE = 0 };
+#endif
+
 #define prefetch(address) __builtin_prefetch(address, 0)
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)
+/* For a loop that reads in order but computes in stages, which the processor's own prefetcher stalls on.
+ * The address may lie past the end of the data: a prefetch never faults. */
+#define prefetch_further_on(address) prefetch((const void*)((uintptr_t)(address) + 8192))
 #define count_ones(word) __builtin_popcountll(word)
 #define lowest_one(word) __builtin_ctzll(word)
 #define bit_length(word) (64 - __builtin_clzll(word))
@@ -22,7 +32,6 @@ enum { CACHE_LINE = 64 };
 
 /* Relaxed order is enough: results pass between threads only where a parallel loop ends. */
 #define atomic_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
-#define atomic_swap_if(place, expected, value) __sync_bool_compare_and_swap(place, expected, value)
 #define flag_is_set(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
 #define set_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
 
@@ -62,6 +71,20 @@ PRIMITIVE uint32_t match_line64(const void* line, uint64_t key) {
 }
 
 #define match_line(line, key) (sizeof(key) == 8 ? match_line64(line, key) : match_line32(line, (uint32_t)(key)))
+
+/* Moves the keys of an aligned cache line up by one, dropping the last, and puts `key` first. */
+PRIMITIVE void push_key(void* line, uint64_t key, size_t width) {
+#if defined(__AVX512F__)
+  __m512i keys = _mm512_load_si512(line);
+  _mm512_store_si512(line, width == 8 ? _mm512_alignr_epi64(keys, _mm512_set1_epi64((int64_t)key), 7)
+                                      : _mm512_alignr_epi32(keys, _mm512_set1_epi32((int)key), 15));
+#else
+  char kept[CACHE_LINE];
+  memcpy(kept, line, CACHE_LINE - width);
+  memcpy((char*)line + width, kept, CACHE_LINE - width);
+  memcpy(line, &key, width);
+#endif
+}
 
 /* 64 bytes, each 0 or 1, as the bits of one word. */
 PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {

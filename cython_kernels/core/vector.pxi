@@ -5,21 +5,23 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 cdef extern from "core/vector.h" nogil:
     enum:
         CACHE_LINE
+        MINIMUM_BEATS_COMPARE
 
     void prefetch(const void* address)
     void prefetch_for_write(const void* address)
+    void prefetch_further_on(const void* address)
     int count_ones(uint64_t word)
     int lowest_one(uint64_t word)
     int bit_length(uint64_t word)
     bint usually(bint condition)
     int64_t atomic_add(int64_t* place, int64_t amount)
-    bint atomic_swap_if(void* place, uint64_t expected, uint64_t value)
     bint flag_is_set(const bint* flag)
     void set_flag(bint* flag)
     uint32_t match_line(const void* line, uint64_t key)
+    void push_key(void* line, uint64_t key, size_t width)
     uint64_t pack_flags(const uint8_t* flags)
     void compress(const void* elements, uint64_t mask, void* out, size_t width)
 
 cdef enum:
     # Keys between a prefetch and its use: enough misses in flight to hide main memory's latency.
-    LOOKAHEAD = 32
+    LOOKAHEAD = 64

@@ -14,6 +14,11 @@ cdef struct InvertJob:
     int64_t zeros
     bint invalid
 
+cdef struct SplitJob:
+    InvertJob whole
+    Partitions split
+    int shift  # From an index to its part.
+
 cdef struct ConvertJob:
     const void* source
     void* target
@@ -98,11 +103,61 @@ cdef void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int worker, 
         check_first_rows[bits_t](job, start, stop, worker, NULL)
 
 
+cdef void scatter_by_index(SplitJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
+    cdef wide_t[::1] x = view(<wide_t*>job.whole.x + start, stop - start)
+    cdef uint32_t[::1] offsets = view(key_buffer[uint32_t](&job.split, worker, NULL), stop - start)
+    cdef uint16_t[::1] parts = part_buffer(&job.split, worker)
+    cdef wide_t index, largest = 0, last = <wide_t>(job.split.size - 1), within_part = (<wide_t>1 << job.shift) - 1
+    cdef int shift = job.shift
+    cdef int64_t i
+    for i in range(stop - start):
+        largest = max(largest, x[i])
+        index = min(x[i], last)
+        parts[i] = <uint16_t>(index >> shift)
+        offsets[i] = <uint32_t>(index & within_part)
+    if largest > last:
+        set_flag(&job.whole.invalid)
+    scatter_chunk[uint32_t](&job.split, start, offsets, parts)
+
+
+cdef void invert_part(SplitJob* job, int64_t part, int64_t _stop, int worker, wide_t* _width) noexcept nogil:
+    cdef int64_t chunk, i, start = part << job.shift, stop = min((part + 1) << job.shift, job.split.size)
+    cdef wide_t[::1] y = view(<wide_t*>job.whole.y + start, stop - start)
+    cdef uint32_t[::1] offsets = view(<uint32_t*>job.split.keys, job.split.size)
+    cdef uint16_t[::1] positions = view(job.split.positions, job.split.size)
+    cdef Run run
+    zero_range[wide_t](&job.whole, start, stop, worker, NULL)
+    for chunk in range(job.split.chunks):
+        run = next_run(&job.split, part, chunk, 4)
+        for i in range(run.start, run.start + run.count):
+            y[offsets[i]] = <wide_t>(chunk * CHUNK + positions[i])
+    count_zeros[wide_t](&job.whole, start, stop, worker, NULL)
+
+
+cdef bint invert_in_parts(Call* call, InvertJob whole, wide_t* _width) noexcept nogil:
+    """For one long lane: sort the writes by where they go, so that each stretch is filled in the cache."""
+    cdef int64_t size = whole.lanes.length
+    cdef SplitJob job
+    job.whole = whole
+    job.shift = bit_length(max(SCATTER_PART, ceil_div(size, MAX_PARTS)) - 1)
+    if not reserve_partitions(call, &job.split, size, <int64_t>1 << job.shift, 4, True):
+        return False
+    fill_partitions(call, &job.split, <Task>scatter_by_index[wide_t], &job)
+    if job.whole.invalid:
+        return False
+    for_parts(call, &job.split, <Task>invert_part[wide_t], &job)
+    check_first_rows[wide_t](&job.whole, 0, 1, 0, NULL)
+    return not job.whole.invalid and job.whole.zeros == 1
+
+
 cdef bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil:
     """Invert unsigned indices, and tell whether they were permutations."""
     cdef Lanes lanes = call.lanes
     cdef InvertJob job = InvertJob(x, y, lanes, 0, False)
     cdef int64_t size = call.inputs.size, slab_size = lanes.length * lanes.inner
+    if bits_t in wide_t:
+        if lanes.length == size and should_split_scatter(size, sizeof(bits_t)):
+            return invert_in_parts[bits_t](call, job, NULL)
     if slab_size <= STREAM_GRAIN:
         for_elements(call, <Task>invert_slabs[bits_t], &job, lanes.outer, ceil_div(LOOKUP_GRAIN, slab_size))
     else:

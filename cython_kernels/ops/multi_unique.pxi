@@ -9,7 +9,7 @@ cdef enum:
 
 cdef struct RepeatJob:
     const Stream* keys
-    uint64_t seed
+    uint64_t seed  # Not that of the tables, or a part would fill only a sliver of its table.
     Partitions split
     Table* tables  # One for each worker.
     int64_t capacity
@@ -61,7 +61,7 @@ cdef bint repeats_in_parts(Call* call, const Stream* keys, wide_t* _width) noexc
     cdef RepeatJob job
     cdef int worker
     job.keys = keys
-    job.seed = call.seed
+    job.seed = next_seed(call.seed)
     job.repeated = job.ran_out = False
     if not reserve_partitions(call, &job.split, keys.size, TABLE_PART, sizeof(wide_t), False):
         return False

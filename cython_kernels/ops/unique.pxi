@@ -4,15 +4,18 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 cdef struct UniqueJob:
-    const void* x
-    Lanes lanes
     Groups groups
-    const int64_t* order  # The groups in sorted order; NULL to leave them as they first appear.
+    int64_t* order  # The groups in sorted order; NULL to leave them as they first appear.
     int64_t* ranks  # The inverse of `order`, if the inverse output needs it.
     void* values
     int64_t* indices
     int64_t* counts
-    KeyRule rule
+
+cdef struct GatherJob:
+    const void* source
+    int64_t source_size
+    const int64_t* positions
+    void* out
 
 
 cdef inline int64_t group_at(const UniqueJob* job, int64_t place) noexcept nogil:
@@ -33,28 +36,24 @@ cdef void write_group_facts(UniqueJob* shared, int64_t start, int64_t stop, int 
             job.ranks[job.order[place]] = place
 
 
-cdef void gather_values(UniqueJob* shared, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
-    cdef UniqueJob job = shared[0]
-    cdef bits_t[::1] x = view(<bits_t*>job.x, job.lanes.length), values = view(<bits_t*>job.values, stop)
-    cdef int64_t place
-    for place in range(start, stop):
-        values[place] = x[job.groups.firsts[group_at(&job, place)]]
+cdef void gather_range(GatherJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    cdef bits_t[::1] source = view(<bits_t*>job.source, job.source_size), out = view(<bits_t*>job.out, stop)
+    cdef int64_t[::1] positions = view(<int64_t*>job.positions, stop)
+    cdef int64_t i
+    for i in range(start, stop):
+        prefetch(&source[positions[min(i + LOOKAHEAD, stop - 1)]])
+        out[i] = source[positions[i]]
 
 
-cdef void gather_ordinals(UniqueJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
-    cdef bits_t[::1] x = view(<bits_t*>job.x, job.lanes.length)
-    cdef uint64_t[::1] ordinals = view(<uint64_t*>job.values, stop)
-    cdef int64_t[::1] firsts = view(job.groups.firsts, stop)
-    cdef KeyRule rule = job.rule
-    cdef bits_t key
-    cdef int64_t group
-    for group in range(start, stop):
-        key = canonical(x[firsts[group]], rule)
-        ordinals[group] = to_ordinal(key, rule)
+cdef inline void gather(
+    Call* call, bits_t* source, int64_t source_size, const int64_t* positions, int64_t count, void* out
+) noexcept nogil:
+    cdef GatherJob job = GatherJob(source, source_size, positions, out)
+    for_elements(call, <Task>gather_range[bits_t], &job, count, LOOKUP_GRAIN)
 
 
-cdef inline UniqueJob job_for(const Call* call, Groups groups) noexcept nogil:
-    return UniqueJob(call.inputs.data, call.lanes, groups, NULL, NULL, NULL, NULL, NULL, key_rule(call.type))
+cdef inline UniqueJob job_for(Groups groups) noexcept nogil:
+    return UniqueJob(groups, NULL, NULL, NULL, NULL, NULL)
 
 
 cdef bint write_outputs(Call* call, UniqueJob* job) noexcept nogil:
@@ -73,18 +72,43 @@ cdef bint write_outputs(Call* call, UniqueJob* job) noexcept nogil:
     return True
 
 
-cdef bint sort_groups(Call* call, UniqueJob* job, bits_t* _width) noexcept nogil:
-    cdef int64_t count = job.groups.count
-    cdef int64_t* order = <int64_t*>reserve(call, count, 8)
+cdef bint order_values(Call* call, bits_t* values, int64_t count, int64_t* order) noexcept nogil:
+    """List the places of the values in their sorted order."""
     cdef Scratch before = call.scratch
-    cdef Sortable ordered = Sortable(reserve(call, count, 8), order)
-    job.values = reserve(call, count, 8)
+    cdef KeyRule rule = key_rule(call.type)
+    cdef Sortable ordered = Sortable(reserve(call, count, max(4, sizeof(bits_t))), order)
+    cdef uint32_t* ordinals
+    cdef bits_t key
+    cdef int64_t i
+    if bits_t in wide_t:
+        if not failed(call):
+            sort_keys(call, values, count, rule, ordered)
+    else:
+        ordinals = <uint32_t*>reserve(call, count, 4)
+        if not failed(call):
+            for i in range(count):
+                key = canonical(values[i], rule)
+                ordinals[i] = to_ordinal(key, rule)
+            sort_keys(call, ordinals, count, key_rule(UINT32), ordered)
+    rewind_scratch(call, before)
+    return not failed(call)
+
+
+cdef bint write_numbers(Call* call, UniqueJob* job, bits_t* x) noexcept nogil:
+    """write_outputs, and the values. They are fetched from `x` once, in its own order."""
+    cdef int64_t count = job.groups.count
+    cdef bits_t* first_seen
+    if not call.attributes.sorted:
+        if write_outputs(call, job):
+            gather(call, x, call.inputs.size, job.groups.firsts, count, job.values)
+        return not failed(call)
+    first_seen = <bits_t*>reserve(call, count, sizeof(bits_t))
+    job.order = <int64_t*>reserve(call, count, 8)
     if failed(call):
         return False
-    for_elements(call, <Task>gather_ordinals[bits_t], job, count, LOOKUP_GRAIN)
-    sort_keys(call, <uint64_t*>job.values, count, key_rule(UINT64), ordered)
-    rewind_scratch(call, before)
-    job.order = order
+    gather(call, x, call.inputs.size, job.groups.firsts, count, first_seen)
+    if order_values(call, first_seen, count, job.order) and write_outputs(call, job):
+        gather(call, first_seen, count, job.order, count, job.values)
     return not failed(call)
 
 
@@ -104,12 +128,9 @@ cdef bint unique_numbers(Call* call, int64_t* inverse, bits_t* _width) noexcept 
                 return values_from_sort(call, <bits_t*>x.data, x.size)
     elif not group_keys[bits_t](call, &grouping, x, rule, wants(call, UNIQUE_COUNTS), inverse, NULL):
         return False
-    job = job_for(call, grouping.groups)
-    if call.attributes.sorted and not sort_groups[bits_t](call, &job, NULL):
+    job = job_for(grouping.groups)
+    if not write_numbers(call, &job, <bits_t*>x.data):
         return False
-    if not write_outputs(call, &job):
-        return False
-    for_elements(call, <Task>gather_values[bits_t], &job, job.groups.count, LOOKUP_GRAIN)
     if inverse:
         finish_inverse(call, &grouping, job.ranks)
     return True
@@ -117,13 +138,13 @@ cdef bint unique_numbers(Call* call, int64_t* inverse, bits_t* _width) noexcept 
 
 cdef bint copy_records(Call* call, const UniqueJob* job) noexcept nogil:
     cdef Records records = records_of(call)
-    cdef int64_t row, place, i, source, target = 0, inner = job.lanes.inner
-    for row in range(job.lanes.outer if inner else 0):
+    cdef int64_t row, place, i, source, target = 0, inner = call.lanes.inner
+    for row in range(call.lanes.outer if inner else 0):
         for place in range(job.groups.count):
             source = row_start(&records, job.groups.firsts[group_at(job, place)], row)
             if records.width:
                 memcpy(
-                    <char*>job.values + target * records.width, <const char*>job.x + source * records.width,
+                    <char*>job.values + target * records.width, <const char*>call.inputs.data + source * records.width,
                     inner * records.width,
                 )
             else:
@@ -136,15 +157,14 @@ cdef bint copy_records(Call* call, const UniqueJob* job) noexcept nogil:
 
 cdef bint unique_records(Call* call, int64_t* inverse) noexcept nogil:
     cdef int64_t* group_of_record = inverse if inverse else <int64_t*>reserve(call, call.lanes.length, 8)
-    cdef int64_t* order
     cdef Groups groups
     cdef UniqueJob job
     if not group_records(call, &groups, wants(call, UNIQUE_COUNTS), group_of_record):
         return False
-    job = job_for(call, groups)
+    job = job_for(groups)
     if call.attributes.sorted:
-        job.order = order = <int64_t*>reserve(call, groups.count, 8)
-        if not sort_records(call, &groups, order):
+        job.order = <int64_t*>reserve(call, groups.count, 8)
+        if not sort_records(call, &groups, job.order):
             return False
     if not write_outputs(call, &job):
         return False
@@ -154,7 +174,7 @@ cdef bint unique_records(Call* call, int64_t* inverse) noexcept nogil:
 
 
 cdef bint run_unique(Call* call) noexcept nogil:
-    cdef UniqueJob nothing = job_for(call, Groups(0, NULL, NULL))
+    cdef UniqueJob nothing = job_for(Groups(0, NULL, NULL))
     cdef int64_t* inverse
     if not optional_output(call, UNIQUE_INVERSE, call.lanes.length, &inverse):
         return False
