@@ -238,6 +238,6 @@ def peers_for(work: Work) -> Iterator[Peer]:
     by_op = {"InvertPermutation": _inverse, "MultiUnique": _all_distinct, "Unique": _unique}
     yield from by_op.get(work.op, _membership)(work)
     # The standard graphs sort or use a tree, and take minutes beyond this.
-    if False and sum(x.size for x in work.inputs) <= 12_000_000:
+    if sum(x.size for x in work.inputs) <= 12_000_000:
         run = work.runner(onnx_ops.lower(work.model()))
         yield "standard ONNX", lambda: tuple(run())

@@ -49,7 +49,9 @@ def distinct_keys(count: int, dtype: DTypeLike = np.int64) -> Array:
         return np.array([f"user-{key:x}" for key in distinct_keys(count).view(np.uint64).tolist()], dtype=object)
     if dtype.itemsize == 8 and dtype.kind == "i":
         return rng.integers(-(2**63), 2**63, count)
-    drawn = rng.standard_normal(2 * count + 9) if dtype.kind == "f" else rng.integers(-(2**31), 2**31, count * 5 // 4 + 9)
+    drawn = (
+        rng.standard_normal(2 * count + 9) if dtype.kind == "f" else rng.integers(-(2**31), 2**31, count * 5 // 4 + 9)
+    )
     ordered = np.sort(drawn.astype(dtype))
     return rng.permutation(ordered[1:][ordered[1:] != ordered[:-1]])[:count]
 
@@ -61,7 +63,9 @@ def dense_keys(count: int, dtype: DTypeLike = np.int64) -> Array:
 Keys = Callable[[int, DTypeLike], Array]
 
 
-def lookups(op: str, size: int, members: int, keys: Keys = distinct_keys, dtype: DTypeLike = np.int64, hits: float = 0.5) -> Work:
+def lookups(
+    op: str, size: int, members: int, keys: Keys = distinct_keys, dtype: DTypeLike = np.int64, hits: float = 0.5
+) -> Work:
     """Dense misses come from the same range as the members; others are all different."""
     pool = keys(members + (members if keys is dense_keys else size), dtype)
     y, others = pool[:members], pool[members:]

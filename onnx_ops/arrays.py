@@ -74,7 +74,7 @@ def invert_permutation(x: ArrayLike, *, axis: int | None = None) -> Array:
     return run_kernel("InvertPermutation", _operands("InvertPermutation", x), axis=axis)[0][0]
 
 
-def hash_code(x: ArrayLike, *, algorithm: Literal["tree", "legacy"] = "tree") -> int:
+def hash_code(x: ArrayLike, *, algorithm: str = "tree") -> int:
     """libnd4j's checksum of the elements in C order, as a signed 64-bit integer. Not a strong hash."""
     if algorithm not in ("tree", "legacy"):
         raise ValueError(f"HashCode: algorithm must be 'tree' or 'legacy', but is {algorithm!r}")

@@ -8,7 +8,7 @@ from onnx import TensorProto
 DOMAIN = "ai.onnx.contrib"
 OPSET_VERSION = 1
 
-INTEGERS = (
+INTEGERS: tuple[int, ...] = (
     TensorProto.INT8,
     TensorProto.INT16,
     TensorProto.INT32,
@@ -18,10 +18,10 @@ INTEGERS = (
     TensorProto.UINT32,
     TensorProto.UINT64,
 )
-FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
+FLOATS: tuple[int, ...] = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 NUMERIC = (*INTEGERS, *FLOATS)
-NUMERIC_OR_BOOL = (*NUMERIC, TensorProto.BOOL)
-ANY_TYPE = (*NUMERIC_OR_BOOL, TensorProto.STRING)
+NUMERIC_OR_BOOL: tuple[int, ...] = (*NUMERIC, TensorProto.BOOL)
+ANY_TYPE: tuple[int, ...] = (*NUMERIC_OR_BOOL, TensorProto.STRING)
 
 
 @dataclass(frozen=True)

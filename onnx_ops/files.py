@@ -1,25 +1,61 @@
 """Reading models, and writing files so that a failure leaves nothing half-written."""
 
+import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
-from onnx import ModelProto
+from google.protobuf.message import DecodeError, Message
+from onnx import ModelProto, TensorProto, external_data_helper
+
+# Rewrites read constants up to this size, so these are loaded. Larger external tensors never are.
+_SMALL_TENSOR_BYTES = 1024
+_LARGEST_SINGLE_FILE = 2**31 - 2**26  # Protocol Buffers' limit, less room for the graph.
+
+
+def tensors_in(message: Message) -> Iterator[TensorProto]:
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for inner in (value,) if isinstance(value, Message) else value:
+                yield from tensors_in(inner)
+
+
+def _external_tensors(model: ModelProto) -> list[TensorProto]:
+    return [tensor for tensor in tensors_in(model) if external_data_helper.uses_external_data(tensor)]
+
+
+def _data_file(tensor: TensorProto, folder: Path) -> Path:
+    """The file that holds an external tensor, once it is known to hold all of it."""
+    where = external_data_helper.ExternalDataInfo(tensor)
+    path = folder / where.location
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise ValueError(f"tensor '{tensor.name}' is kept outside the model's folder, in {where.location}")
+    if path.stat().st_size < (where.offset or 0) + (where.length or 0):
+        raise ValueError(f"{path} is cut short: it lacks the data of tensor '{tensor.name}'")
+    return path
 
 
 def read_model(path: Path) -> ModelProto:
-    """The model, without the tensors that it keeps in external files."""
+    """The model, without the large tensors that it keeps in external files."""
     try:
-        model = ModelProto.FromString(path.read_bytes())
+        model: ModelProto = ModelProto.FromString(path.read_bytes())
     except DecodeError:
         raise ValueError(f"{path} is not an ONNX model, or is cut short") from None
     # Protocol Buffers reads many wrong or shortened files as a model that merely lacks some fields.
     if not model.ir_version or not model.HasField("graph") or not model.opset_import:
         raise ValueError(f"{path} is not an ONNX model, or is cut short: it lacks a graph or its opset imports")
+    for tensor in _external_tensors(model):
+        _data_file(tensor, path.parent)
+        if 0 < (external_data_helper.ExternalDataInfo(tensor).length or 0) <= _SMALL_TENSOR_BYTES:
+            external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
+            tensor.ClearField("data_location")
+            tensor.ClearField("external_data")
     return model
 
 
@@ -41,3 +77,58 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _new_data_file(model_path: Path, undo: ExitStack) -> Path:
+    """A name that nothing has yet: a file that is there may be the data of the input, or of another model."""
+    names = (f"{model_path.name}{f'.{number}' * (number > 0)}.data" for number in itertools.count())
+    path = next(path for name in names if not os.path.lexists(path := model_path.with_name(name)))
+    path.touch(exist_ok=False)
+    undo.callback(path.unlink)
+    return path
+
+
+def _copy_external_data(model: ModelProto, source_folder: Path, path: Path, undo: ExitStack) -> None:
+    copies: dict[Path, Path] = {}
+    for tensor in _external_tensors(model):
+        original = _data_file(tensor, source_folder)
+        if original not in copies:
+            copies[original] = _new_data_file(path, undo)
+            shutil.copyfile(original, copies[original])
+        next(entry for entry in tensor.external_data if entry.key == "location").value = copies[original].name
+
+
+def _move_large_tensors_out(model: ModelProto, path: Path, undo: ExitStack) -> None:
+    sizes = [(tensor, len(tensor.raw_data)) for tensor in tensors_in(model)]
+    if sum(size for _, size in sizes) <= _LARGEST_SINGLE_FILE:
+        return
+    data_path = _new_data_file(path, undo)
+    with data_path.open("wb") as data:
+        for tensor, size in sizes:
+            if size > _SMALL_TENSOR_BYTES:
+                external_data_helper.set_external_data(tensor, data_path.name, data.tell(), size)
+                data.write(tensor.raw_data)
+                tensor.ClearField("raw_data")
+
+
+def write_model(
+    model: ModelProto, path: Path, source: Path | None = None, accept: Callable[[Path], object] | None = None
+) -> None:
+    """Write all of the model or nothing, and change `model` to match the files.
+
+    `source` is the file that it was read from. `accept` may try the new file before it takes its place,
+    and raise.
+    """
+    path = path.resolve()
+    if source and any(path == _data_file(each, source.parent).resolve() for each in _external_tensors(model)):
+        raise ValueError(f"cannot write {path}: it holds the data of {source}")
+    with ExitStack() as undo:
+        with replacing(path) as draft:
+            # A model that replaces its source goes on using the same data, which no rewrite changes.
+            if source and (path != source.resolve() or path.parent != source.parent.resolve()):
+                _copy_external_data(model, source.parent, path, undo)
+            _move_large_tensors_out(model, path, undo)
+            draft.write_bytes(model.SerializeToString())
+            if accept:
+                accept(draft)
+        undo.pop_all()

@@ -33,15 +33,19 @@ def _precision(dtype: np.dtype[Any]) -> tuple[bool, int, int]:
 
 
 @cache
+def _holds(wide: np.dtype[Any], dtypes: frozenset[np.dtype[Any]]) -> bool:
+    return all(has >= needs for dtype in dtypes for has, needs in zip(_precision(wide), _precision(dtype), strict=True))
+
+
+@cache
 def exact_common_type(dtypes: frozenset[np.dtype[Any]]) -> np.dtype[Any] | None:
     """The narrowest numeric type that holds every value of all these types, if there is one."""
-    needed = np.max([_precision(dtype) for dtype in dtypes], axis=0)
-    fitting = [dtype for dtype in _ELEMENT_TYPES if np.all(_precision(dtype) >= needed)]
+    fitting = [dtype for dtype in _ELEMENT_TYPES if _holds(dtype, dtypes)]
     return min(fitting, key=lambda dtype: (dtype.itemsize, _precision(dtype)[::-1]), default=None)
 
 
 def _is_literal(value: ArrayLike) -> bool:
-    return isinstance(value, list | tuple | range | int | float | str | bytes) and not isinstance(value, np.generic)
+    return isinstance(value, list | tuple | set | frozenset | range | int | float | str | bytes) and not isinstance(value, np.generic)
 
 
 def as_array(op_name: str, value: ArrayLike) -> Array:
@@ -49,7 +53,7 @@ def as_array(op_name: str, value: ArrayLike) -> Array:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{op_name}: a masked array would lose its mask; pass .compressed() or .filled(...)")
     if isinstance(value, set | frozenset):
-        value = list(value)
+        return as_array(op_name, list(value))
     array = np.asarray(value)
     if _is_literal(value) and array.dtype.kind in "USf":
         # NumPy drops trailing NULs from strings, turns numbers beside strings into text, and rounds
@@ -90,8 +94,7 @@ def with_common_type(op_name: str, values: Sequence[ArrayLike], arrays: Sequence
     literals = [array for value, array in filled if _is_literal(value)]
     preferred = exact_common_type(typed) if typed else None
     for dtype in (preferred, exact_common_type(dtypes), np.dtype(np.float64)):
-        holds_typed = dtype is not None and exact_common_type(typed | {dtype}) == dtype
-        if holds_typed and all(converts_exactly(array, dtype) for array in literals):
+        if dtype is not None and _holds(dtype, typed) and all(converts_exactly(array, dtype) for array in literals):
             return [array.astype(dtype, copy=False) if array.size else np.empty(array.shape, dtype) for array in arrays]
     raise TypeError(f"{op_name}: no type holds both {names} exactly; convert one of them first")
 

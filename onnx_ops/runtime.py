@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import onnx
 import onnxruntime
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, helper
@@ -77,9 +76,10 @@ def _register(options: onnxruntime.SessionOptions) -> None:
 def _parse(model: str | bytes) -> ModelProto:
     """The model without its external data, or an empty one if it is not in ONNX's own format."""
     try:
-        return ModelProto.FromString(model if isinstance(model, bytes) else Path(model).read_bytes())
+        parsed: ModelProto = ModelProto.FromString(model if isinstance(model, bytes) else Path(model).read_bytes())
     except DecodeError:
         return ModelProto()
+    return parsed
 
 
 def _warn_if_left_on_cpu(session: onnxruntime.InferenceSession, providers: Providers | None) -> None:
@@ -132,4 +132,4 @@ def make_model(graph: GraphProto, *, opset_version: int = DEFAULT_OPSET, **field
     imports = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
     needed = helper.find_min_ir_version_for(imports, ignore_unknown=True)
     fields.setdefault("ir_version", max(needed, _OLDEST_IR_VERSION))
-    return onnx.helper.make_model(graph, opset_imports=imports, **fields)
+    return helper.make_model(graph, opset_imports=imports, **fields)

@@ -1,6 +1,7 @@
 """The table of operators as onnx's OpSchemas, with type and shape inference."""
 
 import atexit
+import importlib
 import secrets
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -165,12 +166,14 @@ def _parameter(port: Port) -> OpSchema.FormalParameter:
 
 def _schema_attribute(attribute: Attribute) -> OpSchema.Attribute:
     if attribute.default is None:
-        kind = OpSchema.AttrType(_ATTRIBUTE_TYPES[attribute.kind])
+        kind = OpSchema.AttrType.INT if attribute.kind is int else OpSchema.AttrType.STRING
         return OpSchema.Attribute(attribute.name, kind, attribute.doc, required=False)
     return OpSchema.Attribute(attribute.name, helper.make_attribute(attribute.name, attribute.default), attribute.doc)
 
 
 def register_schemas() -> None:
+    # It can't be imported once two domains have an op of one name, as they are about to have Unique.
+    importlib.import_module("onnx.reference")
     for operator in OPERATORS.values():
         if onnx.defs.has(operator.name, DOMAIN):
             continue

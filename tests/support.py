@@ -14,6 +14,7 @@ from onnx.reference import ReferenceEvaluator
 import onnx_ops
 from onnx_ops import domain, reference
 from onnx_ops.feeds import run_session
+from onnx_ops.validation import all_nodes, is_ours
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -161,3 +162,15 @@ def run_python(*arguments, timeout=600, **environment):
 
 def assert_succeeded(process):
     assert process.returncode == 0, process.stdout[-4000:] + process.stderr[-4000:]
+
+
+def our_ops(model):
+    return sorted(each.op_type for each in all_nodes(model) if is_ours(each))
+
+
+def stock_session(model):
+    """Without our library."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)

@@ -151,16 +151,16 @@ cdef bint sort_records(Call* call, const Groups* groups, int64_t* order) noexcep
     """List the groups in the order of their records: by radix on the start, then by comparing."""
     cdef Records records = records_of(call)
     cdef uint64_t* leading = <uint64_t*>reserve(call, groups.count, 8)
-    cdef uint64_t* ordered = <uint64_t*>reserve(call, groups.count, 8)
+    cdef int64_t* spare = <int64_t*>reserve(call, groups.count // 2, 8)
     cdef int64_t i, tie_start = 0
     if failed(call):
         return False
     for i in range(groups.count):
         leading[i] = leading_bits(&records, groups.firsts[i])
-    if not sort_keys(call, leading, groups.count, key_rule(UINT64), Sortable(ordered, order)):
+    if not sort_keys(call, leading, groups.count, key_rule(UINT64), Sortable(leading, order)):
         return False
     for i in range(1, groups.count + 1):
-        if i == groups.count or ordered[i] != ordered[tie_start]:
-            merge_sort(&records, groups.firsts, order + tie_start, <int64_t*>leading, i - tie_start)
+        if i == groups.count or leading[i] != leading[tie_start]:
+            merge_sort(&records, groups.firsts, order + tie_start, spare, i - tie_start)
             tie_start = i
     return True

@@ -37,6 +37,10 @@ cdef void* reserve(Call* call, int64_t count, size_t item_size) noexcept nogil:
     cdef void** block
     if call.error != NO_ERROR:
         return NULL
+    if count > <int64_t>1 << 48:
+        # An empty tensor can have an axis so long that the product above wraps.
+        fail_allocation(call, <size_t>-1)
+        return NULL
     if start < call.scratch.end and bytes <= <size_t>(call.scratch.end - start):
         call.scratch.next = start + bytes
         return start

@@ -246,7 +246,7 @@ cdef bint sort_in_parts(Call* call, SortJob* job, int64_t count, wide_t* _width)
     if not choose_parts[wide_t](call, job, NULL):
         return False
     fill_partitions(call, &job.split, <Task>scatter_by_order[wide_t], job)
-    job.ordinary_length = min(job.split.largest_part, count // job.split.workers // 2)
+    job.ordinary_length = min(job.split.largest_part, count // job.split.workers // 8)
     job.spare = reserve_sortable(call, job.split.workers * job.ordinary_length, sizeof(wide_t), with_origins)
     if job.split.largest_part > job.ordinary_length:
         job.large_spare = reserve_sortable(call, count, sizeof(wide_t), with_origins)
@@ -257,7 +257,10 @@ cdef bint sort_in_parts(Call* call, SortJob* job, int64_t count, wide_t* _width)
 
 
 cdef bint sort_keys(Call* call, wide_t* source, int64_t count, KeyRule rule, Sortable out) noexcept nogil:
-    """Write the keys in order, in canonical form, and where each came from if `out` has origins."""
+    """Write the keys in order, in canonical form, and where each came from if `out` has origins.
+
+    `out.keys` may be `source`.
+    """
     cdef Scratch before = call.scratch
     cdef wide_t[::1] keys = view(<wide_t*>out.keys, count)
     cdef SortJob job

@@ -72,24 +72,39 @@ cdef bint write_outputs(Call* call, UniqueJob* job) noexcept nogil:
     return True
 
 
+cdef void order_without_nans(Call* call, const bits_t[::1] values, int64_t numbers, int64_t* order) noexcept nogil:
+    """order_values, by way of 64-bit ordinals. NaNs need no sorting: they go last, in their own order."""
+    cdef KeyRule rule = key_rule(call.type)
+    cdef uint64_t* ordinals = <uint64_t*>reserve(call, numbers, 8)
+    cdef int64_t* places = <int64_t*>reserve(call, numbers, 8)
+    cdef int64_t i, filled = 0
+    cdef bits_t key
+    if failed(call):
+        return
+    for i in range(values.shape[0]):
+        key = canonical(values[i], rule)
+        if is_nan(key, rule):
+            order[numbers + i - filled] = i
+        else:
+            ordinals[filled] = to_ordinal(key, rule)
+            places[filled] = i
+            filled += 1
+    if sort_keys(call, ordinals, numbers, key_rule(UINT64), Sortable(ordinals, order)):
+        renumber(view(order, numbers), places)
+
+
 cdef bint order_values(Call* call, bits_t* values, int64_t count, int64_t* order) noexcept nogil:
     """List the places of the values in their sorted order."""
     cdef Scratch before = call.scratch
     cdef KeyRule rule = key_rule(call.type)
-    cdef Sortable ordered = Sortable(reserve(call, count, max(4, sizeof(bits_t))), order)
-    cdef uint32_t* ordinals
-    cdef bits_t key
-    cdef int64_t i
-    if bits_t in wide_t:
+    cdef int64_t nans = count_nans[bits_t](view(values, count), rule)
+    cdef Sortable ordered
+    if nans or sizeof(bits_t) < 4:
+        order_without_nans[bits_t](call, view(values, count), count - nans, order)
+    elif bits_t in wide_t:
+        ordered = Sortable(reserve(call, count, sizeof(bits_t)), order)
         if not failed(call):
             sort_keys(call, values, count, rule, ordered)
-    else:
-        ordinals = <uint32_t*>reserve(call, count, 4)
-        if not failed(call):
-            for i in range(count):
-                key = canonical(values[i], rule)
-                ordinals[i] = to_ordinal(key, rule)
-            sort_keys(call, ordinals, count, key_rule(UINT32), ordered)
     rewind_scratch(call, before)
     return not failed(call)
 

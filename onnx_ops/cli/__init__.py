@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import onnxruntime
 
-from onnx_ops.cli import check, info, run
+from onnx_ops.cli import check, convert, info, rewrite, run
 
 _FATAL_ONLY = 4
 
@@ -26,7 +26,7 @@ def _one_line(error: Exception) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="onnx-ops", description="Run, check and convert ONNX models that use onnx-ops.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run, check, info):
+    for module in (run, check, convert, rewrite, info):
         module.add_commands(commands.add_parser)
     options = parser.parse_args(arguments)
     # ONNX Runtime would log each error that it also raises.

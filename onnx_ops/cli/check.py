@@ -4,7 +4,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from onnx import shape_inference
@@ -22,11 +21,8 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def _check(options: Namespace) -> int:
     model = read_model(options.model)
-    problems = find_problems(model)
-    if not problems:
-        # Inference adds the types between nodes. Where it fails, loading the model says why.
-        with suppress(shape_inference.InferenceError):
-            problems = find_problems(shape_inference.infer_shapes(model))
+    # Inference adds the types between nodes, and raises if one of ours can't take them.
+    problems = find_problems(model) or find_problems(shape_inference.infer_shapes(model))
     for problem in problems:
         print(f"{options.model}: {problem}", file=sys.stderr)
     if problems:

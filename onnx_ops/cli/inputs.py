@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +98,7 @@ def read_inputs(arguments: Sequence[str], graph: GraphProto) -> dict[str, Array]
                 raise ValueError(f"input '{name}' is given twice")
             if not types[name]:
                 raise ValueError(f"input '{name}' is not a tensor, which is all that the command line can give")
-            convert = _from_literal if isinstance(value, str) else _from_array
+            convert: Callable[[str, Any, int], Array] = _from_literal if isinstance(value, str) else _from_array
             feeds[name] = convert(name, value, types[name])
     if missing := [name for name in required if name not in feeds]:
         raise ValueError(f"no value for the input{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}")

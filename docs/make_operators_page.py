@@ -1,0 +1,83 @@
+"""Writes operators.md from the table in onnx_ops/domain.py."""
+
+from pathlib import Path
+
+from onnx_ops import domain
+from onnx_ops.domain import Attribute, Operator, Port, type_name
+
+PAGE = Path(__file__).with_name("operators.md")
+
+_FAMILIES = {domain.NUMERIC: "numeric", domain.NUMERIC_OR_BOOL: "numeric or bool", domain.ANY_TYPE: "any"}
+
+_INTRODUCTION = f"""\
+<!-- Made from onnx_ops/domain.py by `python -m docs.make_operators_page`. -->
+
+# Operators
+
+The domain is `{domain.DOMAIN}`, version {domain.OPSET_VERSION}. All the inputs of a node have one type, T.
+
+| T | Types |
+|---|---|
+| numeric | {", ".join(map(type_name, domain.NUMERIC))} |
+| any | numeric, bool, string |
+
+**Equality** is exact. For floats it is IEEE's: NaN equals nothing, itself included, and -0 equals +0. So
+`ListDiff` keeps every NaN, and `MultiUnique` of two NaNs is true. Strings are equal when their bytes are, and
+NUL is an ordinary byte. Where equal values differ in their bits, the first one is returned, with its bits intact.
+
+**Empty** inputs and results are valid everywhere.
+
+**Errors.** A wrong type or attribute fails when the model loads. Bad data, or a failed allocation, fails that
+one run with an error that names the op and the cause, and the session stays usable.
+
+Results never depend on the number of threads, the instruction set, the hash seed or the execution provider.
+
+**Lengths** are 64-bit, with one exception. A set of strings, or the strings of a `MultiUnique`, must number
+fewer than 2^32, and so must the NaNs in a `Unique` of 16-bit floats. More is an error.
+"""
+
+_DIFFERENCES = """\
+## Differences from libnd4j
+
+`ListDiff`, `InvertPermutation`, `HashCode` and `MultiUnique` follow the ops of the same names in libnd4j, the
+native library of Eclipse Deeplearning4j, except in these points.
+
+| libnd4j | onnx-ops |
+|---|---|
+| refuses an empty `listdiff` result | returns it |
+| passes int64 through a double, which is wrong above 2^53 | compares exactly |
+| truncates the values of a permutation to int32 | reads them whole, and refuses a wrong one |
+| takes only int32 in `multiUnique` | takes any type |
+"""
+
+
+def _port_row(kind: str, port: Port) -> str:
+    note = "" if port.arity == "single" else f", {port.arity}"
+    return f"| {kind} | `{port.name}` | {type_name(port.fixed_type) if port.fixed_type else 'T'}{note} | {port.doc} |"
+
+
+def _attribute_row(attribute: Attribute) -> str:
+    values = " or ".join(f"`{choice}`" for choice in attribute.choices) or attribute.kind.__name__
+    default = "optional" if attribute.default is None else f"default `{attribute.default}`"
+    return f"| attribute | `{attribute.name}` | {values}, {default} | {attribute.doc} |"
+
+
+def _section(operator: Operator) -> str:
+    summary, _, details = operator.doc.partition("\n\n")
+    rows = [
+        "| | Name | Type | Meaning |",
+        "|---|---|---|---|",
+        *(_port_row("input", port) for port in operator.inputs),
+        *map(_attribute_row, operator.attributes),
+        *(_port_row("output", port) for port in operator.outputs),
+    ]
+    parts = [f"## {operator.name}", f"{summary} T is {_FAMILIES[operator.types]}.", "\n".join(rows), details]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def operators_page() -> str:
+    return "\n".join([_INTRODUCTION, *map(_section, domain.OPERATORS.values()), _DIFFERENCES])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(operators_page())

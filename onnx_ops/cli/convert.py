@@ -1,0 +1,129 @@
+"""`onnx-ops convert`: from TensorFlow to ONNX."""
+
+import importlib
+import logging
+import os
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from onnx import ModelProto
+
+from onnx_ops.cli.inputs import read_inputs
+from onnx_ops.cli.verify import Runner, add_output_options, runner_for, verify
+from onnx_ops.files import write_model
+from onnx_ops.operands import Array
+
+# The two runtimes round floating-point arithmetic differently.
+_TOLERANCE = 1e-4
+_STDERR = 2
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("convert", help="convert a TensorFlow SavedModel or frozen graph")
+    parser.add_argument("model", type=Path, help="a SavedModel's folder, or a frozen graph's .pb file")
+    add_output_options(parser)
+    parser.add_argument("--inputs", type=_names, metavar="x:0,...", help="a frozen graph's inputs (default: all)")
+    parser.add_argument("--outputs", type=_names, metavar="y:0,...", help="a frozen graph's outputs")
+    parser.add_argument("--signature", help="a SavedModel's signature (default: serving_default)")
+    parser.add_argument("--opset", type=int, help="the opset of the standard ops (default: tf2onnx's)")
+    parser.set_defaults(handle=_convert)
+
+
+@contextmanager
+def _without_framework_logs() -> Iterator[None]:
+    """TensorFlow's native code writes to standard error from its import on, whatever its log level."""
+    kept = os.dup(_STDERR)
+    logging.disable()
+    with tempfile.TemporaryFile() as discarded:
+        os.dup2(discarded.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(kept, _STDERR)
+            os.close(kept)
+            logging.disable(logging.NOTSET)
+
+
+def _to_array(tensor: Any) -> Array:
+    array = np.asarray(tensor)
+    return np.vectorize(bytes.decode, otypes=[object])(array) if array.dtype == object else array
+
+
+Source = tuple[ModelProto, Callable[[Mapping[str, Array]], Runner]]
+
+
+def _from_saved_model(tf: Any, converter: Any, options: Namespace) -> Source:
+    if options.inputs or options.outputs:
+        raise ValueError("--inputs and --outputs are for a frozen graph; a SavedModel takes --signature")
+    variables = (options.model / "variables").glob("*")
+    is_large = sum(path.stat().st_size for path in variables) > 2**30
+    model = converter.from_saved_model(
+        options.model, signature_def=options.signature, opset=options.opset, large_model=is_large
+    )
+
+    def original(feeds: Mapping[str, Array]) -> Runner:
+        loaded = tf.saved_model.load(str(options.model))
+        tensors = {name: tf.constant(array) for name, array in feeds.items()}
+
+        def run() -> list[Array]:
+            results = loaded.signatures[options.signature or "serving_default"](**tensors)
+            return [_to_array(results[output.name]) for output in model.graph.output]
+
+        return run
+
+    return model, original
+
+
+def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
+    try:
+        graph_def = tf.compat.v1.GraphDef.FromString(options.model.read_bytes())
+    except DecodeError:
+        graph_def = None
+    if not graph_def or not graph_def.node or not all(node.op for node in graph_def.node):
+        raise ValueError(
+            f"{options.model} is not a frozen TensorFlow graph, or is cut short; for a SavedModel, give its folder"
+        )
+    if not options.outputs:
+        read = {name.lstrip("^").partition(":")[0] for node in graph_def.node for name in node.input}
+        unread = [f"{node.name}:0" for node in graph_def.node if node.name not in read and node.op != "Placeholder"]
+        raise ValueError(f"a frozen graph needs --outputs; nothing in this one reads {','.join(unread)}")
+    inputs = options.inputs or [f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"]
+    model = converter.from_graph_def(graph_def, input_names=inputs, output_names=options.outputs, opset=options.opset)
+
+    def original(feeds: Mapping[str, Array]) -> Runner:
+        with tf.Graph().as_default() as graph:
+            tf.import_graph_def(graph_def, name="")
+        session = tf.compat.v1.Session(graph=graph)
+        return lambda: [_to_array(result) for result in session.run(options.outputs, dict(feeds))]
+
+    return model, original
+
+
+def _convert(options: Namespace) -> None:
+    options.model.stat()
+    source, target = options.model.resolve(), options.output.resolve()
+    if target == source or (target.is_relative_to(source) and target.exists() and target.suffix != ".onnx"):
+        raise ValueError(f"cannot write {options.output}: it is the TensorFlow model, or part of it")
+    with _without_framework_logs():
+        converter = importlib.import_module("onnx_ops.tensorflow")
+        load = _from_saved_model if options.model.is_dir() else _from_frozen_graph
+        model, original = load(importlib.import_module("tensorflow"), converter, options)
+        feeds = None if options.verify is None else read_inputs(options.verify, model.graph)
+
+        def try_out(draft: Path) -> None:
+            after = runner_for(draft, feeds or {})
+            if feeds is not None:
+                verify(original(feeds), after, [output.name for output in model.graph.output], _TOLERANCE)
+
+        write_model(model, options.output, accept=try_out)
+    print(f"wrote {options.output}")

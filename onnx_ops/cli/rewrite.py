@@ -1,0 +1,46 @@
+"""`onnx-ops optimize` and `onnx-ops lower`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx_ops
+from onnx_ops.cli.inputs import read_inputs
+from onnx_ops.cli.verify import add_output_options, runner_for, verify
+from onnx_ops.files import read_model, write_model
+
+_SUMMARIES = {
+    "optimize": "replace slow standard subgraphs by onnx-ops nodes",
+    "lower": "replace onnx-ops nodes by standard ops, for runtimes that can't load a library",
+}
+
+
+def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
+    for name, summary in _SUMMARIES.items():
+        parser = add_parser(name, help=summary)
+        parser.add_argument("model", type=Path)
+        add_output_options(parser)
+        parser.set_defaults(handle=_rewrite, rewrite=name)
+
+
+def _rewrite(options: Namespace) -> None:
+    model = read_model(options.model)
+    feeds = None if options.verify is None else read_inputs(options.verify, model.graph)
+
+    def compare(draft: Path) -> None:
+        if feeds is None:
+            return
+        after = runner_for(draft, feeds)
+        try:
+            before = runner_for(options.model, feeds)
+        except Exception:  # Repairing such a model is one of the uses of optimize.
+            after()
+            print("not compared: the original doesn't load in ONNX Runtime; the new model runs")
+            return
+        verify(before, after, [output.name for output in model.graph.output])
+
+    lines: list[str] = []
+    rewritten = getattr(onnx_ops, options.rewrite)(model, report=lines.append)
+    print("\n".join(lines) or f"found nothing to {options.rewrite}")
+    write_model(rewritten, options.output, options.model, compare)
+    print(f"wrote {options.output}")

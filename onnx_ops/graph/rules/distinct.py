@@ -1,0 +1,73 @@
+"""Our Unique for the standard one, and MultiUnique where only the number of its values is compared."""
+
+import operator
+
+import onnx_ir as ir
+
+from onnx_ops.domain import ANY_TYPE, DOMAIN
+from onnx_ops.graph.editing import Builder, our_node, with_axes
+from onnx_ops.graph.facts import (
+    Sum,
+    UnprovenError,
+    attribute,
+    integers_of,
+    made_by,
+    operand,
+    origin_of,
+    rank_of,
+    size_of,
+    unknown_sizes,
+)
+from onnx_ops.graph.rules.rule import Outputs, Rule
+
+_COMPARISONS = {
+    "Equal": operator.eq,
+    "Less": operator.lt,
+    "Greater": operator.gt,
+    "LessOrEqual": operator.le,
+    "GreaterOrEqual": operator.ge,
+}
+
+
+def _check_type(x: ir.Value) -> None:
+    if x.dtype not in ANY_TYPE:
+        raise UnprovenError("the type of its input is not known to be one that onnx-ops takes")
+
+
+def _unique(op: Builder, node: ir.Node, _opset: int) -> Outputs:
+    _check_type(operand(node))
+    if attribute(node, "sorted", 1) not in (0, 1):
+        raise UnprovenError("its attribute 'sorted' is neither 0 nor 1")
+    attributes = {name: attribute(node, name) for name in ("sorted", "axis")}
+    return our_node(op, "Unique", operand(node), outputs=len(node.outputs), **attributes)
+
+
+def _multi_unique(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+    left, right = integers_of(operand(node)), integers_of(operand(node, 1))
+    if not left or not right or len(left) != 1 or len(right) != 1:
+        return None
+    difference = left[0].plus(right[0], -1)
+    for values in unknown_sizes(difference):
+        unique = made_by(values, "Unique") or made_by(values, "Unique", domain=DOMAIN)
+        if unique is None or values.index() != 0:
+            continue
+        x = operand(unique)
+        _check_type(x)
+        repeats = size_of(x).plus(size_of(values), -1)
+        sign = next((sign for sign in (1, -1) if difference == Sum().plus(repeats, sign)), None)
+        compare = _COMPARISONS[node.op_type]
+        rank = rank_of(node.outputs[0])
+        if sign is None or rank is None or compare(0, 0) == compare(sign, 0):
+            raise UnprovenError("it doesn't compare the number of distinct values with the number of elements")
+        if attribute(unique, "axis") is not None and rank_of(x) != 1:
+            raise UnprovenError("its Unique compares slices, not elements")
+        joined = made_by(origin_of(x), "Concat")
+        pieces = [operand(joined, index) for index in range(len(joined.inputs))] if joined else [x]
+        (all_distinct,) = our_node(op, "MultiUnique", *map(origin_of, pieces))
+        answer = all_distinct if compare(0, 0) else op.Not(all_distinct)
+        return [with_axes(op, "Unsqueeze", answer, range(rank), opset)]
+    return None
+
+
+UNIQUE = Rule("Unique", ("Unique",), _unique)
+MULTI_UNIQUE = Rule("MultiUnique", tuple(_COMPARISONS), _multi_unique)

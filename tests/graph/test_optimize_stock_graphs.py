@@ -1,0 +1,52 @@
+import onnx
+import pytest
+
+import onnx_ops
+from tests.stock_graphs import ENTRIES, FOLDER, assert_gives_recorded_outputs
+from tests.support import our_ops, stock_session
+
+EXPECTED = {
+    "IsIn": ["torch_isin_static_small_False", "torch_isin_manual", "legacy_isin_manual", "hf_suppress", "jax_isin"],
+    "InvertPermutation": [
+        "torch_argsort2",
+        "torch_mae",
+        "hf_vitmae",
+        "tf2onnx_sort_unsort",
+        "keras_argsort2",
+        "jax_argsort2",
+    ],
+    "Unique": ["torch_unique", "torch_unique_inv_cnt", "torch_unique_i32", "torch_unique_nan", "tf2onnx_unique_counts"],
+    "MultiUnique": ["torch_alldistinct"],
+    "ListDiff": ["tf2onnx_listdiff_i32"],
+    None: ["torch_argsort_perm", "torch_inv_put", "tf2onnx_invperm_i64"],
+}
+OP_FOR_FILE = {f"{name}.onnx": op for op, names in EXPECTED.items() for name in names}
+
+
+def test_no_graph_is_forgotten():
+    files = {file for file, entry in ENTRIES.items() if entry.get("rewrite") not in (None, "fix at conversion")}
+    assert files == set(OP_FOR_FILE)
+
+
+@pytest.mark.parametrize(("file", "op"), OP_FOR_FILE.items())
+def test_optimize_then_lower(file, op):
+    original = onnx.load(FOLDER / file)
+    untouched = original.SerializeToString()
+    optimized = onnx_ops.optimize(original)
+    assert original.SerializeToString() == untouched
+    assert our_ops(optimized) == ([op] if op else [])
+    assert op or optimized == original
+    assert onnx_ops.optimize(optimized) == optimized
+    onnx.checker.check_model(optimized, full_check=True)
+    assert (optimized.graph.input, optimized.graph.output) == (original.graph.input, original.graph.output)
+    opsets = [{(entry.domain, entry.version) for entry in each.opset_import} for each in (optimized, original)]
+    assert opsets[0] - {(onnx_ops.DOMAIN, 1)} == opsets[1]
+    assert_gives_recorded_outputs(onnx_ops.create_session(optimized), file)
+    assert_gives_recorded_outputs(stock_session(onnx_ops.lower(optimized)), file)
+
+
+@pytest.mark.parametrize("file", [file for file, op in OP_FOR_FILE.items() if op in ("IsIn", "InvertPermutation")])
+def test_the_slow_nodes_are_gone(file):
+    op_types = [node.op_type for node in onnx_ops.optimize(onnx.load(FOLDER / file)).graph.node]
+    assert op_types.count("TopK") <= 1
+    assert "Equal" not in op_types
