@@ -14,7 +14,8 @@ file(GLOB_RECURSE CYTHON_INCLUDES CONFIGURE_DEPENDS "${KERNELS}/*.pxi")
 
 set(CYTHON_DIRECTIVES language_level=3 cdivision=True wraparound=False initializedcheck=False)
 if(ONNX_OPS_CHECKED)
-  set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Guarding globals would keep the module initialisers from being dropped.
+  set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-globals=0 -O1 -g1)
 else()
   list(APPEND CYTHON_DIRECTIVES boundscheck=False)
 endif()

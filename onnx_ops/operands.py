@@ -45,7 +45,9 @@ def exact_common_type(dtypes: frozenset[np.dtype[Any]]) -> np.dtype[Any] | None:
 
 
 def _is_literal(value: ArrayLike) -> bool:
-    return isinstance(value, list | tuple | set | frozenset | range | int | float | str | bytes) and not isinstance(value, np.generic)
+    return isinstance(value, list | tuple | set | frozenset | range | int | float | str | bytes) and not isinstance(
+        value, np.generic
+    )
 
 
 def as_array(op_name: str, value: ArrayLike) -> Array:

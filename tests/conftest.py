@@ -4,6 +4,9 @@ import zlib
 import numpy as np
 import pytest
 
+# Its queue of events would count as growth in the memory tests, and tests should send nothing anywhere.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @pytest.fixture
 def rng(request):

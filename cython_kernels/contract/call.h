@@ -18,6 +18,9 @@ enum { LIST_DIFF_INDEX = 1, UNIQUE_INDICES = 1, UNIQUE_INVERSE = 2, UNIQUE_COUNT
 
 enum { NO_ERROR, BAD_INPUT, OUT_OF_MEMORY, RUNTIME_FAILURE };
 
+/* More than any memory holds, and too few for a size in bytes to wrap. */
+#define MOST_ITEMS ((int64_t)1 << 48)
+
 typedef struct Tensor {
   const void* data;
   const size_t* offsets; /* Strings only: element i is the bytes offsets[i] to offsets[i + 1]. */

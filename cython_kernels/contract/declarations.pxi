@@ -10,6 +10,8 @@ cdef extern from "contract/call.h" nogil:
         LIST_DIFF_INDEX, UNIQUE_INDICES, UNIQUE_INVERSE, UNIQUE_COUNTS, MAX_OUTPUTS
         NO_ERROR, BAD_INPUT, OUT_OF_MEMORY, RUNTIME_FAILURE
 
+    const int64_t MOST_ITEMS
+
     ctypedef struct Tensor:
         const void* data
         const size_t* offsets

@@ -37,7 +37,7 @@ cdef void* reserve(Call* call, int64_t count, size_t item_size) noexcept nogil:
     cdef void** block
     if call.error != NO_ERROR:
         return NULL
-    if count > <int64_t>1 << 48:
+    if count > MOST_ITEMS:
         # An empty tensor can have an axis so long that the product above wraps.
         fail_allocation(call, <size_t>-1)
         return NULL

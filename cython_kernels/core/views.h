@@ -14,6 +14,9 @@
 #define __PYX_INC_MEMVIEW(slice, have_gil) ((void)0)
 #define __PYX_XCLEAR_MEMVIEW(slice, have_gil) ((void)0)
 
-/* Reached only in a build with bounds checks, which has no interpreter to raise IndexError in. */
-#define __Pyx_RaiseBufferIndexErrorNogil(axis) \
-  (fprintf(stderr, "onnx-ops: index out of bounds in %s\n", __func__), abort())
+/* With bounds checks on, Cython takes the GIL to raise IndexError. There is no interpreter to raise it in. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#define PyGILState_Ensure() \
+  (fputs("onnx-ops: index out of bounds\n", stderr), __sanitizer_print_stack_trace(), abort(), PyGILState_LOCKED)
+#endif

@@ -78,7 +78,9 @@ cdef bint check_permutation_shape(Call* call) noexcept nogil:
     if x.rank != 1 and x.rank != 2:
         return fail(call, BAD_INPUT, "%s, but has rank %d", rule, <int>x.rank)
     if x.rank == 2 and x.shape[0] not in (1, -1) and x.shape[1] not in (1, -1):
-        return fail(call, BAD_INPUT, "%s, but has shape [%lld, %lld]", rule, <long long>x.shape[0], <long long>x.shape[1])
+        return fail(
+            call, BAD_INPUT, "%s, but has shape [%lld, %lld]", rule, <long long>x.shape[0], <long long>x.shape[1]
+        )
     return True
 
 

@@ -53,6 +53,8 @@ cdef void parallel_for(Call* call, ParallelBody body, size_t count, void* argume
 
 cdef bint make_output(Call* call, int index, const int64_t* shape, int64_t rank, void** data) noexcept nogil:
     cdef OrtValue* value = NULL
+    cdef bint is_empty = False
+    cdef int64_t axis
     cdef OrtStatus* status = ort.KernelContext_GetOutput(state_of(call).context, index, shape, rank, &value)
     if status != NULL:
         fail_output(call, index, ort.GetErrorMessage(status))
@@ -60,10 +62,16 @@ cdef bint make_output(Call* call, int index, const int64_t* shape, int64_t rank,
         return False
     if value == NULL:
         return fail_output(call, index, "the node leaves it unnamed")
+    if not succeeds(call, ort.GetTensorMutableData(value, data)):
+        return False
+    # A host's own allocator may fail by returning NULL, which ONNX Runtime can pass on.
+    for axis in range(rank):
+        is_empty |= shape[axis] == 0
+    if data[0] == NULL and not is_empty:
+        return fail_output(call, index, "out of memory")
     if call.type == STRING and index == 0 and operator_named(call.op_name).output_type == SAME_TYPE:
         data[0] = value
-        return True
-    return succeeds(call, ort.GetTensorMutableData(value, data))
+    return True
 
 
 cdef bint set_string(Call* call, void* output, int64_t position, const char* text, size_t length) noexcept nogil:

@@ -37,7 +37,7 @@ cdef void set_first_output(
             for i in range(<int64_t>rank):
                 if i == unknown_axis or (lengths[i] < 0 and not names[i][0]):
                     # Equal names promise equal lengths, also in a saved model, so this one is random.
-                    snprintf(symbols[i].text, sizeof(symbols[i].text), "length_%016llx", <unsigned long long>fresh_seed())
+                    snprintf(symbols[i].text, sizeof(Symbol), "length_%016llx", <unsigned long long>fresh_seed())
                     lengths[i] = -1
                     names[i] = symbols[i].text
             if (

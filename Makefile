@@ -1,0 +1,51 @@
+# Each target sets up what it needs, in .venv and build/.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ONNXRUNTIME_ROOT ?= build/onnxruntime
+CONDA ?= $(firstword $(shell command -v micromamba; command -v mamba; command -v conda; true) micromamba)
+NATIVE_SOURCES := pyproject.toml CMakeLists.txt $(shell find cython_kernels -type f)
+
+export ONNXRUNTIME_ROOT
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test test-all lint stress bench test-gpu
+.PRECIOUS: $(VENV)/.installed-%
+
+demo: $(VENV)/.installed-test
+	$(BIN)/python models/recommender.py
+
+# All that needs no framework and no second build.
+test: $(VENV)/.installed-test
+	$(BIN)/pytest --ignore tests/frameworks -m "not frameworks and not builds"
+
+test-all: $(VENV)/.installed-dev $(ONNXRUNTIME_ROOT)
+	$(BIN)/pytest --durations 10
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxi,$(NATIVE_SOURCES))
+	$(BIN)/mypy
+
+stress: $(VENV)/.installed-dev
+	ONNX_OPS_STRESS_SCALE=10 $(BIN)/pytest tests/stress
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks $(SECTIONS)
+
+# In the current environment, so that it works offline.
+test-gpu:
+	$(PYTHON) tests/gpu.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed-%: $(NATIVE_SOURCES) | $(BIN)/python
+	$(BIN)/pip install --quiet -e ".[$*]"
+	touch $@
+
+# No wheel has ONNX Runtime's C header.
+$(ONNXRUNTIME_ROOT):
+	$(CONDA) create --yes --quiet --prefix $(abspath $@) --channel conda-forge 'onnxruntime-cpp=1.24.2=*cpu'

@@ -1,0 +1,141 @@
+// For tests and benchmarks only: runs a device kernel for a node on the CPU provider, by copying its
+// tensors to the GPU and back. This needs no onnxruntime-gpu.
+#pragma once
+
+#include <cstdlib>
+#include <vector>
+
+#include "device.cuh"
+
+namespace onnx_ops {
+
+inline float last_milliseconds;
+
+class Staging {
+ public:
+  Staging(Call* outer, int first_output_width) : outer_(outer), first_output_width_(first_output_width) {}
+
+  ~Staging() {
+    for (void* memory : memory_) cudaFreeAsync(memory, stream_);
+    for (cudaEvent_t event : {started_, ended_})
+      if (event) cudaEventDestroy(event);
+    if (stream_) cudaStreamDestroy(stream_);
+  }
+
+  // ONNX_OPS_STAGED_RUNS asks for more than one run, of which the fastest is timed.
+  void run(Kernel kernel) {
+    start();
+    std::vector<Tensor> inputs(outer_->inputs, outer_->inputs + outer_->input_count);
+    for (Tensor& input : inputs) {
+      size_t bytes = input.size * type_width(outer_->type);
+      void* copy = keep(bytes);
+      if (bytes) check(outer_, cudaMemcpyAsync(copy, input.data, bytes, cudaMemcpyHostToDevice, stream_));
+      input.data = copy;
+    }
+    const char* runs = getenv("ONNX_OPS_STAGED_RUNS");
+    for (int run = 0; run < (runs ? atoi(runs) : 1); run++) {
+      float milliseconds = run_once(kernel, inputs.data());
+      last_milliseconds = run == 0 ? milliseconds : std::min(milliseconds, last_milliseconds);
+    }
+    for (const Output& output : outputs_)
+      if (output.bytes)
+        check(outer_, cudaMemcpyAsync(output.on_host, output.on_device, output.bytes, cudaMemcpyDeviceToHost, stream_));
+    check(outer_, cudaStreamSynchronize(stream_));
+  }
+
+ private:
+  struct Output {
+    void* on_host = nullptr;
+    void* on_device = nullptr;
+    size_t bytes = 0;
+  };
+
+  // The stream doesn't wait for the default one, so work that strays there goes wrong.
+  void start() {
+    cudaMemPool_t pool;
+    uint64_t keep_all = UINT64_MAX;
+    check(outer_, cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
+    check(outer_, cudaEventCreate(&started_));
+    check(outer_, cudaEventCreate(&ended_));
+    check(outer_, cudaDeviceGetDefaultMemPool(&pool, 0));
+    check(outer_, cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
+  }
+
+  float run_once(Kernel kernel, const Tensor* inputs) {
+    Host host = *outer_->host;
+    host.make_output = make_output;
+    host.allocate_on_device = allocate;
+    host.release_on_device = release;
+    Call call = *outer_;
+    call.host = &host;
+    call.host_state = this;
+    call.inputs = inputs;
+    call.stream = stream_;
+    check(outer_, cudaEventRecord(started_, stream_));
+    if (!kernel(&call) && outer_->error == NO_ERROR) {
+      outer_->error = call.error;
+      memcpy(outer_->message, call.message, sizeof call.message);
+    }
+    require(outer_->error == NO_ERROR);
+    float milliseconds;
+    check(outer_, cudaEventRecord(ended_, stream_));
+    check(outer_, cudaEventSynchronize(ended_));
+    check(outer_, cudaEventElapsedTime(&milliseconds, started_, ended_));
+    return milliseconds;
+  }
+
+  void* keep(size_t bytes) {
+    void* memory;
+    check(outer_, cudaMallocAsync(&memory, std::max<size_t>(bytes, 1), stream_));
+    memory_.push_back(memory);
+    return memory;
+  }
+
+  static Staging& of(Call* call) { return *static_cast<Staging*>(call->host_state); }
+
+  static void* allocate(Call* call, size_t bytes) {
+    void* memory = nullptr;
+    if (cudaMallocAsync(&memory, bytes, of(call).stream_) == cudaSuccess) return memory;
+    cudaGetLastError();  // Clears the error, which Thrust would otherwise take for its own.
+    fail_allocation(call, bytes);
+    return nullptr;
+  }
+
+  static void release(Call* call, void* memory) {
+    cudaError_t status = cudaFreeAsync(memory, of(call).stream_);
+    if (status != cudaSuccess) fail(call, RUNTIME_FAILURE, "CUDA error: %s", cudaGetErrorString(status));
+  }
+
+  static int make_output(Call* call, int index, const int64_t* shape, int64_t rank, void** data) {
+    Staging& self = of(call);
+    Output& output = self.outputs_[index];
+    if (output.on_device == nullptr) {
+      require(self.outer_->host->make_output(self.outer_, index, shape, rank, &output.on_host));
+      output.bytes = index ? 8 : self.first_output_width_ ? self.first_output_width_ : type_width(call->type);
+      for (int64_t axis = 0; axis < rank; axis++) output.bytes *= shape[axis];
+      output.on_device = self.keep(output.bytes);
+    }
+    *data = output.on_device;
+    return 1;
+  }
+
+  Call* outer_;
+  int first_output_width_;  // 0 for the width of the input.
+  cudaStream_t stream_ = nullptr;
+  cudaEvent_t started_ = nullptr, ended_ = nullptr;
+  std::vector<void*> memory_;
+  Output outputs_[MAX_OUTPUTS];
+};
+
+template <Kernel kernel, int first_output_width>
+int staged(Call* call) {
+  try {
+    Staging(call, first_output_width).run(kernel);
+  } catch (const Failed&) {
+  }
+  return call->error == NO_ERROR;
+}
+
+}  // namespace onnx_ops
+
+extern "C" float onnx_ops_staged_milliseconds() { return onnx_ops::last_milliseconds; }

@@ -1,0 +1,56 @@
+"""The kernels and the adapter under AddressSanitizer, UndefinedBehaviorSanitizer and Cython's bounds checks."""
+
+import subprocess
+
+import pytest
+
+from onnx_ops import _native
+from tests.builds import build_library
+from tests.stress.scale import SCALE
+from tests.support import assert_succeeded, run_python
+
+pytestmark = pytest.mark.builds
+
+TESTS = [
+    "tests/conformance",
+    "tests/test_methods.py",
+    "tests/test_runtime.py",
+    "tests/stress/test_concurrency.py::test_one_session",
+    "tests/stress/test_malformed.py::test_malformed_nodes",
+]
+
+
+@pytest.fixture(scope="module")
+def checked():
+    """The environment in which the package itself uses the checked library."""
+    library = build_library("checked", "ONNX_OPS_CHECKED=ON")
+    # The C++ library must be there when the sanitizer starts, or it can't follow exceptions.
+    runtimes = [
+        subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    return {
+        "LD_PRELOAD": " ".join([*runtimes, str(library)]),
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "ONNX_OPS_TEST_LIBRARY": str(library),
+    }
+
+
+def test_the_checked_build_notices_an_overrun(checked):
+    script = """
+import numpy
+from onnx_ops import _native
+_native.run(b"HashCode", 7, [((5000,), numpy.zeros(4000, "i8"), None)], lambda *_: numpy.empty(1, "i8"), 1, 1)
+"""
+    assert "AddressSanitizer: heap-buffer-overflow" in run_python("-c", script, **checked).stderr
+
+
+@pytest.mark.parametrize("seed", range(SCALE))
+@pytest.mark.parametrize("instruction_set", sorted({"baseline", _native.instruction_set()}))
+def test_under_the_sanitizers(checked, instruction_set, seed):
+    environment = checked | {
+        "ONNX_OPS_ISA": instruction_set,
+        "ONNX_OPS_TEST_SEED": str(seed),
+        "ONNX_OPS_STRESS_SCALE": "1",
+    }
+    assert_succeeded(run_python("-m", "pytest", "-xqs", "-k", "not extensions", *TESTS, timeout=1800, **environment))

@@ -1,0 +1,128 @@
+"""The library in a C program, against ONNX Runtime's own header and shared library."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import parser
+
+import onnx_ops
+from tests.support import LIBRARY, ROOT, assert_succeeded, model_of, node, random_bits, session_of, tensor
+
+pytestmark = pytest.mark.builds
+
+SOURCES = ROOT / "tests" / "c_host"
+RUNTIME = Path(os.environ.get("ONNXRUNTIME_ROOT", ROOT / "build" / "onnxruntime"))
+STANDALONE = LIBRARY or onnx_ops.get_standalone_library_path()
+
+
+def compile_c(*arguments):
+    header = next(RUNTIME.glob("include/**/onnxruntime_c_api.h"), None)
+    assert header, f"ONNX Runtime's C package is not in {RUNTIME}; `make test-all` fetches it"
+    command = ["cc", f"-I{header.parent}", f"-I{RUNTIME}/include/onnxruntime", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_our_abi_is_the_official_one(tmp_path):
+    assert_succeeded(compile_c("-fsyntax-only", f"-I{ROOT}/cython_kernels", SOURCES / "abi_check.c"))
+    (tmp_path / "ort").mkdir()
+    ours = (ROOT / "cython_kernels/ort/abi.h").read_text()
+    (tmp_path / "ort/abi.h").write_text(ours.replace("SLOT(274,", "SLOT(273,"))
+    assert (
+        "slot of KernelContext_ParallelFor"
+        in compile_c("-fsyntax-only", f"-I{tmp_path}", SOURCES / "abi_check.c").stderr
+    )
+
+
+def test_the_library_needs_no_python():
+    def symbols(kind):
+        listing = subprocess.run(["nm", "-Dj", kind, STANDALONE], capture_output=True, text=True, check=True)
+        return listing.stdout.split()
+
+    assert "RegisterCustomOps" in symbols("--defined-only")
+    assert not [name for name in symbols("--undefined-only") if name.lstrip("_").startswith("Py")]
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("host")
+    linking = [f"-L{RUNTIME}/lib", f"-Wl,-rpath,{RUNTIME}/lib", "-lonnxruntime", "-ldl"]
+    assert_succeeded(compile_c(SOURCES / "host.c", "-o", folder / "host", *linking))
+
+    def run(model, *lists, **environment):
+        onnx.save(model, folder / "model.onnx")
+        command = [folder / "host", STANDALONE, folder / "model.onnx", *lists]
+        process = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=300)
+        assert_succeeded(process)
+        return [line.strip() for line in process.stdout.splitlines()]
+
+    return run
+
+
+ALL_SIX = """
+all_six (int64[N] x) => (int64[?] out) <int64[2] y = {1, 7}, int64[1] flat = {-1}> {
+    inverse = ai.onnx.contrib.InvertPermutation(x)
+    rest = ai.onnx.contrib.ListDiff(x, y)
+    mask = ai.onnx.contrib.IsIn(x, y)
+    found = Cast <to = 7> (mask)
+    values = ai.onnx.contrib.Unique(found)
+    distinct = ai.onnx.contrib.MultiUnique(rest, y)
+    checksum = ai.onnx.contrib.HashCode(distinct)
+    checksums = Reshape(checksum, flat)
+    out = Concat <axis = 0> (inverse, rest, found, values, checksums)
+}
+"""
+
+
+def test_all_six_ops_and_an_error(host):
+    before, error, after = host(onnx_ops.make_model(parser.parse_graph(ALL_SIX)), "2,0,1", "0,0", "2,0,1")
+    assert before == after == "1 2 0 2 0 0 0 1 0 1 32"
+    assert error.endswith("InvertPermutation: not a permutation: x[1] = 0 is repeated")
+
+
+def test_together_with_onnxruntime_extensions(host):
+    """PyPI has that library only as a Python module, so libpython is loaded for its symbols. It never starts."""
+    graph = parser.parse_graph("""
+        both (int64[N] x) => (int64[?] out) {
+            text = Cast <to = 8> (x)
+            lengths = ai.onnx.contrib.StringLength(text)
+            out = ai.onnx.contrib.Unique(lengths)
+        }
+    """)
+    libpython = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INSTSONAME"))
+    lines = host(
+        onnx_ops.make_model(graph), "100,5,200", EXTENSIONS=onnx_ops.get_library_path(), LD_PRELOAD=str(libpython)
+    )
+    assert lines == ["1 3"]
+
+
+def starved_cases(rng):
+    wide, dense, words = random_bits(rng, np.float64, 600_000), rng.permutation(300_000), random_bits(rng, object, 3000)
+    for x in (wide, dense, wide.view(np.float16), words):
+        yield "IsIn", [x, x[::-1]], 1, {}
+        yield "ListDiff", [x[:900], x], 2, {}
+        yield "MultiUnique", [x], 1, {}
+        yield from (("Unique", [x], outputs, {"sorted": order}) for outputs in (1, 4) for order in (0, 1))
+    yield "Unique", [dense.reshape(-1, 2)], 4, {"axis": 0}
+    yield "HashCode", [np.tile(wide, 4)], 1, {}
+    yield "InvertPermutation", [rng.permutation(2_200_000).astype(np.float64)], 1, {}
+
+
+def test_a_failure_at_each_allocation_in_turn(rng, host):
+    for op, inputs, output_count, attributes in starved_cases(rng):
+        constants = {f"in{index}": x for index, x in enumerate(inputs)}
+        is_text = inputs[0].dtype == object and op in ("ListDiff", "Unique")
+        outputs = [f"out{index}" for index in range(max(output_count, 2 * is_text))]
+        nodes = [node(op, list(constants), outputs, **attributes), node("HashCode", outputs[-1:], ["out"])]
+        # As inputs too, the initializers are not folded away.
+        model = model_of(nodes, [tensor(name, x.dtype, x.shape) for name, x in constants.items()], ["out"], constants)
+        # ONNX Runtime itself doesn't survive a NULL for a tensor of strings.
+        for way in ["throw"] if is_text else ["throw", "null"]:
+            *failures, result = host(model, STARVE=way)
+            assert result == str(session_of(model).run(None, {})[0])
+            assert len(failures) >= 2
+            assert all(line.startswith("error") and "cannot allocate" in line for line in failures), (op, failures)

@@ -1,0 +1,63 @@
+"""Each way of installing, into a clean environment outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support import DATA, ROOT, assert_succeeded
+
+pytestmark = pytest.mark.builds
+
+
+def run(*command, cwd=None):
+    process = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert_succeeded(process)
+    return process.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A clone that has the working tree's changes too."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    for command in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Test"]):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def dist(repository, tmp_path_factory):
+    """The sdist, and the wheel that is built from it."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, repository)
+    return folder
+
+
+@pytest.mark.parametrize("route", ["*.whl", "*.tar.gz", "git"])
+def test_it_installs_and_runs_a_model(route, repository, dist, tmp_path):
+    source = f"git+file://{repository}" if route == "git" else next(dist.glob(route))
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    run(tmp_path / "env/bin/pip", "install", source)
+    model, inputs = DATA / "opset1/invert_permutation.onnx", ["in0_0=[[1,2,0]]", "in1_0=[[0]]"]
+    assert "= [[2, 0, 1]]" in run(tmp_path / "env/bin/onnx-ops", "run", model, *inputs, cwd=tmp_path)
+    # There the sources hide the installed package, and must find its kernels.
+    assert (
+        run(tmp_path / "env/bin/python", "-c", "import onnx_ops; print(onnx_ops.hash_code([1]))", cwd=repository)
+        == "32\n"
+    )
+
+
+def test_the_wheel(dist):
+    (wheel,) = dist.glob("*-cp311-abi3-*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"onnx_ops"}
+    assert {"onnx_ops/py.typed", "onnx_ops/_native.pyi", "onnx_ops/libonnx_ops.so"} <= set(names)
+    assert 'following platform tag: "manylinux' in " ".join(
+        run(sys.executable, "-m", "auditwheel", "show", wheel).split()
+    )
