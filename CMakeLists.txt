@@ -43,7 +43,7 @@ function(add_cython_objects target module)
     PyInit_${module}=unused_init_${target} __pyx_module_is_main_${module}=unused_flag_${target}
     "CYTHON_INLINE=inline __attribute__((always_inline))")
   target_compile_options(${target} PRIVATE
-    -ffunction-sections -fdata-sections -fno-trapping-math -fno-math-errno ${SANITIZERS} ${ARGN})
+    -ffunction-sections -fdata-sections -fno-trapping-math -fno-math-errno -funroll-loops ${SANITIZERS} ${ARGN})
   target_link_libraries(onnx_ops PRIVATE ${target})
 endfunction()
 

@@ -87,3 +87,17 @@ def sorted_with_counts(x: Array) -> Work:
 
 def four_inputs(x: Array) -> Work:
     return Work("MultiUnique", np.array_split(x, 4))
+
+
+def _against_a_tenth(op: str) -> Callable[[Array], Work]:
+    return lambda x: Work(op, [x, x[9::10].copy()])
+
+
+ON_ONE_VECTOR: dict[str, Callable[[Array], Work]] = {
+    "IsIn": _against_a_tenth("IsIn"),
+    "ListDiff": _against_a_tenth("ListDiff"),
+    "MultiUnique": four_inputs,
+    "Unique, first-seen": first_seen_with_inverse,
+    "Unique, counts": sorted_with_counts,
+    "Unique, values": lambda x: Work("Unique", [x]),
+}

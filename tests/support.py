@@ -1,6 +1,7 @@
 """Builds one-node models, runs them, and makes test data."""
 
 import os
+import re
 import subprocess
 import sys
 from functools import lru_cache
@@ -162,6 +163,11 @@ def run_python(*arguments, timeout=600, **environment):
 
 def assert_succeeded(process):
     assert process.returncode == 0, process.stdout[-4000:] + process.stderr[-4000:]
+
+
+def examples_in(page, *languages):
+    """The language and the code of each such block in a Markdown file."""
+    return re.findall(rf"^```({'|'.join(languages)})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def our_ops(model):

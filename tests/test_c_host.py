@@ -11,7 +11,7 @@ import pytest
 from onnx import parser
 
 import onnx_ops
-from tests.support import LIBRARY, ROOT, assert_succeeded, model_of, node, random_bits, session_of, tensor
+from tests.support import LIBRARY, ROOT, assert_succeeded, examples_in, model_of, node, random_bits, session_of, tensor
 
 pytestmark = pytest.mark.builds
 
@@ -36,6 +36,14 @@ def test_our_abi_is_the_official_one(tmp_path):
         "slot of KernelContext_ParallelFor"
         in compile_c("-fsyntax-only", f"-I{tmp_path}", SOURCES / "abi_check.c").stderr
     )
+
+
+def test_the_documented_calls_compile(tmp_path):
+    (_, alone), (_, together) = examples_in(ROOT / "docs/deployment.md", "c")
+    headers = "".join(f"#include <{name}.h>\n" for name in ("dlfcn", "stdbool", "onnxruntime_c_api"))
+    body = f"OrtStatus* status; {alone} {together} return status;"
+    (tmp_path / "docs.c").write_text(f"{headers} void* f(const OrtApi* ort, OrtSessionOptions* options) {{ {body} }}")
+    assert_succeeded(compile_c("-fsyntax-only", "-Werror", tmp_path / "docs.c"))
 
 
 def test_the_library_needs_no_python():

@@ -95,7 +95,6 @@ cdef extern from "contract/keys.h" nogil:
     bint is_float_type(int type)
     KeyRule key_rule(int type)
     uint64_t mix64(uint64_t key, uint64_t seed)
-    uint32_t scale_hash(uint32_t hash, uint32_t range)
     uint64_t next_seed(uint64_t seed)
     uint64_t absorb(uint64_t hash, uint64_t word)
 
@@ -104,7 +103,7 @@ cdef extern from "contract/keys.h" nogil:
     uint64_t canonical(uint64_t key, KeyRule rule)
     uint64_t to_ordinal(uint64_t key, KeyRule rule)
     uint64_t from_ordinal(uint64_t ordinal, KeyRule rule)
-    uint32_t hash_key(uint64_t key, uint64_t seed)
+    uint32_t hash_below(uint64_t key, uint64_t seed, uint32_t range)
 
 cdef extern from "contract/numbers.h" nogil:
     enum:

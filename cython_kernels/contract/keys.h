@@ -64,23 +64,27 @@ PORTABLE KeyRule key_rule(int type) {
   LIKE(ordinal, (ordinal) ^ LIKE(ordinal, (rule).sign) ^ \
                     (((ordinal) & LIKE(ordinal, (rule).sign)) ? 0 : LIKE(ordinal, (rule).reversed)))
 
-/* Seeded hashes. Only their high bits are well mixed, so reduce them with scale_hash. */
+/* The seeded hash of a key, as a number below `range`, in the high half of the result.
+ *
+ * It needs only products of the low halves of two words, which every vector instruction set has, and
+ * is a macro so that vectors of words can use it. The first product is the NH universal hash: which
+ * keys collide there can't be told without the seed. The second spreads the bits. */
+#define HASH_INTO_RANGE(key, seed, range, multiply_halves) \
+  __extension__({ \
+    __typeof__(key) moved = (key) + (seed), paired = multiply_halves(moved, moved >> 32) + (key); \
+    multiply_halves(multiply_halves(paired ^ (paired >> 32), 0x9E3779B1u), range); \
+  })
+
+PORTABLE uint64_t multiply_halves(uint64_t one, uint64_t other) { return (uint64_t)(uint32_t)one * (uint32_t)other; }
+
+PORTABLE uint32_t hash_below(uint64_t key, uint64_t seed, uint32_t range) {
+  return (uint32_t)(HASH_INTO_RANGE(key, seed, (uint64_t)range, multiply_halves) >> 32);
+}
+
+/* A seeded hash of 64 bits, of which the high ones are well mixed. */
 PORTABLE uint64_t mix64(uint64_t key, uint64_t seed) {
   uint64_t hash = (key ^ seed) * 0xD6E8FEB86659FD93u;
   return (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15u;
-}
-
-PORTABLE uint32_t mix32(uint32_t key, uint64_t seed) {
-  uint32_t hash = (key ^ (uint32_t)seed) * 0x7FEB352Du;
-  hash = (hash ^ (hash >> 15) ^ (uint32_t)(seed >> 32)) * 0x846CA68Bu;
-  return hash;
-}
-
-#define hash_key(key, seed) \
-  (sizeof(key) == 8 ? (uint32_t)(mix64(key, seed) >> 32) : mix32((uint32_t)(key), seed))
-
-PORTABLE uint32_t scale_hash(uint32_t hash, uint32_t range) {
-  return (uint32_t)(((uint64_t)hash * range) >> 32);
 }
 
 /* A seed whose hashes are unrelated to those of `seed`. */

@@ -6,6 +6,8 @@ from libc.string cimport memset
 cdef enum:
     # Any range of 16-bit keys counts as dense, which is why narrow keys never need a hash table.
     NARROW_RANGE = 1 << 16
+    PREFETCHED_FROM = 1 << 17  # 32-bit words. In the second-level cache a prefetch costs more than it saves.
+    STRETCH = 128  # Keys that go through the stages of a lookup together.
 
 cdef struct KeyRange:
     uint64_t lowest  # A key's offset is key - lowest, wrapping at the key's width.
@@ -95,21 +97,24 @@ cdef bint set_bits(const bits_t[::1] keys, bits_t lowest, uint32_t[::1] bitmap) 
     """Set the bits of up to BLOCK keys, and tell whether any was set before."""
     cdef uint32_t places[BLOCK + LOOKAHEAD]
     cdef uint32_t bits[BLOCK]
-    cdef uint32_t word, repeats = 0
-    cdef bits_t offset
-    cdef int64_t i, count = keys.shape[0]
+    cdef uint32_t offset, word, repeats = 0
+    cdef int64_t i, j, count = keys.shape[0], padded = ceil_div(count, 8) * 8
     for i in range(count):
-        offset = keys[i] - lowest
+        offset = <bits_t>(keys[i] - lowest)
         places[i] = offset >> 5
-        bits[i] = <uint32_t>1 << (<uint32_t>offset & 31)
+        bits[i] = <uint32_t>1 << (offset & 31)
     for i in range(LOOKAHEAD):
         places[count + i] = 0
-    for i in range(count):
-        prefetch_for_write(&bitmap[places[i + LOOKAHEAD // 2]])
-        prefetch_further_on(&keys[i])
-        word = bitmap[places[i]]
-        repeats |= word & bits[i]
-        bitmap[places[i]] = word | bits[i]
+    for i in range(count, padded):
+        bits[i] = 0
+    for i in range(padded // 8):
+        prefetch_further_on(&keys[8 * i])
+        for j in range(8):
+            if bitmap.shape[0] > PREFETCHED_FROM:
+                prefetch_for_write(&bitmap[places[8 * i + j + LOOKAHEAD // 2]])
+            word = bitmap[places[8 * i + j]]
+            repeats |= word & bits[8 * i + j]
+            bitmap[places[8 * i + j]] = word | bits[8 * i + j]
     return repeats != 0
 
 
@@ -173,23 +178,39 @@ cdef uint64_t* build_bitmap(
     return job.bitmaps
 
 
-cdef void test_bits(const bits_t[::1] keys, KeyRange key_range, uint64_t* words, uint8_t[::1] found) noexcept nogil:
-    """Look up to BLOCK keys up. Only the middle loop, which has the least to do, is not vectorised."""
-    cdef uint32_t[::1] bitmap = view(<uint32_t*>words, 2 * bitmap_words(key_range))
-    cdef uint32_t places[BLOCK]
-    cdef uint32_t bits[BLOCK]
-    cdef uint64_t offset, outside = key_range.size
+cdef inline void test_stretch(
+    const bits_t[::1] keys, KeyRange key_range, const uint32_t[::1] bitmap, uint8_t[::1] found
+) noexcept nogil:
+    """Only the middle loop, which has the least to do, is not vectorised."""
+    cdef uint32_t offsets[STRETCH]
+    cdef uint32_t words[STRETCH]
     cdef bits_t lowest = <bits_t>key_range.lowest
+    cdef uint32_t outside = key_range.size
     cdef int64_t i, j, count = keys.shape[0]
     for i in range(count):
-        offset = min(<uint64_t><bits_t>(keys[i] - lowest), outside)
-        places[i] = offset >> 5
-        bits[i] = <uint32_t>1 << (<uint32_t>offset & 31)
-    for i in range(count // 8):
-        prefetch_further_on(&keys[8 * i])
-        for j in range(8):
-            places[8 * i + j] = bitmap[places[8 * i + j]]
-    for i in range(count - count % 8, count):
-        places[i] = bitmap[places[i]]
+        if sizeof(bits_t) == 8:
+            offsets[i] = min(<uint64_t>(keys[i] - lowest), <uint64_t>outside)
+        else:
+            offsets[i] = min(<uint32_t><bits_t>(keys[i] - lowest), outside)
+    for i in range(count // 16):
+        prefetch_further_on(&keys[16 * i + 8])
+        for j in range(16):
+            words[16 * i + j] = bitmap[offsets[16 * i + j] >> 5]
+    for i in range(count - count % 16, count):
+        words[i] = bitmap[offsets[i] >> 5]
     for i in range(count):
-        found[i] = (places[i] & bits[i]) != 0
+        found[i] = (words[i] >> (offsets[i] & 31)) & 1
+
+
+cdef void test_bits(bits_t* keys, KeyRange key_range, uint64_t* words, uint8_t[::1] found) noexcept nogil:
+    """Short stretches, so that the next keys are on their way from memory during every stage."""
+    cdef uint32_t[::1] bitmap = view(<uint32_t*>words, 2 * bitmap_words(key_range))
+    cdef int64_t i, rest, start = 0
+    while start + STRETCH <= found.shape[0]:
+        for i in range(STRETCH // 16):
+            prefetch_further_on(keys + start + 16 * i)
+        test_stretch[bits_t](view(keys + start, STRETCH), key_range, bitmap, view(&found[start], STRETCH))
+        start += STRETCH
+    rest = found.shape[0] - start
+    if rest:
+        test_stretch[bits_t](view(keys + start, rest), key_range, bitmap, view(&found[start], rest))

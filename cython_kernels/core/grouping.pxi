@@ -9,14 +9,6 @@ cdef struct Grouping:
     PartJob by_part
 
 
-cdef int64_t count_nans(const bits_t[::1] keys, KeyRule rule) noexcept nogil:
-    cdef int64_t i, count = 0
-    if is_float(rule):
-        for i in range(keys.shape[0]):
-            count += is_nan(keys[i], rule)
-    return count
-
-
 cdef bint group_few_keys(
     Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, bint with_sizes, int64_t* inverse,
     bits_t* _width,

@@ -121,14 +121,13 @@ cdef void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[::1] fou
         start += count
 
 
-cdef inline void test_keys(const KeySet* key_set, bits_t* first, uint8_t[::1] found) noexcept nogil:
-    cdef bits_t[::1] keys = view(first, found.shape[0])
+cdef inline void test_keys(const KeySet* key_set, bits_t* keys, uint8_t[::1] found) noexcept nogil:
     if key_set.method == COMPARE:
-        compare_keys[bits_t](first, view(<bits_t*>key_set.members, key_set.member_count), found)
+        compare_keys[bits_t](keys, view(<bits_t*>key_set.members, key_set.member_count), found)
     elif key_set.method == DENSE:
         test_bits[bits_t](keys, key_set.key_range, key_set.bitmap, found)
     elif bits_t in wide_t:
-        test_members[bits_t](&key_set.table, keys, found)
+        test_members[bits_t](&key_set.table, view(keys, found.shape[0]), found)
 
 
 cdef void look_up_range(LookupJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:

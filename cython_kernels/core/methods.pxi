@@ -1,7 +1,7 @@
 # The one place that picks a method from the data. No result depends on the choice.
 
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport UINT32_MAX, int64_t
 
 cdef enum Method:
     COMPARE  # Vector compares against each of a few keys.
@@ -32,8 +32,8 @@ cdef enum:
 
 
 cdef inline int64_t bitmap_limit(int64_t keys, size_t width) noexcept nogil:
-    """The range at which a bitmap takes as much memory as a table, or its words outnumber 32 bits."""
-    return min(<int64_t>(keys * width * 16), <int64_t>1 << 36)
+    """The range at which a bitmap takes as much memory as a table, or its offsets outgrow 32 bits."""
+    return min(<int64_t>(keys * width * 16), <int64_t>UINT32_MAX)
 
 
 cdef Method method_for_set(

@@ -11,6 +11,7 @@ cdef enum:
     # With more parts, the lines being filled overflow the first-level cache, and runs get too short
     # to read quickly.
     MAX_PARTS = 1024
+    SCATTER_STRETCH = 256
     RUNS_AHEAD = 3  # How far ahead a part's runs are prefetched.
 
 cdef struct Partitions:
@@ -55,6 +56,24 @@ cdef inline wide_t* key_buffer(const Partitions* split, int worker, wide_t* _wid
     return <wide_t*>split.key_buffers + worker * CHUNK
 
 
+cdef inline void scatter_stretch(
+    const wide_t[::1] keys, const uint16_t[::1] parts, int64_t first, int64_t count, uint32_t[::1] next_place,
+    wide_t[::1] out, uint16_t* positions,
+) noexcept nogil:
+    """All places first, then the keys: in one loop the processor often misjudges which loads a store affects."""
+    cdef uint32_t places[SCATTER_STRETCH]
+    cdef int64_t i
+    for i in range(count):
+        places[i] = next_place[parts[first + i]]
+        next_place[parts[first + i]] = places[i] + 1
+    for i in range(count):
+        prefetch_for_write(<char*>&out[places[i]] + CACHE_LINE // 2)
+        out[places[i]] = keys[first + i]
+    if positions:
+        for i in range(count):
+            positions[places[i]] = <uint16_t>(first + i)
+
+
 cdef void scatter_chunk(
     const Partitions* split, int64_t start, const wide_t[::1] keys, const uint16_t[::1] parts
 ) noexcept nogil:
@@ -65,15 +84,15 @@ cdef void scatter_chunk(
     cdef int64_t i, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
     cdef wide_t* target = <wide_t*>split.keys + start
     cdef wide_t[::1] out = view(target, count)
-    cdef uint16_t[::1] positions
-    cdef uint32_t place, total = 0
-    cdef int64_t line
+    cdef uint16_t* positions = split.positions + start if split.positions else NULL
+    cdef uint32_t total = 0
+    cdef int64_t line, rest
     memset(counters, 0, split.parts * 4)
     for line in range(count // lanes):
         # Fetched in order now, the target is cached when it is written in no order below.
         prefetch_for_write(target + line * lanes)
-        if split.positions:
-            prefetch_for_write(split.positions + start + line * lanes)
+        if positions:
+            prefetch_for_write(positions + line * lanes)
         for i in range(lanes):
             next_place[parts[line * lanes + i]] += 1
     for i in range(count - count % lanes, count):
@@ -83,18 +102,10 @@ cdef void scatter_chunk(
         total += next_place[i]
         next_place[i] = offsets[i]
     offsets[split.parts] = total
-    if split.positions == NULL:
-        for i in range(count):
-            place = next_place[parts[i]]
-            next_place[parts[i]] = place + 1
-            out[place] = keys[i]
-        return
-    positions = view(split.positions + start, count)
-    for i in range(count):
-        place = next_place[parts[i]]
-        next_place[parts[i]] = place + 1
-        out[place] = keys[i]
-        positions[place] = <uint16_t>i
+    for i in range(count // SCATTER_STRETCH):
+        scatter_stretch[wide_t](keys, parts, i * SCATTER_STRETCH, SCATTER_STRETCH, next_place, out, positions)
+    rest = count % SCATTER_STRETCH
+    scatter_stretch[wide_t](keys, parts, count - rest, rest, next_place, out, positions)
 
 
 cdef void scatter_by_hash(
@@ -102,14 +113,19 @@ cdef void scatter_by_hash(
 ) noexcept nogil:
     """scatter_chunk, with equal keys in one part. Parts ascend with the hash, as buckets do."""
     cdef uint16_t[::1] parts = part_buffer(split, worker)
-    cdef uint32_t part_count = split.parts
-    cdef wide_t key, origin = <wide_t>start
-    cdef int64_t i
-    for i in range(keys.shape[0]):
-        key = keys[i]
-        # Each NaN is a value of its own, so they are spread by position.
-        key = origin + <wide_t>i if is_nan(key, rule) else key
-        parts[i] = ((hash_key(key, seed) >> 16) * part_count) >> 16
+    cdef uint32_t hashes[BLOCK]
+    cdef int64_t i, count, first = 0
+    while first < keys.shape[0]:
+        count = min(BLOCK, keys.shape[0] - first)
+        hash_keys[wide_t](view(<wide_t*>&keys[first], count), seed, split.parts, view(&hashes[0], count))
+        for i in range(count):
+            parts[first + i] = <uint16_t>hashes[i]
+        if is_float(rule) and count_nans[wide_t](view(<wide_t*>&keys[first], count), rule):
+            # Each NaN is a value of its own, so they are spread by position.
+            for i in range(first, first + count):
+                if is_nan(keys[i], rule):
+                    parts[i] = hash_below(start + i, seed, split.parts)
+        first += count
     scatter_chunk[wide_t](split, start, keys, parts)
 
 

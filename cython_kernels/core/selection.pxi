@@ -9,7 +9,7 @@ cdef enum:
 cdef struct Selection:
     uint64_t* mask
     int64_t size
-    int64_t* starts  # How many positions are selected before each range.
+    int64_t* starts  # How many positions are selected before each range, and in all.
     int64_t count
 
 cdef struct SelectJob:
@@ -58,14 +58,14 @@ cdef bint count_selected(Call* call, Selection* selection) noexcept nogil:
     cdef uint64_t[::1] mask = view(selection.mask, ceil_div(selection.size, 64))
     cdef int64_t step, word, count = 0, steps = ceil_div(selection.size, SELECTION_STEP)
     cdef int64_t words_per_step = SELECTION_STEP // 64
-    selection.starts = <int64_t*>reserve(call, steps, 8)
+    selection.starts = <int64_t*>reserve(call, steps + 1, 8)
     if failed(call):
         return False
     for step in range(steps):
         selection.starts[step] = count
         for word in range(step * words_per_step, min((step + 1) * words_per_step, mask.shape[0])):
             count += count_ones(mask[word])
-    selection.count = count
+    selection.starts[steps] = selection.count = count
     return True
 
 
@@ -76,12 +76,13 @@ cdef void copy_selected(
     cdef bits_t[::1] source = view(<bits_t*>job.source, job.selection.size)
     cdef bits_t[::1] out = view(<bits_t*>job.out, job.selection.count)
     cdef int64_t word, written = job.selection.starts[start // SELECTION_STEP]
+    cdef int64_t end = job.selection.starts[start // SELECTION_STEP + 1]
     cdef size_t line
     for word in range(start // 64, ceil_div(stop, 64)):
         for line in range(sizeof(bits_t)):
             prefetch_further_on(<char*>&source[64 * word] + line * CACHE_LINE)
         if mask[word]:
-            compress(&source[64 * word], mask[word], &out[written], sizeof(bits_t))
+            compress(&source[64 * word], mask[word], &out[written], sizeof(bits_t), end - written >= 64)
             written += count_ones(mask[word])
 
 
@@ -93,13 +94,14 @@ cdef void number_selected(
     cdef bits_t numbers[64]
     cdef bits_t base
     cdef int64_t word, written = job.selection.starts[start // SELECTION_STEP]
+    cdef int64_t end = job.selection.starts[start // SELECTION_STEP + 1]
     cdef int i
     for word in range(start // 64, ceil_div(stop, 64)):
         if mask[word]:
             base = <bits_t>(job.origin + 64 * word)
             for i in range(64):
                 numbers[i] = base + i
-            compress(numbers, mask[word], &out[written], sizeof(bits_t))
+            compress(numbers, mask[word], &out[written], sizeof(bits_t), end - written >= 64)
             written += count_ones(mask[word])
 
 

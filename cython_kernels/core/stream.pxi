@@ -19,6 +19,14 @@ cdef inline bint is_float(KeyRule rule) noexcept nogil:
     return rule.reversed != 0
 
 
+cdef int64_t count_nans(const bits_t[::1] keys, KeyRule rule) noexcept nogil:
+    cdef int64_t i, count = 0
+    if is_float(rule):
+        for i in range(keys.shape[0]):
+            count += is_nan(keys[i], rule)
+    return count
+
+
 cdef bint canonicalise(const bits_t[::1] keys, KeyRule rule, bits_t[::1] out) noexcept nogil:
     """Write the canonical form of each key, and tell whether any is NaN."""
     cdef bits_t key, any_nan = 0

@@ -70,18 +70,21 @@ cdef inline void prefetch_bucket(const Table* table, uint32_t bucket) noexcept n
     prefetch(<char*>table.slots + <size_t>bucket * CACHE_LINE)
 
 
+cdef inline void hash_keys(const wide_t[::1] keys, uint64_t seed, uint32_t limit, uint32_t[::1] hashes) noexcept nogil:
+    cdef int64_t i, count = keys.shape[0]
+    for i in range(count // 8):
+        hash_eight(&keys[8 * i], sizeof(wide_t), seed, limit, &hashes[8 * i])
+    for i in range(count - count % 8, count):
+        hashes[i] = hash_below(keys[i], seed, limit)
+
+
 cdef inline uint32_t[::1] find_homes(
     const Table* table, const wide_t[::1] keys, uint32_t* buffer
 ) noexcept nogil:
     """The first bucket to try for each key, padded by LOOKAHEAD. Prefetches the first few."""
     cdef int64_t i, count = keys.shape[0]
     cdef uint32_t[::1] homes = view(buffer, count + LOOKAHEAD)
-    cdef uint32_t buckets = table.buckets
-    cdef uint64_t seed = table.seed
-    cdef wide_t key
-    for i in range(count):
-        key = keys[i]
-        homes[i] = scale_hash(hash_key(key, seed), buckets)
+    hash_keys[wide_t](keys, table.seed, table.buckets, homes)
     for i in range(LOOKAHEAD):
         homes[count + i] = 0
     for i in range(min(count, LOOKAHEAD)):
@@ -117,16 +120,18 @@ cdef bint insert_keys(Table* shared, const wide_t[::1] keys) noexcept nogil:
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
     cdef wide_t key, vacant = <wide_t>table.vacant
     cdef int64_t i, first, lanes = CACHE_LINE // sizeof(wide_t)
+    cdef uint32_t probed
     cdef bint repeated = False
     for i in range(keys.shape[0]):
         prefetch_bucket(&table, homes[i + LOOKAHEAD])
         key = keys[i]
         first = homes[i] * lanes
-        while usually(not match_line(&slots[first], key)):
-            if usually(slots[first + lanes - 1] == vacant):
-                push_key(&slots[first], key, sizeof(wide_t))
-                break
+        probed = probe_line(&slots[first], key, vacant, sizeof(wide_t))
+        while not usually(probed):
             first = next_bucket[wide_t](slots, first)
+            probed = probe_line(&slots[first], key, vacant, sizeof(wide_t))
+        if usually(not probed & MATCH_BITS):
+            push_key(&slots[first], key, sizeof(wide_t))
         else:
             repeated |= key != vacant or shared.holds_vacant
             if key == vacant:
@@ -142,23 +147,24 @@ cdef void test_members(const Table* shared, const wide_t[::1] keys, uint8_t[::1]
     """
     cdef Table table = shared[0]
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
-    cdef uint16_t matches[BLOCK]
-    cdef uint16_t vacancies[BLOCK]
+    cdef uint32_t probed[BLOCK]
     cdef uint8_t is_unsettled[BLOCK]
     cdef uint32_t unsettled[BLOCK]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
     cdef wide_t vacant = <wide_t>table.vacant
-    cdef int64_t i, j, count, lanes = CACHE_LINE // sizeof(wide_t)
-    for i in range(keys.shape[0]):
-        prefetch_bucket(&table, homes[i + LOOKAHEAD])
-        prefetch_further_on(&keys[i])
-        matches[i] = match_line(&slots[homes[i] * lanes], keys[i])
-        vacancies[i] = match_line(&slots[homes[i] * lanes], vacant)
-    for i in range(keys.shape[0]):
-        found[i] = matches[i] != 0
-        is_unsettled[i] = (matches[i] | vacancies[i]) == 0
-    count = list_flagged(is_unsettled, keys.shape[0], unsettled)
+    cdef int64_t i, j, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
+    for i in range(count // 8):
+        prefetch_further_on(&keys[8 * i])
+        for j in range(8):
+            prefetch_bucket(&table, homes[8 * i + j + LOOKAHEAD])
+            probed[8 * i + j] = probe_line(&slots[homes[8 * i + j] * lanes], keys[8 * i + j], vacant, sizeof(wide_t))
+    for i in range(count - count % 8, count):
+        probed[i] = probe_line(&slots[homes[i] * lanes], keys[i], vacant, sizeof(wide_t))
+    for i in range(count):
+        found[i] = (probed[i] & MATCH_BITS) != 0
+        is_unsettled[i] = probed[i] == 0
+    count = list_flagged(is_unsettled, count, unsettled)
     for j in range(count):
         i = unsettled[j]
         homes[i] = next_bucket[wide_t](slots, homes[i] * lanes) // lanes

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 cdef extern from "core/vector.h" nogil:
     enum:
         CACHE_LINE
+        MATCH_BITS
         MINIMUM_BEATS_COMPARE
 
     void prefetch(const void* address)
@@ -18,9 +19,11 @@ cdef extern from "core/vector.h" nogil:
     bint flag_is_set(const bint* flag)
     void set_flag(bint* flag)
     uint32_t match_line(const void* line, uint64_t key)
+    uint32_t probe_line(const void* line, uint64_t key, uint64_t vacant, size_t width)
+    void hash_eight(const void* keys, size_t width, uint64_t seed, uint32_t range, uint32_t* hashes)
     void push_key(void* line, uint64_t key, size_t width)
     uint64_t pack_flags(const uint8_t* flags)
-    void compress(const void* elements, uint64_t mask, void* out, size_t width)
+    void compress(const void* elements, uint64_t mask, void* out, size_t width, bint has_room)
 
 cdef enum:
     # Keys between a prefetch and its use: enough misses in flight to hide main memory's latency.

@@ -7,6 +7,11 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+# One write of a split scatter: its place within its part, times CHUNK, plus its position within its chunk.
+ctypedef fused packed_t:
+    uint32_t
+    uint64_t
+
 cdef struct InvertJob:
     const void* x
     void* y
@@ -18,6 +23,7 @@ cdef struct SplitJob:
     InvertJob whole
     Partitions split
     int shift  # From an index to its part.
+    int packed_width
 
 cdef struct ConvertJob:
     const void* source
@@ -103,34 +109,50 @@ cdef void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int worker, 
         check_first_rows[bits_t](job, start, stop, worker, NULL)
 
 
-cdef void scatter_by_index(SplitJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
-    cdef wide_t[::1] x = view(<wide_t*>job.whole.x + start, stop - start)
-    cdef uint32_t[::1] offsets = view(key_buffer[uint32_t](&job.split, worker, NULL), stop - start)
+cdef inline void scatter_packed(
+    SplitJob* job, wide_t[::1] x, int64_t start, int worker, packed_t* _width
+) noexcept nogil:
+    cdef packed_t[::1] packed = view(key_buffer[packed_t](&job.split, worker, NULL), x.shape[0])
     cdef uint16_t[::1] parts = part_buffer(&job.split, worker)
-    cdef wide_t index, largest = 0, last = <wide_t>(job.split.size - 1), within_part = (<wide_t>1 << job.shift) - 1
+    cdef wide_t beyond = 0, last = <wide_t>(job.split.size - 1)
+    cdef packed_t index, last_index = <packed_t>last, within_part = (<packed_t>1 << job.shift) - 1
     cdef int shift = job.shift
     cdef int64_t i
-    for i in range(stop - start):
-        largest = max(largest, x[i])
-        index = min(x[i], last)
+    for i in range(x.shape[0]):
+        beyond |= x[i] > last
+        index = min(<packed_t>x[i], last_index)
         parts[i] = <uint16_t>(index >> shift)
-        offsets[i] = <uint32_t>(index & within_part)
-    if largest > last:
+        packed[i] = (index & within_part) * CHUNK + <packed_t>i
+    if beyond:
         set_flag(&job.whole.invalid)
-    scatter_chunk[uint32_t](&job.split, start, offsets, parts)
+    scatter_chunk[packed_t](&job.split, start, packed, parts)
+
+
+cdef void scatter_by_index(SplitJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
+    if job.packed_width == 4:
+        scatter_packed(job, view(<wide_t*>job.whole.x + start, stop - start), start, worker, <uint32_t*>NULL)
+    else:
+        scatter_packed(job, view(<wide_t*>job.whole.x + start, stop - start), start, worker, <uint64_t*>NULL)
+
+
+cdef inline void write_packed(const SplitJob* job, int64_t part, wide_t[::1] y, packed_t* writes) noexcept nogil:
+    cdef packed_t[::1] packed = view(writes, job.split.size)
+    cdef int64_t chunk, i
+    cdef Run run
+    for chunk in range(job.split.chunks):
+        run = next_run(&job.split, part, chunk, sizeof(packed_t))
+        for i in range(run.start, run.start + run.count):
+            y[packed[i] // CHUNK] = <wide_t>(chunk * CHUNK + packed[i] % CHUNK)
 
 
 cdef void invert_part(SplitJob* job, int64_t part, int64_t _stop, int worker, wide_t* _width) noexcept nogil:
-    cdef int64_t chunk, i, start = part << job.shift, stop = min((part + 1) << job.shift, job.split.size)
+    cdef int64_t start = part << job.shift, stop = min((part + 1) << job.shift, job.split.size)
     cdef wide_t[::1] y = view(<wide_t*>job.whole.y + start, stop - start)
-    cdef uint32_t[::1] offsets = view(<uint32_t*>job.split.keys, job.split.size)
-    cdef uint16_t[::1] positions = view(job.split.positions, job.split.size)
-    cdef Run run
     zero_range[wide_t](&job.whole, start, stop, worker, NULL)
-    for chunk in range(job.split.chunks):
-        run = next_run(&job.split, part, chunk, 4)
-        for i in range(run.start, run.start + run.count):
-            y[offsets[i]] = <wide_t>(chunk * CHUNK + positions[i])
+    if job.packed_width == 4:
+        write_packed(job, part, y, <uint32_t*>job.split.keys)
+    else:
+        write_packed(job, part, y, <uint64_t*>job.split.keys)
     count_zeros[wide_t](&job.whole, start, stop, worker, NULL)
 
 
@@ -140,7 +162,8 @@ cdef bint invert_in_parts(Call* call, InvertJob whole, wide_t* _width) noexcept 
     cdef SplitJob job
     job.whole = whole
     job.shift = bit_length(max(SCATTER_PART, ceil_div(size, MAX_PARTS)) - 1)
-    if not reserve_partitions(call, &job.split, size, <int64_t>1 << job.shift, 4, True):
+    job.packed_width = 4 if <int64_t>CHUNK << job.shift <= <int64_t>1 << 32 else 8
+    if not reserve_partitions(call, &job.split, size, <int64_t>1 << job.shift, job.packed_width, False):
         return False
     fill_partitions(call, &job.split, <Task>scatter_by_index[wide_t], &job)
     if job.whole.invalid:

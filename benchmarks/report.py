@@ -1,0 +1,40 @@
+"""Prints results as Markdown, a row at a time."""
+
+import os
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from onnx_ops import _native
+
+_LIBRARIES = ("onnxruntime", "numpy", "pandas", "polars", "pyarrow", "torch", "tensorflow-cpu", "xxhash")
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def count(number: int) -> str:
+    for suffix, scale in (("M", 10**6), ("k", 10**3)):
+        if number >= scale:
+            return f"{number / scale:.3g}{suffix}"
+    return str(number)
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}x"
+
+
+def machine() -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    cores = len(os.sched_getaffinity(0))
+    return (
+        f"{processor[1] if processor else 'Unnamed processor'}, {cores} cores, {_native.instruction_set()}; {libraries}"
+    )
