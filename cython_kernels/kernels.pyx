@@ -29,6 +29,7 @@ include "ops/invert_permutation.pxi"
 include "ops/is_in.pxi"
 include "ops/list_diff.pxi"
 include "ops/multi_unique.pxi"
+include "ops/unique_dense_sorted.pxi"
 include "ops/unique_sorted_values.pxi"
 include "ops/unique.pxi"
 

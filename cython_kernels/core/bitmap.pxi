@@ -159,7 +159,7 @@ cdef uint64_t* build_bitmap(
 
     Each worker fills a bitmap of its own, which is much faster than atomic updates of a shared one.
     """
-    cdef int64_t words = bitmap_words(key_range)
+    cdef int64_t words = whole_lines(bitmap_words(key_range))
     # One more bitmap must bring more keys than it has words to clear and merge.
     cdef int workers = workers_for(call, stream.size, max(STREAM_GRAIN // 2, words * 8 // sizeof(bits_t)))
     cdef MarkJob job = MarkJob(stream, key_range, NULL, NULL, words, workers, repeated != NULL, False)

@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 cdef enum:
     COMPARES_PER_PASS = 8
+    SHORT_PASS = 2  # For the smallest sets, which then cost no more than reading the keys.
     COMPARE_STRETCH = 1024  # Bytes of keys between prefetches.
 
 cdef struct KeySet:
@@ -48,13 +49,14 @@ cdef bint build_numeric_set(
     cdef bint floats = is_float_type(call.type)
     cdef bits_t[::1] padded
     cdef Stream stream
-    cdef int64_t i
+    cdef int64_t i, pass_length
     if floats and not expand_float_members[bits_t](call, &members, NULL):
         return False
     stream = stream_of(&members, key_rule(UINT64 if floats else call.type))
     key_set.method = method_for_set[bits_t](call, &stream, lookups, &key_set.key_range, NULL)
     if key_set.method == COMPARE:
-        key_set.member_count = ceil_div(members.size, COMPARES_PER_PASS) * COMPARES_PER_PASS
+        pass_length = SHORT_PASS if members.size <= SHORT_PASS else COMPARES_PER_PASS
+        key_set.member_count = ceil_div(members.size, pass_length) * pass_length
         key_set.members = reserve(call, key_set.member_count, sizeof(bits_t))
         if failed(call):
             return False
@@ -92,16 +94,19 @@ cdef const void* build_constant_set(Call* call, const Tensor* members) noexcept 
     return build_set(call, members, CACHED_BITS)
 
 
-cdef inline void compare_few(const bits_t[::1] keys, const bits_t* members, uint8_t[::1] found) noexcept nogil:
+cdef inline void compare_few(
+    const bits_t[::1] keys, const bits_t* members, int member_count, uint8_t[::1] found
+) noexcept nogil:
+    """`member_count` is a constant, so that the members stay in registers."""
     cdef bits_t few[COMPARES_PER_PASS]
     cdef bits_t equal, difference
     cdef int64_t i, j
-    for j in range(COMPARES_PER_PASS):
+    for j in range(member_count):
         few[j] = members[j]
     for i in range(keys.shape[0]):
         equal = 0
         difference = <bits_t>-1
-        for j in range(COMPARES_PER_PASS):
+        for j in range(member_count):
             equal |= keys[i] == few[j]
             difference = min(difference, <bits_t>(keys[i] ^ few[j]))
         found[i] |= <uint8_t>(difference == 0 if MINIMUM_BEATS_COMPARE else equal)
@@ -116,8 +121,11 @@ cdef void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[::1] fou
             prefetch_further_on(<char*>(keys + start) + line * CACHE_LINE)
         for first in range(members.shape[0] // COMPARES_PER_PASS):
             compare_few[bits_t](
-                view(keys + start, count), &members[first * COMPARES_PER_PASS], view(&found[start], count)
+                view(keys + start, count), &members[first * COMPARES_PER_PASS], COMPARES_PER_PASS,
+                view(&found[start], count),
             )
+        if members.shape[0] == SHORT_PASS:
+            compare_few[bits_t](view(keys + start, count), &members[0], SHORT_PASS, view(&found[start], count))
         start += count
 
 

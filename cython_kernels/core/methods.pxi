@@ -56,10 +56,18 @@ cdef inline bint should_thin_set(int64_t members, int64_t lookups) noexcept nogi
 cdef Method method_for_distinct(
     Call* call, const Stream* keys, KeyRange* dense, bits_t* _width
 ) noexcept nogil:
-    """For finding a repeat, or the distinct values alone."""
+    """For finding a repeat."""
     if find_dense_range[bits_t](call, keys, bitmap_limit(keys.size, sizeof(bits_t)), dense, NULL):
         return DENSE
     return ONE_TABLE if keys.size <= ONE_TABLE_LIMIT else PARTITIONED
+
+
+cdef Method method_for_sorted_integers(
+    Call* call, const Stream* keys, bint with_ranks, KeyRange* dense, bits_t* _width
+) noexcept nogil:
+    """DENSE, or else the keys are to be grouped. Counting a bitmap's bits for ranks triples its memory."""
+    cdef int64_t limit = bitmap_limit(keys.size // 2 if with_ranks else keys.size, sizeof(bits_t))
+    return DENSE if find_dense_range[bits_t](call, keys, limit, dense, NULL) else ONE_TABLE
 
 
 cdef Method method_for_groups(Call* call, const Stream* keys, KeyRange* dense, bits_t* _width) noexcept nogil:

@@ -24,6 +24,11 @@ cdef inline int workers_for(const Call* call, int64_t work, int64_t grain) noexc
     return max(1, min(work // grain, call.max_workers))
 
 
+cdef inline int64_t whole_lines(int64_t words) noexcept nogil:
+    """Room for a worker's 64-bit words that shares no cache line with the next worker's."""
+    return ceil_div(words * 8, CACHE_LINE) * (CACHE_LINE // 8)
+
+
 cdef void take_ranges(void* shared, size_t worker) noexcept nogil:
     cdef Loop* loop = <Loop*>shared
     cdef int64_t start = atomic_add(&loop.next_start, loop.step)

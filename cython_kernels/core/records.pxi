@@ -4,6 +4,10 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+cdef enum:
+    RADIX_SORTED_TIES = 16  # Fewer records are sorted sooner by comparing them.
+    RADIX_SORTED_WORDS = 8  # Enough for the common start of a URL. A longer one is passed faster by comparing.
+
 cdef struct Records:
     const Tensor* tensor
     Lanes lanes
@@ -111,18 +115,21 @@ cdef bint group_records(Call* call, Groups* groups, bint with_sizes, int64_t* in
     return not failed(call)
 
 
-cdef uint64_t leading_bits(const Records* records, int64_t record) noexcept nogil:
-    """A number that sorts as the start of the record does."""
-    cdef int64_t start = row_start(records, record, 0)
+cdef uint64_t sort_word(const Records* records, int64_t record, int64_t depth) noexcept nogil:
+    """A number that sorts as the record does, among those that agree in the words before this one.
+
+    The words are a slice's elements, or the first string's bytes, eight at a time. Past the end they are 0.
+    """
+    cdef int64_t inner = records.lanes.inner
     cdef uint64_t bits = 0
     cdef String text
     cdef size_t at
-    if records.tensor.size == 0:
+    if records.tensor.size == 0 or (records.width and depth >= records.lanes.outer * inner):
         return 0
     if records.width:
-        return ordinal_at(records, start)
-    text = string_at(records.tensor, start)
-    for at in range(8):
+        return ordinal_at(records, row_start(records, record, depth // inner) + depth % inner)
+    text = string_at(records.tensor, row_start(records, record, 0))
+    for at in range(8 * depth, 8 * depth + 8):
         bits = bits << 8 | (<uint8_t>text.bytes[at] if at < text.length else 0)
     return bits
 
@@ -147,20 +154,40 @@ cdef void merge_sort(
         filled += 1
 
 
-cdef bint sort_records(Call* call, const Groups* groups, int64_t* order) noexcept nogil:
-    """List the groups in the order of their records: by radix on the start, then by comparing."""
-    cdef Records records = records_of(call)
-    cdef uint64_t* leading = <uint64_t*>reserve(call, groups.count, 8)
-    cdef int64_t* spare = <int64_t*>reserve(call, groups.count // 2, 8)
+cdef bint sort_ties(
+    Call* call, const Records* records, const int64_t* firsts, Sortable groups, int64_t* spare, int64_t count,
+    int64_t depth,
+) noexcept nogil:
+    """Sort the group numbers in `groups.origins`, whose records agree in their first `depth` words."""
+    cdef uint64_t[::1] words = view(<uint64_t*>groups.keys, count)
     cdef int64_t i, tie_start = 0
+    if count < RADIX_SORTED_TIES or depth == RADIX_SORTED_WORDS:
+        merge_sort(records, firsts, groups.origins, spare, count)
+        return True
+    for i in range(count):
+        words[i] = sort_word(records, firsts[groups.origins[i]], depth)
+    if not sort_keys(call, &words[0], count, key_rule(UINT64), Sortable(groups.keys, spare)):
+        return False
+    renumber(view(spare, count), groups.origins)
+    memcpy(groups.origins, spare, count * 8)
+    for i in range(1, count + 1):
+        if i == count or words[i] != words[tie_start]:
+            if i - tie_start > 1 and not sort_ties(
+                call, records, firsts, from_place(groups, tie_start, 8), spare, i - tie_start, depth + 1
+            ):
+                return False
+            tie_start = i
+    return True
+
+
+cdef bint sort_records(Call* call, const Groups* groups, int64_t* order) noexcept nogil:
+    """List the groups in the order of their records: by radix on their first words, then by comparing."""
+    cdef Records records = records_of(call)
+    cdef Sortable numbered = Sortable(reserve(call, groups.count, 8), order)
+    cdef int64_t* spare = <int64_t*>reserve(call, groups.count, 8)
+    cdef int64_t i
     if failed(call):
         return False
     for i in range(groups.count):
-        leading[i] = leading_bits(&records, groups.firsts[i])
-    if not sort_keys(call, leading, groups.count, key_rule(UINT64), Sortable(leading, order)):
-        return False
-    for i in range(1, groups.count + 1):
-        if i == groups.count or leading[i] != leading[tie_start]:
-            merge_sort(&records, groups.firsts, order + tie_start, spare, i - tie_start)
-            tie_start = i
-    return True
+        order[i] = i
+    return sort_ties(call, &records, groups.firsts, numbered, spare, groups.count, 0)

@@ -10,8 +10,8 @@ cdef enum:
     # many neighbours on either side, which is vectorised and has no branch to mispredict.
     REACH = 7
     SORT_PART = 4096  # Keys per part: one radix pass then sorts it within the first-level cache.
-    SPLIT_SORT_FROM = 2 * CHUNK
-    SAMPLES = 8192
+    SPLIT_SORT_FROM = 8 * SORT_PART  # From here one pass leaves many bins too full for REACH.
+    MOST_SAMPLES = 8192
     FINE_BINS = 1 << 16
 
 # Keys, and optionally a number that moves with each.
@@ -178,25 +178,26 @@ cdef bint choose_parts(Call* call, SortJob* job, wide_t* _width) noexcept nogil:
     the keys into one part.
     """
     cdef wide_t[::1] source = view(<wide_t*>job.source, job.split.size), sample
-    cdef Sortable drawn = reserve_sortable(call, 2 * SAMPLES, sizeof(wide_t), False)
-    cdef int64_t i, below = 0, stride = job.split.size // SAMPLES
-    cdef int64_t trim = SAMPLES // job.split.parts // 2, bins = min(FINE_BINS, job.split.size // 16)
+    cdef int64_t samples = min(MOST_SAMPLES, job.split.size // 64)
+    cdef Sortable drawn = reserve_sortable(call, 2 * samples, sizeof(wide_t), False)
+    cdef int64_t i, below = 0, stride = job.split.size // samples
+    cdef int64_t trim = samples // job.split.parts // 2, bins = min(FINE_BINS, job.split.size // 16)
     cdef uint16_t[::1] part_of_bin
     job.part_of_bin = <uint16_t*>reserve(call, bins, 2)
     if failed(call):
         return False
-    sample = view(<wide_t*>drawn.keys, SAMPLES)
-    for i in range(SAMPLES):
+    sample = view(<wide_t*>drawn.keys, samples)
+    for i in range(samples):
         sample[i] = source[i * stride + (mix64(i, call.seed) >> 32) * stride // (<uint64_t>1 << 32)]
     write_ordinals[wide_t](sample, job.rule, sample)
-    radix_sort[wide_t](drawn, from_place(drawn, SAMPLES, sizeof(wide_t)), SAMPLES, job.counters, NULL)
+    radix_sort[wide_t](drawn, from_place(drawn, samples, sizeof(wide_t)), samples, job.counters, NULL)
     job.lowest = sample[trim]
-    job.shift = max(0, bit_length((sample[SAMPLES - 1 - trim] - job.lowest) | 1) - bit_length(bins) + 1)
-    job.last_bin = (sample[SAMPLES - 1 - trim] - job.lowest) >> job.shift
+    job.shift = max(0, bit_length((sample[samples - 1 - trim] - job.lowest) | 1) - bit_length(bins) + 1)
+    job.last_bin = (sample[samples - 1 - trim] - job.lowest) >> job.shift
     part_of_bin = view(job.part_of_bin, bins)
     for i in range(<int64_t>job.last_bin + 1):
-        part_of_bin[i] = min(below, SAMPLES - 1) * job.split.parts // SAMPLES
-        while below < SAMPLES and fine_bin[wide_t](sample[below], job.lowest, job.shift, job.last_bin) <= i:
+        part_of_bin[i] = min(below, samples - 1) * job.split.parts // samples
+        while below < samples and fine_bin[wide_t](sample[below], job.lowest, job.shift, job.last_bin) <= i:
             below += 1
     return True
 
@@ -240,19 +241,20 @@ cdef void sort_part(SortJob* job, int64_t part, int64_t _stop, int worker, wide_
 
 cdef bint sort_in_parts(Call* call, SortJob* job, int64_t count, wide_t* _width) noexcept nogil:
     cdef bint with_origins = job.out.origins != NULL
+    cdef int workers = workers_for(call, count, 2 * SORT_PART)
     if not reserve_partitions(call, &job.split, count, SORT_PART, sizeof(wide_t), with_origins):
         return False
-    job.counters = <int64_t*>reserve(call, job.split.workers * counter_count(count), 8)
+    job.counters = <int64_t*>reserve(call, workers * counter_count(count), 8)
     if not choose_parts[wide_t](call, job, NULL):
         return False
     fill_partitions(call, &job.split, <Task>scatter_by_order[wide_t], job)
-    job.ordinary_length = min(job.split.largest_part, count // job.split.workers // 8)
-    job.spare = reserve_sortable(call, job.split.workers * job.ordinary_length, sizeof(wide_t), with_origins)
+    job.ordinary_length = min(job.split.largest_part, max(2 * SORT_PART, count // workers // 8))
+    job.spare = reserve_sortable(call, workers * job.ordinary_length, sizeof(wide_t), with_origins)
     if job.split.largest_part > job.ordinary_length:
         job.large_spare = reserve_sortable(call, count, sizeof(wide_t), with_origins)
     if failed(call):
         return False
-    for_parts(call, &job.split, <Task>sort_part[wide_t], job)
+    for_ranges(call, <Task>sort_part[wide_t], job, job.split.parts, 1, workers)
     return True
 
 

@@ -135,8 +135,9 @@ cdef bint unique_numbers(Call* call, int64_t* inverse, bits_t* _width) noexcept 
     cdef Grouping grouping
     cdef KeyRange dense
     cdef UniqueJob job
-    if only_sorted_values and not is_float(rule) and method_for_distinct[bits_t](call, &keys, &dense, NULL) == DENSE:
-        return values_from_bitmap[bits_t](call, &keys, dense, NULL)
+    if call.attributes.sorted and not is_float(rule):
+        if method_for_sorted_integers[bits_t](call, &keys, not only_sorted_values, &dense, NULL) == DENSE:
+            return unique_from_bitmap[bits_t](call, &keys, dense, inverse, NULL)
     if only_sorted_values and sizeof(bits_t) >= 4:
         if should_sort_directly(x.size) or not group_few_keys[bits_t](call, &grouping, x, rule, False, NULL, NULL):
             if bits_t in wide_t:

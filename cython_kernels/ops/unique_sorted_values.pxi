@@ -8,15 +8,6 @@ cdef struct RunJob:
     Selection* run_starts
 
 
-cdef bint values_from_bitmap(Call* call, const Stream* keys, KeyRange dense, bits_t* _width) noexcept nogil:
-    cdef Selection present = Selection(build_bitmap[bits_t](call, keys, dense, NULL, NULL), dense.size, NULL, 0)
-    cdef void* out
-    if failed(call) or not (count_selected(call, &present) and selection_output(call, present.count, &out)):
-        return False
-    write_positions(call, &present, dense.lowest, <bits_t*>out)
-    return True
-
-
 cdef void mark_run_starts(RunJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width) noexcept nogil:
     cdef wide_t[::1] ordered = view(<wide_t*>job.ordered, stop)
     cdef KeyRule rule = job.rule

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.large_cases import DISTRIBUTIONS, draw, numpy_is_in, numpy_unique
-from tests.support import assert_identical, assert_matches_reference, run_op
+from tests.support import assert_identical, assert_matches_reference, random_bits, run_op, strings
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")
 
@@ -18,7 +18,7 @@ BOUNDARY_SIZES = [size + step for size in (16384, 32768, 65536, 131072, 262144) 
 def check_unique(x, threads):
     for is_sorted in (0, 1):
         expected = numpy_unique(x, is_sorted)
-        for wanted in [(0,), (0, 2), (0, 3), (0, 1, 2, 3)]:
+        for wanted in [(0,), (0, 1), (0, 2), (0, 3), (0, 1, 2, 3)]:
             actual = run_op("Unique", x, wanted=wanted, threads=threads, sorted=is_sorted)
             assert_identical(actual, [expected[index] for index in wanted])
 
@@ -88,6 +88,15 @@ def test_many_strings_and_slices(rng):
     assert_matches_reference("Unique", words)
     assert_matches_reference("ListDiff", words, words[::7].copy())
     assert_matches_reference("Unique", rng.integers(300, size=(140_000, 2)), axis=0)
+
+
+@pytest.mark.parametrize("shared", [0, 7, 8, 59, 64, 70])
+def test_sorting_records_that_start_alike(rng, shared):
+    assert_matches_reference("Unique", strings(*("x" * shared + tail for tail in random_bits(rng, object, 3000))))
+    rows = rng.choice(np.float32([-1, -0.0, 0, np.nan]), (3000, shared // 8 + 4), p=[0.4, 0.2, 0.3, 0.1])
+    rows[:, : shared // 8] = 5
+    assert_matches_reference("Unique", rows, axis=0)
+    assert_matches_reference("Unique", rows.T.copy(), axis=1)
 
 
 def test_a_thousand_inputs(rng):

@@ -106,6 +106,16 @@ def test_a_memory_cap_fails_only_the_run_that_exceeds_it():
     assert_succeeded(run_python("-c", f"import {__name__} as test; test.run_under_a_memory_cap()"))
 
 
+def test_a_permutation_whose_split_writes_need_64_bits():
+    size = 2**26 + 1
+    positions = np.arange(size, dtype=np.int32)
+    x = (positions * np.int64(1_000_003) % size).astype(np.int32)
+    assert np.array_equal(run_op("InvertPermutation", x)[0][x], positions)
+    x[-1] = x[5]
+    with pytest.raises(Exception, match=rf"x\[{size - 1}\] = {x[5]} is repeated"):
+        run_op("InvertPermutation", x)
+
+
 def test_more_than_2_to_the_31_elements():
     size = 2**31 + 2**25
     x = np.zeros(size, np.int8)
