@@ -14,7 +14,7 @@ def _measure(name: str, works: list[Work]) -> None:
         outputs, peak = run_kernel(work.op, work.inputs, wanted, sorted=work.attributes.get("sorted", 1))
         peaks.append(peak)
     data = sum(x.nbytes for x in (*work.inputs, *outputs.values()))
-    row(name, *(f"{peak / 1e6:.3g} MB" for peak in peaks), times(peaks[-1] / data))
+    row(name, *(f"{peak / 1e6:,.1f} MB" for peak in peaks), times(peaks[-1] / data))
 
 
 def memory() -> None:

@@ -122,10 +122,10 @@ PRIMITIVE void push_key(void* line, uint64_t key, size_t width) {
 #elif defined(__AVX2__)
   __m256i* keys = (__m256i*)line;
   __m256i upper = _mm256_loadu_si256((const __m256i*)((char*)(keys + 1) - width));
-  keys[0] = width == 8 ? _mm256_blend_epi32(_mm256_permute4x64_epi64(keys[0], _MM_SHUFFLE(2, 1, 0, 0)),
-                                            _mm256_set1_epi64x((int64_t)key), 3)
-                       : _mm256_blend_epi32(_mm256_permutevar8x32_epi32(keys[0], _mm256_setr_epi32(0, 0, 1, 2, 3, 4, 5, 6)),
-                                            _mm256_set1_epi32((int)key), 1);
+  __m256i lower = width == 8 ? _mm256_permute4x64_epi64(keys[0], _MM_SHUFFLE(2, 1, 0, 0))
+                             : _mm256_permutevar8x32_epi32(keys[0], _mm256_setr_epi32(0, 0, 1, 2, 3, 4, 5, 6));
+  keys[0] = width == 8 ? _mm256_blend_epi32(lower, _mm256_set1_epi64x((int64_t)key), 3)
+                       : _mm256_blend_epi32(lower, _mm256_set1_epi32((int)key), 1);
   keys[1] = upper;
 #else
   char kept[CACHE_LINE];
@@ -183,9 +183,11 @@ PRIMITIVE void compress(const void* elements, uint64_t mask, void* out, size_t w
     for (int i = 0; i < 16; i++, mask >>= 4, from += 4 * width) {
       __m128i lanes = _mm_loadl_epi64((const __m128i*)&pairs[mask & 15]);
       if (width == 8)
-        _mm256_storeu_ps((float*)to, _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float*)from), _mm256_cvtepu8_epi32(lanes)));
+        _mm256_storeu_ps((float*)to,
+                         _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float*)from), _mm256_cvtepu8_epi32(lanes)));
       else
-        _mm_storeu_ps((float*)to, _mm_permutevar_ps(_mm_loadu_ps((const float*)from), _mm_srli_epi32(_mm_cvtepu16_epi32(lanes), 1)));
+        _mm_storeu_ps((float*)to,
+                      _mm_permutevar_ps(_mm_loadu_ps((const float*)from), _mm_srli_epi32(_mm_cvtepu16_epi32(lanes), 1)));
       to += count_ones(mask & 15) * width;
     }
     return;

@@ -1,6 +1,6 @@
 /* Typed memoryviews over plain memory, with no Python object behind them.
  *
- * This relies on the layout of Cython 3's slices, which is why pyproject.toml pins that version.
+ * This relies on the layout of Cython's slices, which is why pyproject.toml pins its version.
  * The directive atop kernels.pyx includes this file after Cython's helpers, so it can replace them. */
 #include <stdio.h>
 #include <stdlib.h>
