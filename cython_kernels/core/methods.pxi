@@ -14,12 +14,13 @@ cdef enum:
     # in a vector as 64-bit ones.
     COMPARE_BYTES = 128
     COMPARE_LIMIT = 32
+    DENSE_COMPARE_BYTES = 64  # A lookup in a bitmap is quicker than one in a table, so it wins sooner.
     # A bitmap of this many bits stays in the second-level cache, so it beats a table of any size.
     CACHED_BITS = 1 << 22
     # Up to here one table on one thread is done before a split would have paid for itself.
     ONE_TABLE_LIMIT = 1 << 17
-    # A set's table is needed whole in any case, so a split pays only once that outgrows the last-level cache.
-    ONE_SET_TABLE_LIMIT = 1 << 19
+    # A set's table is needed whole in any case, so its split pays later, by letting every thread fill it.
+    ONE_SET_TABLE_LIMIT = 1 << 18
     # Keys per part: its table then fills about half of the second-level cache.
     TABLE_PART = 1 << 14
     # Distinct keys that each thread may meet before grouping gives up on tables of their own.
@@ -41,10 +42,12 @@ cdef Method method_for_set(
 ) noexcept nogil:
     # Each lookup pays for clearing a few bytes of bitmap.
     cdef int64_t limit = max(bitmap_limit(members.size, sizeof(bits_t)), min(lookups * 32, CACHED_BITS))
-    if members.size <= min(COMPARE_LIMIT, COMPARE_BYTES // sizeof(bits_t)):
+    if members.size <= min(COMPARE_LIMIT, DENSE_COMPARE_BYTES // sizeof(bits_t)):
         return COMPARE
     if find_dense_range[bits_t](call, members, limit, dense, NULL):
         return DENSE
+    if members.size <= min(COMPARE_LIMIT, COMPARE_BYTES // sizeof(bits_t)):
+        return COMPARE
     return ONE_TABLE if members.size <= ONE_SET_TABLE_LIMIT else PARTITIONED
 
 

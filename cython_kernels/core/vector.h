@@ -39,7 +39,14 @@ enum { MINIMUM_BEATS_COMPARE = 0 };
 
 /* hash_below for eight keys of 4 or 8 bytes. */
 PRIMITIVE void hash_eight(const void* keys, size_t width, uint64_t seed, uint32_t range, uint32_t* hashes) {
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  typedef uint64_t Words __attribute__((vector_size(64)));
+#define MULTIPLY_HALVES(one, other) (Words) _mm512_mul_epu32((__m512i)(one), (__m512i)((Words){0} + (other)))
+  Words eight = (Words)(width == 8 ? _mm512_loadu_si512(keys)
+                                   : _mm512_cvtepu32_epi64(_mm256_loadu_si256((const __m256i*)keys)));
+  Words hashed = HASH_INTO_RANGE(eight, seed, (uint64_t)range, MULTIPLY_HALVES);
+  _mm256_storeu_si256((__m256i*)hashes, _mm512_cvtepi64_epi32((__m512i)(hashed >> 32)));
+#elif defined(__AVX2__)
   typedef uint64_t Words __attribute__((vector_size(32)));
 #define MULTIPLY_HALVES(one, other) (Words) _mm256_mul_epu32((__m256i)(one), (__m256i)((Words){0} + (other)))
   __m256 halves[2];
