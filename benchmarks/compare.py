@@ -12,7 +12,7 @@ from benchmarks.timing import seconds_per_call
 from benchmarks.work import Work
 from onnx_ops.operands import Array
 
-# A peer is timed in full unless, on its second call, it is this much slower than another.
+# A peer that is this much slower than another can't be the fastest, so it is not timed in full.
 _HOPELESS = 3
 
 
@@ -25,6 +25,10 @@ class Comparison:
     @property
     def fastest_peer(self) -> str:
         return min(self.peers, key=self.peers.__getitem__)
+
+    @property
+    def close_peers(self) -> set[str]:
+        return {name for name, seconds in self.peers.items() if seconds <= _HOPELESS * self.peers[self.fastest_peer]}
 
     @property
     def ratio(self) -> float:
