@@ -12,8 +12,7 @@ from core.tables.bitmap cimport KeyRange, find_dense_range
 cdef enum Method:
     COMPARE  # Vector compares against each of a few keys.
     DENSE  # A bitmap, or an array, with a place for every value in the range of the keys.
-    ONE_TABLE  # A hash table.
-    PARTITIONED  # Split by hash, then a small table for each part.
+    HASHED
 
 cdef enum:
     # A pass of eight compares takes a fraction of a lookup's time, and twice as many 32-bit keys fit
@@ -26,10 +25,15 @@ cdef enum:
     CACHED_BITS = 1 << 22
     # Up to here one table on one thread is done before a split would have paid for itself.
     ONE_TABLE_LIMIT = 1 << 17
-    # A set's table is needed whole in any case, so its split pays later, by letting every thread fill it.
-    ONE_SET_TABLE_LIMIT = 1 << 18
+    # A set's table is needed whole in any case. A split doubles the work while that table stays in the cache, so it pays
+    # only by letting more than a few threads share it.
+    CACHED_SET = 1 << 18
+    SHARED_FILL_FROM = 1 << 15
+    SHARED_FILL_THREADS = 4
     # Keys per part: its table then fills about half of the second-level cache.
     TABLE_PART = 1 << 14
+    # With this many, parts are about even, and in a table that they share, none spills past the next one's buckets.
+    SHORTEST_TABLE_PART = 2048
     # Distinct keys that each thread may meet before grouping gives up on tables of their own.
     FEW_GROUPS = 1 << 15
     # Putting a key into a table costs about this many lookups in a smaller one.
@@ -57,7 +61,24 @@ cdef inline Method method_for_set(
         return DENSE
     if members.size <= min(COMPARE_LIMIT, COMPARE_BYTES // sizeof(bits_t)):
         return COMPARE
-    return ONE_TABLE if members.size <= ONE_SET_TABLE_LIMIT else PARTITIONED
+    return HASHED
+
+
+cdef inline bint should_fill_in_parts(const Call* call, int64_t keys) noexcept nogil:
+    return keys > (SHARED_FILL_FROM if call.max_workers >= SHARED_FILL_THREADS else CACHED_SET)
+
+
+cdef inline bint should_copy_table(const Call* call, int64_t keys, int64_t lookups) noexcept nogil:
+    """Whether each thread builds a table of its own, in its own cache.
+
+    That takes no longer than one thread does for all. And where two cores share no cache, fetching a table of 100,000
+    keys from the one that wrote it takes three times as long as building it.
+    """
+    return call.max_workers > 1 and keys <= CACHED_SET and 2 * call.max_workers * keys <= lookups
+
+
+cdef inline int64_t table_part_length(const Call* call, int64_t keys) noexcept nogil:
+    return max(SHORTEST_TABLE_PART, min(TABLE_PART, keys // (2 * call.max_workers)))
 
 
 cdef inline bint should_thin_set(int64_t members, int64_t lookups) noexcept nogil:
@@ -65,13 +86,9 @@ cdef inline bint should_thin_set(int64_t members, int64_t lookups) noexcept nogi
     return members > INSERT_COST * lookups + (BLOCK if lookups > COMPARE_LIMIT else 4 * COMPARE_LIMIT)
 
 
-cdef inline Method method_for_distinct(
-    Call* call, const Stream* keys, KeyRange* dense, bits_t* _width
-) noexcept nogil:
-    """For finding a repeat."""
-    if find_dense_range[bits_t](call, keys, bitmap_limit(keys.size, sizeof(bits_t)), dense, NULL):
-        return DENSE
-    return ONE_TABLE if keys.size <= ONE_TABLE_LIMIT else PARTITIONED
+cdef inline bint should_mark_repeats(Call* call, const Stream* keys, KeyRange* dense, bits_t* _width) noexcept nogil:
+    """For finding a repeat: whether to use a bitmap, or to hash the keys."""
+    return find_dense_range[bits_t](call, keys, bitmap_limit(keys.size, sizeof(bits_t)), dense, NULL)
 
 
 cdef inline bint should_rank_by_bitmap(

@@ -17,11 +17,11 @@ from core.base.vector cimport LOOKAHEAD, atomic_add, bit_length, flag_is_set, pr
 from core.base.views cimport bits_t, ceil_div, view, wide_t
 from core.methods cimport SCATTER_PART, should_split_scatter
 from core.streams.partition cimport (
-    CHUNK, MAX_PARTS, Partitions, Run, fill_partitions, for_parts, key_buffer, next_run, part_buffer,
+    LONGEST_CHUNK, MAX_PARTS, Partitions, Run, fill_partitions, for_parts, key_buffer, next_run, part_buffer,
     reserve_partitions, scatter_chunk,
 )
 
-# One write of a split scatter: its place within its part, times CHUNK, plus its position within its chunk.
+# One write of a split scatter: its place within its part, and below that its position within its chunk.
 ctypedef fused packed_t:
     uint32_t
     uint64_t
@@ -143,10 +143,10 @@ cdef inline void scatter_packed(
         beyond |= x[i] > last
         index = min(<packed_t>x[i], last_index)
         parts[i] = <uint16_t>(index >> shift)
-        packed[i] = (index & within_part) * CHUNK + <packed_t>i
+        packed[i] = (index & within_part) * LONGEST_CHUNK + <packed_t>i
     if beyond:
         set_flag(&job.whole.invalid)
-    scatter_chunk[packed_t](&job.split, start, packed, parts)
+    scatter_chunk[packed_t](&job.split, start, packed, worker)
 
 
 cdef inline void scatter_by_index(
@@ -160,12 +160,13 @@ cdef inline void scatter_by_index(
 
 cdef inline void write_packed(const SplitJob* job, int64_t part, wide_t[::1] y, packed_t* writes) noexcept nogil:
     cdef packed_t[::1] packed = view(writes, job.split.size)
-    cdef int64_t chunk, i
+    cdef int64_t chunk, chunk_start, i
     cdef Run run
     for chunk in range(job.split.chunks):
+        chunk_start = chunk * job.split.chunk_length
         run = next_run(&job.split, part, chunk, sizeof(packed_t))
         for i in range(run.start, run.start + run.count):
-            y[packed[i] // CHUNK] = <wide_t>(chunk * CHUNK + packed[i] % CHUNK)
+            y[packed[i] // LONGEST_CHUNK] = <wide_t>(chunk_start + packed[i] % LONGEST_CHUNK)
 
 
 cdef inline void invert_part(SplitJob* job, int64_t part, int64_t _stop, int worker, wide_t* _width) noexcept nogil:
@@ -185,7 +186,7 @@ cdef inline bint invert_in_parts(Call* call, InvertJob whole, wide_t* _width) no
     cdef SplitJob job
     job.whole = whole
     job.shift = bit_length(max(SCATTER_PART, ceil_div(size, MAX_PARTS)) - 1)
-    job.packed_width = 4 if <int64_t>CHUNK << job.shift <= <int64_t>1 << 32 else 8
+    job.packed_width = 4 if <int64_t>LONGEST_CHUNK << job.shift <= <int64_t>1 << 32 else 8
     if not reserve_partitions(call, &job.split, size, <int64_t>1 << job.shift, job.packed_width, False):
         return False
     fill_partitions(call, &job.split, task_of(scatter_by_index[wide_t], &job))

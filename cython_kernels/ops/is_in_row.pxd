@@ -13,10 +13,10 @@ cdef inline const void* set_of_row(Call* call, const Row* row) noexcept nogil:
 
 
 cdef inline void test_row(
-    const void* key_set, const Attributes* attributes, const Tensor* probes, void* out
+    const void* key_set, const Attributes* attributes, const Tensor* probes, void* out, int worker
 ) noexcept nogil:
     cdef LookupJob job = LookupJob(<const KeySet*>key_set, probes, attributes.invert, <uint8_t*>out, NULL)
-    look_up_range(&job, 0, probes.size, 0, NULL)
+    look_up_range(&job, 0, probes.size, worker, NULL)
 
 
 cdef inline const void* prepare_is_in_row(Call* call, const Tensor* y) noexcept nogil:

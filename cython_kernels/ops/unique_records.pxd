@@ -6,6 +6,7 @@ from contract.call cimport STRING, UINT64, Call, Tensor, selection_output, wants
 from contract.keys cimport key_rule
 from contract.messages cimport failed
 from core.base.parallel cimport LOOKUP_GRAIN, Task, for_elements, task_of
+from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
 from core.base.views cimport bits_t, ceil_div, view
 from core.groups.by_record cimport group_records
@@ -20,6 +21,10 @@ from core.streams.gather cimport gather, renumber
 from core.streams.records cimport Records, records_of, row_start
 from generated.names cimport UNIQUE_COUNTS
 from ops.unique_facts cimport UniqueJob, group_at, job_for, write_facts
+
+cdef enum:
+    STRING_BATCH = 256
+    BATCH_COST = 16 * STRING_BATCH  # In lookups: the host allocates each long string.
 
 cdef struct CopyJob:
     const UniqueJob* unique
@@ -39,15 +44,16 @@ cdef inline void copy_slices(CopyJob* job, int64_t start, int64_t stop, int _wor
                 out[target + i] = x[source + i]
 
 
-cdef inline bint copy_strings(Call* call, const UniqueJob* job, Records records) noexcept nogil:
-    cdef int64_t row, place, i, source, target = 0
-    for row in range(records.lanes.outer):
-        for place in range(job.groups.count):
-            source = row_start(&records, job.groups.firsts[group_at(job, place)], row)
-            for i in range(records.lanes.inner):
-                if not call.host.copy_string(call, source + i, job.values, target + i):
+cdef inline bint copy_strings(Call* call, CopyJob* job, int64_t batch, void* _width) noexcept nogil:
+    cdef const UniqueJob* unique = job.unique
+    cdef int64_t row, place, i, source, target, inner = job.records.lanes.inner, count = unique.groups.count
+    for row in range(job.records.lanes.outer):
+        for place in range(batch * STRING_BATCH, min((batch + 1) * STRING_BATCH, count)):
+            source = row_start(&job.records, unique.groups.firsts[group_at(unique, place)], row)
+            target = (row * count + place) * inner
+            for i in range(inner):
+                if not call.host.copy_string(call, source + i, unique.values, target + i):
                     return False
-            target += records.lanes.inner
     return True
 
 
@@ -57,7 +63,7 @@ cdef inline bint copy_records(Call* call, const UniqueJob* unique) noexcept nogi
     if call.inputs.size == 0:
         return True
     if call.type == STRING:
-        return copy_strings(call, unique, job.records)
+        return for_rows(call, row_task_of(copy_strings, &job), ceil_div(unique.groups.count, STRING_BATCH), BATCH_COST)
     if job.records.width == 1:
         task = task_of(copy_slices[uint8_t], &job)
     elif job.records.width == 2:

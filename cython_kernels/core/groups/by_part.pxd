@@ -12,17 +12,17 @@ from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport count_ones, lowest_one, prefetch, prefetch_further_on, set_flag
 from core.base.views cimport BLOCK, view, wide_t
 from core.groups.groups cimport Groups, clear_new_sizes, tally
-from core.methods cimport TABLE_PART
+from core.methods cimport table_part_length
 from core.streams.gather cimport renumber
 from core.streams.partition cimport (
-    CHUNK, Partitions, Run, fail_uneven_parts, fill_partitions, for_parts, key_buffer, most_distinct_in_a_part,
+    LONGEST_CHUNK, Partitions, Run, fail_uneven_parts, fill_partitions, for_parts, key_buffer, most_distinct_in_a_part,
     next_run, part_length, reserve_partitions, run_of, scatter_by_hash,
 )
 from core.streams.stream cimport read_canonical
 from core.tables.numbering cimport Numbering, number_keys, reserve_numbering, restart_numbering
 
 cdef enum:
-    CHUNK_WORDS = CHUNK >> 6
+    CHUNK_WORDS = LONGEST_CHUNK >> 6
 
 cdef struct PartJob:
     const void* keys
@@ -61,7 +61,7 @@ cdef inline void number_part(PartJob* job, int64_t part, int64_t _stop, int work
     cdef int64_t chunk, i, earlier_count, base = job.split.starts[part]
     cdef Run run
     numbering.capacity = min(numbering.capacity, part_length(&job.split, part))
-    restart_numbering[wide_t](&numbering, NULL)
+    restart_numbering[wide_t](&numbering, numbering.count, NULL)
     for chunk in range(job.split.chunks):
         before[chunk] = numbering.count
         run = next_run(&job.split, part, chunk, sizeof(wide_t))
@@ -81,7 +81,7 @@ cdef inline void number_part(PartJob* job, int64_t part, int64_t _stop, int work
                 for i in range(keys.shape[0]):
                     keys[i] = numbers[i]
             run = Run(run.start + BLOCK, run.count - BLOCK)
-    before[job.split.chunks] = numbering.count
+    before[job.split.chunks] = job.numberings[worker].count = numbering.count
 
 
 cdef inline void order_chunk(PartJob* job, int64_t chunk, int64_t _stop, int _worker, void* _width) noexcept nogil:
@@ -104,7 +104,7 @@ cdef inline void order_chunk(PartJob* job, int64_t chunk, int64_t _stop, int _wo
         groups_before_word[word] = group
         bits = is_first[word]
         while bits:
-            job.groups.firsts[group] = chunk * CHUNK + 64 * word + lowest_one(bits)
+            job.groups.firsts[group] = chunk * job.split.chunk_length + 64 * word + lowest_one(bits)
             group += 1
             bits &= bits - 1
     if not job.sizes and not job.inverse:
@@ -132,6 +132,7 @@ cdef inline bint number_parts(Call* call, PartJob* job, wide_t* _width) noexcept
             call, &job.numberings[worker], capacity, job.rule, NULL, sizeof(wide_t)
         ):
             return False
+        job.numberings[worker].count = 0
     job.ran_out = False
     for_parts(call, &job.split, task_of(number_part[wide_t], job))
     rewind_scratch(call, before)
@@ -143,7 +144,7 @@ cdef inline bint group_by_part(Call* call, PartJob* job, int64_t size, bint with
     cdef Partitions* split = &job.split
     cdef uint32_t[::1] before
     cdef int64_t part, chunk
-    if not reserve_partitions(call, split, size, TABLE_PART, sizeof(wide_t), True):
+    if not reserve_partitions(call, split, size, table_part_length(call, size), sizeof(wide_t), True):
         return False
     job.seed = next_seed(call.seed)
     job.numbered_before = <uint32_t*>reserve(call, split.parts * (split.chunks + 1), 4)
@@ -185,10 +186,10 @@ cdef inline void unscatter_chunk(PartJob* job, int64_t start, int64_t stop, int 
     memset(&inverse[0], 0, inverse.shape[0] * 8)
     for part in range(job.split.parts):
         if part + 1 < job.split.parts:
-            run = run_of(&job.split, part + 1, start // CHUNK)
+            run = run_of(&job.split, part + 1, start // job.split.chunk_length)
             for i in range(run.start, run.start + run.count):
                 prefetch(job.group_of_number + job.split.starts[part + 1] + numbers[i])
-        run = run_of(&job.split, part, start // CHUNK)
+        run = run_of(&job.split, part, start // job.split.chunk_length)
         group_of_number = view(job.group_of_number + job.split.starts[part], part_length(&job.split, part))
         for i in range(run.start, run.start + run.count):
             prefetch_further_on(&numbers[i])
@@ -200,4 +201,4 @@ cdef inline void finish_part_inverse(Call* call, PartJob* job, const int64_t* ra
     if ranks:
         job.ranks = ranks
         for_parts(call, &job.split, task_of(rank_part, job))
-    for_ranges(call, task_of(unscatter_chunk[wide_t], job), job.split.size, CHUNK, job.split.workers)
+    for_ranges(call, task_of(unscatter_chunk[wide_t], job), job.split.size, job.split.chunk_length, job.split.workers)

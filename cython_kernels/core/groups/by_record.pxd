@@ -10,11 +10,11 @@ from contract.strings cimport string_at
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport set_flag
-from core.base.views cimport ceil_div, view
+from core.base.views cimport BLOCK, ceil_div, view
 from core.groups.grouping cimport Grouping, finish_inverse, group_keys
 from core.groups.groups cimport Groups
 from core.streams.records cimport Records, compare_records, records_of, row_start
-from core.streams.strings cimport absorb_string
+from core.streams.strings cimport absorb_string, drop_false_matches, hash_strings
 
 cdef enum:
     # Two seeds in a row all but never make records collide. Records that keep changing always seem to.
@@ -27,6 +27,10 @@ cdef struct RecordJob:
     const int64_t* firsts
     const int64_t* inverse
     bint collided
+
+
+cdef inline bint are_single_strings(const Records* records) noexcept nogil:
+    return records.width == 0 and records.tensor.size == records.lanes.length
 
 
 cdef inline uint64_t hash_record(const Records* records, int64_t record, uint64_t seed) noexcept nogil:
@@ -49,12 +53,32 @@ cdef inline uint64_t hash_record(const Records* records, int64_t record, uint64_
 cdef inline void hash_records(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     cdef uint64_t[::1] hashes = view(job.hashes, job.records.lanes.length)
     cdef int64_t record
+    if are_single_strings(&job.records):
+        hash_strings(job.records.tensor, start, job.seed, view(&hashes[start], stop - start))
+        return
     for record in range(start, stop):
         hashes[record] = hash_record(&job.records, record, job.seed)
 
 
+cdef inline void confirm_strings(RecordJob* job, int64_t start, int64_t stop) noexcept nogil:
+    cdef int64_t buffer[BLOCK]
+    cdef int64_t[::1] firsts, groups
+    cdef int64_t i
+    while start < stop:
+        firsts = view(&buffer[0], min(BLOCK, stop - start))
+        groups = view(<int64_t*>job.inverse + start, firsts.shape[0])
+        for i in range(firsts.shape[0]):
+            firsts[i] = job.firsts[groups[i]]
+        if drop_false_matches(job.records.tensor, start, job.records.tensor, firsts):
+            set_flag(&job.collided)
+        start += BLOCK
+
+
 cdef inline void confirm_groups(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     cdef int64_t record, first
+    if are_single_strings(&job.records):
+        confirm_strings(job, start, stop)
+        return
     for record in range(start, stop):
         first = job.firsts[job.inverse[record]]
         if first != record and compare_records(&job.records, first, record, 1):

@@ -41,7 +41,7 @@ cdef inline void number_span(SpanJob* job, int64_t start, int64_t stop, int _wor
     cdef uint32_t[::1] numbers
     cdef int64_t[::1] inverse
     cdef int64_t i, earlier_count
-    restart_numbering[bits_t](&numbering, NULL)
+    restart_numbering[bits_t](&numbering, 0, NULL)
     while start < stop and not flag_is_set(&job.ran_out):
         numbers = view(&number_buffer[0], min(BLOCK, stop - start))
         keys = read_canonical(<bits_t*>job.keys + start, numbers.shape[0], numbering.rule, &key_buffer[0])

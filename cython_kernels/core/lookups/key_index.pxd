@@ -3,20 +3,21 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from contract.call cimport STRING, UINT64, Call, Tensor
+from contract.call cimport STRING, Call, Tensor
 from contract.keys cimport KeyRule, canonical, is_nan, key_rule
 from contract.messages cimport check_row_length, failed
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, lowest_one, match_line, prefetch_further_on
 from core.base.views cimport BLOCK, bits_t, view, wide_t
 from core.lookups.pairing cimport Row
-from core.methods cimport COMPARE, DENSE, FEW_LOOKUPS, ONE_TABLE, Method, should_index_directly, should_thin_set
+from core.methods cimport COMPARE, DENSE, FEW_LOOKUPS, HASHED, Method, should_index_directly, should_thin_set
+from core.sets.filling cimport Entries, Lookup, build_lookup, table_for
 from core.sets.key_set cimport build_set, select_by_set
+from core.sets.string_index cimport StringIndex, find_strings, index_strings
 from core.streams.selection cimport Selection, write_positions, write_selected
 from core.streams.stream cimport Stream, is_float, stream_of
 from core.tables.bitmap cimport KeyRange, offset_within
-from core.tables.place_table cimport ABSENT, PlaceTable, find_places_in_table, insert_places, reserve_place_table
-from core.tables.string_index cimport StringIndex, find_strings, index_strings
+from core.tables.place_table cimport ABSENT, find_places_in_table
 from generated.names cimport Attributes
 
 cdef enum:
@@ -30,7 +31,7 @@ cdef struct KeyIndex:
     uint64_t comparable  # For COMPARE: a bit for each key that is not NaN.
     KeyRange key_range
     int32_t* direct  # For DENSE: the place of each value in the range, and then ABSENT.
-    PlaceTable table
+    Lookup lookup
     StringIndex strings
 
 
@@ -80,24 +81,17 @@ cdef inline void index_directly(Call* call, KeyIndex* index, bits_t* source) noe
 
 
 cdef inline void index_by_hash(
-    Call* call, KeyIndex* index, bits_t* keys, int64_t count, const uint32_t* positions, wide_t* _wide
+    Call* call, KeyIndex* index, bits_t* keys, int64_t count, const uint32_t* positions, int64_t lookups, wide_t* _wide
 ) noexcept nogil:
     """`positions` are those of the keys, if they are only some of the row."""
     cdef KeyRule rule = key_rule(call.type)
-    cdef wide_t buffer[BLOCK]
-    cdef int32_t places[BLOCK]
-    cdef wide_t[::1] block
-    cdef bits_t key
-    cdef int64_t i, start = 0
-    if not reserve_place_table(call, &index.table, count, sizeof(wide_t)):
-        return
-    while start < count:
-        block = widened[bits_t, wide_t](keys + start, min(BLOCK, count - start), rule, buffer)
-        for i in range(block.shape[0]):
-            key = <bits_t>block[i]
-            places[i] = ABSENT if is_nan(key, rule) else <int32_t>(positions[start + i] if positions else start + i)
-        insert_places[wide_t](&index.table, block, view(&places[0], block.shape[0]))
-        start += BLOCK
+    cdef wide_t* wide = <wide_t*>keys
+    if sizeof(bits_t) < sizeof(wide_t):
+        wide = <wide_t*>reserve(call, count, sizeof(wide_t))
+        if failed(call):
+            return
+        widened[bits_t, wide_t](keys, count, rule, wide)
+    build_lookup[wide_t](call, &index.lookup, Entries(wide, count, rule, True, positions), lookups, NULL)
 
 
 cdef inline void index_asked_for(
@@ -111,13 +105,13 @@ cdef inline void index_asked_for(
     if not failed(call):
         write_selected(call, &asked_for, keys, thinned, sizeof(bits_t))
         write_positions(call, &asked_for, 0, positions)
-        index_by_hash[bits_t, wide_t](call, index, thinned, asked_for.count, positions, NULL)
+        index_by_hash[bits_t, wide_t](call, index, thinned, asked_for.count, positions, probes.size, NULL)
 
 
 cdef inline void index_numbers(Call* call, KeyIndex* index, const Row* row, bits_t* keys, wide_t* _wide) noexcept nogil:
     cdef Stream stream = stream_of(&index.keys, key_rule(call.type))
     cdef int64_t count = stream.size
-    index.method = ONE_TABLE
+    index.method = HASHED
     if count * sizeof(wide_t) <= (COMPARED_LINES if row.lookups <= FEW_LOOKUPS else 1) * CACHE_LINE and count < 64:
         index.method = COMPARE
         index_by_comparing[bits_t, wide_t](call, index, keys, NULL)
@@ -127,7 +121,7 @@ cdef inline void index_numbers(Call* call, KeyIndex* index, const Row* row, bits
         index.method = DENSE
         index_directly(call, index, keys)
     else:
-        index_by_hash[bits_t, wide_t](call, index, keys, count, NULL, NULL)
+        index_by_hash[bits_t, wide_t](call, index, keys, count, NULL, row.lookups, NULL)
 
 
 cdef inline const void* index_row(Call* call, const Row* row) noexcept nogil:
@@ -138,7 +132,7 @@ cdef inline const void* index_row(Call* call, const Row* row) noexcept nogil:
     index.type = call.type
     index.keys = row.keys
     if call.type == STRING:
-        index_strings(call, &index.strings, stream_of(&index.keys, key_rule(UINT64)), NULL)
+        index_strings(call, &index.strings, &index.keys, row.lookups)
     elif row.keys.item_size == 1:
         index_numbers[uint8_t, uint32_t](call, index, row, <uint8_t*>keys, NULL)
     elif row.keys.item_size == 2:
@@ -181,15 +175,17 @@ cdef inline void find_directly(const KeyIndex* index, const bits_t[::1] probes, 
         out[i] = direct[offsets[i]]
 
 
-cdef inline void find_numbers(const KeyIndex* index, bits_t* probes, int64_t[::1] out, wide_t* _wide) noexcept nogil:
+cdef inline void find_numbers(
+    const KeyIndex* index, int worker, bits_t* probes, int64_t[::1] out, wide_t* _wide
+) noexcept nogil:
     cdef wide_t buffer[BLOCK]
     cdef size_t bytes = index.keys.size * sizeof(wide_t)
     if index.method == DENSE:
         find_directly[bits_t](index, view(probes, out.shape[0]), out)
         return
     cdef wide_t[::1] keys = widened[bits_t, wide_t](probes, out.shape[0], key_rule(index.type), buffer)
-    if index.method == ONE_TABLE:
-        find_places_in_table[wide_t](&index.table, keys, out)
+    if index.method == HASHED:
+        find_places_in_table[wide_t](table_for[wide_t](&index.lookup, worker, NULL), keys, out)
     elif bytes <= CACHE_LINE:
         compare_with_lines[wide_t](index, 1, keys, out)
     elif bytes <= 2 * CACHE_LINE:
@@ -199,7 +195,7 @@ cdef inline void find_numbers(const KeyIndex* index, bits_t* probes, int64_t[::1
 
 
 cdef inline void find_in_row(
-    const void* prepared, const Attributes* _attributes, const Tensor* probes, void* out
+    const void* prepared, const Attributes* _attributes, const Tensor* probes, void* out, int worker
 ) noexcept nogil:
     cdef const KeyIndex* index = <const KeyIndex*>prepared
     cdef int64_t[::1] places
@@ -207,13 +203,13 @@ cdef inline void find_in_row(
     while start < probes.size:
         places = view(<int64_t*>out + start, min(BLOCK, probes.size - start))
         if index.type == STRING:
-            find_strings(&index.strings, probes, start, places)
+            find_strings(&index.strings, worker, probes, start, places)
         elif probes.item_size == 1:
-            find_numbers[uint8_t, uint32_t](index, <uint8_t*>probes.data + start, places, NULL)
+            find_numbers[uint8_t, uint32_t](index, worker, <uint8_t*>probes.data + start, places, NULL)
         elif probes.item_size == 2:
-            find_numbers[uint16_t, uint32_t](index, <uint16_t*>probes.data + start, places, NULL)
+            find_numbers[uint16_t, uint32_t](index, worker, <uint16_t*>probes.data + start, places, NULL)
         elif probes.item_size == 4:
-            find_numbers[uint32_t, uint32_t](index, <uint32_t*>probes.data + start, places, NULL)
+            find_numbers[uint32_t, uint32_t](index, worker, <uint32_t*>probes.data + start, places, NULL)
         else:
-            find_numbers[uint64_t, uint64_t](index, <uint64_t*>probes.data + start, places, NULL)
+            find_numbers[uint64_t, uint64_t](index, worker, <uint64_t*>probes.data + start, places, NULL)
         start += BLOCK

@@ -27,7 +27,9 @@ cdef struct Row:
 cdef struct RowMethod:
     # The result is in scratch memory, or NULL on failure. It may go on reading the row's elements, but not the Row.
     const void* (*prepare)(Call* call, const Row* row) noexcept nogil
-    void (*answer)(const void* prepared, const Attributes* attributes, const Tensor* probes, void* out) noexcept nogil
+    void (*answer)(
+        const void* prepared, const Attributes* attributes, const Tensor* probes, void* out, int worker
+    ) noexcept nogil
     size_t answer_size
 
 cdef struct KeptRows:
@@ -74,7 +76,7 @@ cdef inline const void* prepare_constant_rows(Call* call, RowMethod method, cons
     return kept
 
 
-cdef inline void answer_range(AnswerJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+cdef inline void answer_range(AnswerJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
     """The range counts through the runs that meet one row."""
     cdef const Rows* rows = &job.pairs.rows
     cdef int64_t run = start // rows.run_length if start else 0, offset = start - run * rows.run_length
@@ -87,7 +89,7 @@ cdef inline void answer_range(AnswerJob* job, int64_t start, int64_t stop, int _
         )
         job.pairs.method.answer(
             job.prepared, &job.call.attributes, &probes,
-            job.pairs.out + (meeting.out_start + offset) * job.pairs.method.answer_size,
+            job.pairs.out + (meeting.out_start + offset) * job.pairs.method.answer_size, worker,
         )
         start += probes.size
         run += 1

@@ -168,7 +168,7 @@ cdef inline void search_stretch(
 
 
 cdef inline void search_row(
-    const void* prepared, const Attributes* attributes, const Tensor* probes, void* out
+    const void* prepared, const Attributes* attributes, const Tensor* probes, void* out, int _worker
 ) noexcept nogil:
     cdef const SortedRow* row = <const SortedRow*>prepared
     cdef bint from_right = attributes.side == SIDE_RIGHT

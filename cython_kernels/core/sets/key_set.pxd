@@ -11,12 +11,12 @@ from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, MINIMUM_BEATS_COMPARE, prefetch_further_on
 from core.base.views cimport BLOCK, bits_t, ceil_div, view, wide_t
 from core.methods cimport CACHED_BITS, COMPARE, DENSE, Method, method_for_set, should_thin_set
-from core.sets.member_table cimport build_member_table
+from core.sets.filling cimport Entries, Lookup, build_lookup, table_for
+from core.sets.string_index cimport StringIndex, index_strings, test_strings
 from core.streams.selection cimport Selection, count_selected, reserve_selection, store_flags, write_selected
 from core.streams.stream cimport Stream, copy_comparable, stream_of
 from core.tables.bitmap cimport KeyRange, build_bitmap, test_bits
-from core.tables.string_index cimport StringIndex, index_strings, test_strings
-from core.tables.table cimport Table, test_members
+from core.tables.table cimport test_members
 
 cdef enum:
     COMPARES_PER_PASS = 8
@@ -30,8 +30,7 @@ cdef struct KeySet:
     int64_t member_count
     KeyRange key_range
     uint64_t* bitmap
-    Table table
-    Tensor texts
+    Lookup lookup
     StringIndex strings
 
 cdef struct LookupJob:
@@ -65,6 +64,7 @@ cdef inline bint build_numeric_set(
     cdef bint floats = is_float_type(call.type)
     cdef bits_t[::1] padded
     cdef Stream stream
+    cdef Entries entries
     cdef int64_t i, pass_length
     if floats and not expand_float_members[bits_t](call, &members, NULL):
         return False
@@ -82,7 +82,8 @@ cdef inline bint build_numeric_set(
     elif key_set.method == DENSE:
         key_set.bitmap = build_bitmap[bits_t](call, &stream, key_set.key_range, NULL, NULL)
     elif bits_t in wide_t:
-        build_member_table(call, &key_set.table, <bits_t*>members.data, members.size, key_set.method)
+        entries = Entries(members.data, members.size, key_rule(UINT64), False, NULL)
+        build_lookup[bits_t](call, &key_set.lookup, entries, lookups, NULL)
     return not failed(call)
 
 
@@ -93,8 +94,7 @@ cdef inline const KeySet* build_set(Call* call, const Tensor* members, int64_t l
         return NULL
     key_set.type = call.type
     if call.type == STRING:
-        key_set.texts = members[0]
-        index_strings(call, &key_set.strings, stream_of(&key_set.texts, key_rule(UINT64)), NULL)
+        index_strings(call, &key_set.strings, members, lookups)
     elif type_width(call.type) == 1:
         build_numeric_set[uint8_t](call, key_set, members[0], lookups, NULL)
     elif type_width(call.type) == 2:
@@ -146,16 +146,16 @@ cdef inline void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[:
         start += count
 
 
-cdef inline void test_keys(const KeySet* key_set, bits_t* keys, uint8_t[::1] found) noexcept nogil:
+cdef inline void test_keys(const KeySet* key_set, int worker, bits_t* keys, uint8_t[::1] found) noexcept nogil:
     if key_set.method == COMPARE:
         compare_keys[bits_t](keys, view(<bits_t*>key_set.members, key_set.member_count), found)
     elif key_set.method == DENSE:
         test_bits[bits_t](keys, key_set.key_range, key_set.bitmap, found)
     elif bits_t in wide_t:
-        test_members[bits_t](&key_set.table, view(keys, found.shape[0]), found)
+        test_members[bits_t](table_for[bits_t](&key_set.lookup, worker, NULL), view(keys, found.shape[0]), found)
 
 
-cdef inline void look_up_range(LookupJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+cdef inline void look_up_range(LookupJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
     cdef const KeySet* key_set = job.key_set
     cdef uint8_t buffer[BLOCK]
     cdef uint8_t[::1] found
@@ -163,15 +163,15 @@ cdef inline void look_up_range(LookupJob* job, int64_t start, int64_t stop, int 
     while start < stop:
         found = view(job.flags + start if job.flags else &buffer[0], min(BLOCK, stop - start))
         if key_set.type == STRING:
-            test_strings(&key_set.strings, job.probes, start, found)
+            test_strings(&key_set.strings, worker, job.probes, start, found)
         elif type_width(key_set.type) == 1:
-            test_keys(key_set, <uint8_t*>job.probes.data + start, found)
+            test_keys(key_set, worker, <uint8_t*>job.probes.data + start, found)
         elif type_width(key_set.type) == 2:
-            test_keys(key_set, <uint16_t*>job.probes.data + start, found)
+            test_keys(key_set, worker, <uint16_t*>job.probes.data + start, found)
         elif type_width(key_set.type) == 4:
-            test_keys(key_set, <uint32_t*>job.probes.data + start, found)
+            test_keys(key_set, worker, <uint32_t*>job.probes.data + start, found)
         else:
-            test_keys(key_set, <uint64_t*>job.probes.data + start, found)
+            test_keys(key_set, worker, <uint64_t*>job.probes.data + start, found)
         if job.invert:
             for i in range(found.shape[0]):
                 found[i] ^= 1

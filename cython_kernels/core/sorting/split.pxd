@@ -13,7 +13,7 @@ from core.sorting.ordinals cimport Order, restore_keys, write_ordinals
 from core.sorting.radix cimport Sortable, counter_count, from_place, radix_sort, reserve_sortable
 from core.streams.gather cimport draw_sample
 from core.streams.partition cimport (
-    CHUNK, Partitions, Run, fill_partitions, key_buffer, next_run, part_buffer, part_length, reserve_partitions,
+    Partitions, Run, fill_partitions, key_buffer, next_run, part_buffer, part_length, reserve_partitions,
     scatter_chunk,
 )
 
@@ -106,7 +106,7 @@ cdef inline void scatter_by_order(
         parts[i] = <uint16_t>fine_bin(ordinals[i], bins)
     for i in range(stop - start):
         parts[i] = part_of_bin[parts[i]]
-    scatter_chunk[wide_t](&job.split, start, ordinals, parts)
+    scatter_chunk[wide_t](&job.split, start, ordinals, worker)
 
 
 cdef inline void sort_part(SortJob* job, int64_t part, int64_t _stop, int worker, wide_t* _width) noexcept nogil:
@@ -119,7 +119,7 @@ cdef inline void sort_part(SortJob* job, int64_t part, int64_t _stop, int worker
         memcpy(<wide_t*>items.keys + filled, <wide_t*>job.split.keys + run.start, run.count * sizeof(wide_t))
         if items.origins:
             for i in range(run.count):
-                items.origins[filled + i] = chunk * CHUNK + job.split.positions[run.start + i]
+                items.origins[filled + i] = chunk * job.split.chunk_length + job.split.positions[run.start + i]
         filled += run.count
     if count > job.ordinary_length:
         spare = from_place(job.large_spare, start, sizeof(wide_t))

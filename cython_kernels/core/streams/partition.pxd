@@ -4,24 +4,24 @@
 # with no global count beforehand. A part is then one run from each chunk, in the input's order.
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from contract.call cimport RUNTIME_FAILURE, Call
 from contract.keys cimport KeyRule, hash_below, is_nan
 from contract.messages cimport fail, failed
 from core.base.parallel cimport Task, for_ranges, workers_for
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, prefetch, prefetch_for_write
+from core.base.vector cimport CACHE_LINE, prefetch
 from core.base.views cimport BLOCK, ceil_div, view, wide_t
 from core.streams.hashes cimport hash_keys
 from core.streams.stream cimport count_nans, is_float
 
 cdef enum:
-    CHUNK = 1 << 16  # The most whose positions fit 16 bits.
+    LONGEST_CHUNK = 1 << 16  # The most whose positions fit 16 bits.
+    SHORTEST_CHUNK = 1 << 14  # Chunks are shortened to give every thread one, but short runs are slow to read.
     # With more parts, the lines being filled overflow the first-level cache, and runs get too short
     # to read quickly.
     MAX_PARTS = 1024
-    SCATTER_STRETCH = 256
     RUNS_AHEAD = 3  # How far ahead a part's runs are prefetched.
 
 cdef struct Partitions:
@@ -32,10 +32,13 @@ cdef struct Partitions:
     int64_t largest_part
     int64_t size
     int64_t chunks
+    int64_t chunk_length
     int parts
     int workers
-    uint16_t* part_buffers  # CHUNK for each worker.
-    void* key_buffers  # The same.
+    # These three have room for a chunk for each worker.
+    uint16_t* part_buffers
+    uint16_t* rank_buffers
+    void* key_buffers
 
 cdef struct Run:
     int64_t start
@@ -46,76 +49,70 @@ cdef inline bint reserve_partitions(
     Call* call, Partitions* split, int64_t size, int64_t part_size, size_t width, bint with_positions
 ) noexcept nogil:
     split.size = size
-    split.chunks = ceil_div(size, CHUNK)
+    split.workers = workers_for(call, size, SHORTEST_CHUNK)
+    split.chunks = ceil_div(size, LONGEST_CHUNK * split.workers) * split.workers
+    split.chunk_length = ceil_div(size, 64 * split.chunks) * 64
+    split.chunks = ceil_div(size, split.chunk_length)
     split.parts = min(ceil_div(size, part_size), MAX_PARTS)
-    split.workers = workers_for(call, size, CHUNK)
     split.keys = reserve(call, size, width)
     split.positions = <uint16_t*>reserve(call, size, 2) if with_positions else NULL
     split.offsets = <uint32_t*>reserve(call, split.chunks * (split.parts + 1), 4)
     split.starts = <int64_t*>reserve(call, split.parts + 1, 8)
-    split.part_buffers = <uint16_t*>reserve(call, split.workers * CHUNK, 2)
-    split.key_buffers = reserve(call, split.workers * CHUNK, width)
+    split.part_buffers = <uint16_t*>reserve(call, split.workers * split.chunk_length, 2)
+    split.rank_buffers = <uint16_t*>reserve(call, split.workers * split.chunk_length, 2)
+    split.key_buffers = reserve(call, split.workers * split.chunk_length, width)
     return not failed(call)
 
 
 cdef inline uint16_t[::1] part_buffer(const Partitions* split, int worker) noexcept nogil:
-    return view(split.part_buffers + worker * CHUNK, CHUNK)
+    return view(split.part_buffers + worker * split.chunk_length, split.chunk_length)
 
 
 cdef inline wide_t* key_buffer(const Partitions* split, int worker, wide_t* _width) noexcept nogil:
-    return <wide_t*>split.key_buffers + worker * CHUNK
+    return <wide_t*>split.key_buffers + worker * split.chunk_length
 
 
-cdef inline void scatter_stretch(
-    const wide_t[::1] keys, const uint16_t[::1] parts, int64_t first, int64_t count, uint32_t[::1] next_place,
-    wide_t[::1] out, uint16_t* positions,
-) noexcept nogil:
-    """All places first, then the keys: in one loop the processor often misjudges which loads a store affects."""
-    cdef uint32_t places[SCATTER_STRETCH]
-    cdef int64_t i
-    for i in range(count):
-        places[i] = next_place[parts[first + i]]
-        next_place[parts[first + i]] = places[i] + 1
-    for i in range(count):
-        prefetch_for_write(<char*>&out[places[i]] + CACHE_LINE // 2)
-        out[places[i]] = keys[first + i]
-    if positions:
-        for i in range(count):
-            positions[places[i]] = <uint16_t>(first + i)
+cdef inline uint32_t count_one_more(uint32_t[::1] counts, uint32_t bin) noexcept nogil:
+    """Returns the count before."""
+    cdef uint32_t before = counts[bin]
+    counts[bin] = before + 1
+    return before
 
 
 cdef inline void scatter_chunk(
-    const Partitions* split, int64_t start, const wide_t[::1] keys, const uint16_t[::1] parts
+    const Partitions* split, int64_t start, const wide_t[::1] keys, int worker
 ) noexcept nogil:
-    """Store the chunk that begins at `start`, each key in the part given for it."""
-    cdef uint32_t counters[MAX_PARTS]
-    cdef uint32_t[::1] next_place = view(&counters[0], split.parts)
-    cdef uint32_t[::1] offsets = view(split.offsets + start // CHUNK * (split.parts + 1), split.parts + 1)
-    cdef int64_t i, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
-    cdef wide_t* target = <wide_t*>split.keys + start
-    cdef wide_t[::1] out = view(target, count)
+    """Store the chunk that begins at `start`, each key in the part that the worker's part_buffer gives for it.
+
+    Counting also ranks each key within its part. The loop that stores then loads nothing that it has changed, which
+    the processor would often misjudge.
+    """
+    cdef uint32_t counters[MAX_PARTS + 1]
+    cdef uint32_t[::1] offsets = view(&counters[0], split.parts + 1)
+    cdef int64_t i, line, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
+    cdef uint16_t[::1] parts = part_buffer(split, worker)
+    cdef uint16_t[::1] ranks = view(split.rank_buffers + worker * split.chunk_length, count)
+    cdef wide_t[::1] out = view(<wide_t*>split.keys + start, count)
     cdef uint16_t* positions = split.positions + start if split.positions else NULL
-    cdef uint32_t total = 0
-    cdef int64_t line, rest
-    memset(counters, 0, split.parts * 4)
+    cdef uint32_t place, total = 0
+    memset(counters, 0, (split.parts + 1) * 4)
     for line in range(count // lanes):
         # Fetched in order now, the target is cached when it is written in no order below.
-        prefetch_for_write(target + line * lanes)
+        prefetch(&out[line * lanes])
         if positions:
-            prefetch_for_write(positions + line * lanes)
+            prefetch(positions + line * lanes)
         for i in range(lanes):
-            next_place[parts[line * lanes + i]] += 1
+            ranks[line * lanes + i] = count_one_more(offsets, parts[line * lanes + i])
     for i in range(count - count % lanes, count):
-        next_place[parts[i]] += 1
-    for i in range(split.parts):
-        offsets[i] = total
-        total += next_place[i]
-        next_place[i] = offsets[i]
-    offsets[split.parts] = total
-    for i in range(count // SCATTER_STRETCH):
-        scatter_stretch[wide_t](keys, parts, i * SCATTER_STRETCH, SCATTER_STRETCH, next_place, out, positions)
-    rest = count % SCATTER_STRETCH
-    scatter_stretch[wide_t](keys, parts, count - rest, rest, next_place, out, positions)
+        ranks[i] = count_one_more(offsets, parts[i])
+    for i in range(offsets.shape[0]):
+        offsets[i], total = total, total + offsets[i]
+    memcpy(split.offsets + start // split.chunk_length * offsets.shape[0], counters, offsets.shape[0] * 4)
+    for i in range(count):
+        place = offsets[parts[i]] + ranks[i]
+        out[place] = keys[i]
+        if positions:
+            positions[place] = <uint16_t>i
 
 
 cdef inline void scatter_by_hash(
@@ -136,7 +133,7 @@ cdef inline void scatter_by_hash(
                 if is_nan(keys[i], rule):
                     parts[i] = hash_below(start + i, seed, split.parts)
         first += count
-    scatter_chunk[wide_t](split, start, keys, parts)
+    scatter_chunk[wide_t](split, start, keys, worker)
 
 
 cdef inline void fill_partitions(Call* call, Partitions* split, Task scatter) noexcept nogil:
@@ -144,7 +141,7 @@ cdef inline void fill_partitions(Call* call, Partitions* split, Task scatter) no
     cdef int64_t[::1] starts = view(split.starts, split.parts + 1)
     cdef uint32_t[::1] offsets
     cdef int64_t chunk, part
-    for_ranges(call, scatter, split.size, CHUNK, split.workers)
+    for_ranges(call, scatter, split.size, split.chunk_length, split.workers)
     memset(split.starts, 0, (split.parts + 1) * 8)
     for chunk in range(split.chunks):
         offsets = view(split.offsets + chunk * (split.parts + 1), split.parts + 1)
@@ -165,7 +162,7 @@ cdef inline int64_t part_length(const Partitions* split, int64_t part) noexcept 
 
 cdef inline Run run_of(const Partitions* split, int64_t part, int64_t chunk) noexcept nogil:
     cdef const uint32_t* offsets = split.offsets + chunk * (split.parts + 1) + part
-    return Run(chunk * CHUNK + offsets[0], offsets[1] - offsets[0])
+    return Run(chunk * split.chunk_length + offsets[0], offsets[1] - offsets[0])
 
 
 cdef inline Run next_run(

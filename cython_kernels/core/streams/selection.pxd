@@ -37,16 +37,24 @@ cdef inline void pad_flags(uint8_t* flags, int64_t count) noexcept nogil:
 
 
 cdef inline int64_t list_flagged(uint8_t* flags, int64_t count, uint32_t* places) noexcept nogil:
-    """Write the place of each set flag in a block, and tell how many there are."""
-    cdef int64_t word, listed = 0
+    """Write the place of each set flag in a block, and tell how many there are. Both have room for whole words.
+
+    Places are written four at a time, needed or not, since a loop that ends with the last is mispredicted.
+    """
+    cdef int64_t word, i, written, listed = 0
     cdef uint64_t bits
     pad_flags(flags, count)
     for word in range(ceil_div(count, 64)):
         bits = pack_flags(flags + 64 * word)
-        while bits:
-            places[listed] = 64 * word + lowest_one(bits)
-            listed += 1
-            bits &= bits - 1
+        written = listed
+        listed += count_ones(bits)
+        while True:
+            for i in range(4):
+                places[written + i] = 64 * word + lowest_one(bits | <uint64_t>1 << 63)
+                bits &= bits - 1
+            if bits == 0:
+                break
+            written += 4
     return listed
 
 

@@ -16,7 +16,7 @@ cdef enum:
     # Any range of 16-bit keys counts as dense, which is why narrow keys never need a hash table.
     NARROW_RANGE = 1 << 16
     PREFETCHED_FROM = 1 << 17  # 32-bit words. In the second-level cache a prefetch costs more than it saves.
-    STRETCH = 128  # Keys that go through the stages of a lookup together.
+    STRETCH = 64  # Keys that go through the stages of a lookup together.
 
 cdef struct KeyRange:
     uint64_t lowest  # A key's offset is key - lowest, wrapping at the key's width.

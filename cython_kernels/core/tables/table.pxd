@@ -8,10 +8,7 @@ from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from contract.call cimport Call
 from contract.messages cimport fail_allocation, failed
 from core.base.scratch cimport reserve
-from core.base.vector cimport (
-    CACHE_LINE, LOOKAHEAD, MATCH_BITS, lowest_one, match_line, prefetch, prefetch_further_on, probe_line, push_key,
-    usually,
-)
+from core.base.vector cimport CACHE_LINE, LOOKAHEAD, MATCH_BITS, prefetch, prefetch_further_on, probe_line, push_key, usually
 from core.base.views cimport BLOCK, view, wide_t
 from core.streams.hashes cimport hash_keys
 from core.streams.selection cimport list_flagged
@@ -23,16 +20,9 @@ cdef enum:
 
 cdef struct Table:
     void* slots
-    uint32_t* values  # One for each slot and one more, for the key `vacant`; or NULL.
     uint32_t buckets
     uint64_t seed
-    uint64_t vacant  # Fills the empty slots. As a key it is never stored, only noted below.
-    bint holds_vacant
-
-
-cdef inline uint64_t unusual_key() noexcept nogil:
-    """A marker for empty slots that real data seldom holds."""
-    return 0xA5A5A5A5A5A5A5A5ULL
+    uint64_t vacant  # Fills the empty slots. Where a bucket holds only keys, it is one of them, and is never stored.
 
 
 cdef inline int64_t buckets_for(int64_t keys, size_t width) noexcept nogil:
@@ -40,41 +30,23 @@ cdef inline int64_t buckets_for(int64_t keys, size_t width) noexcept nogil:
     return (2 * bytes + min(bytes, SPARSE_TABLE_BYTES)) // CACHE_LINE + 1
 
 
-cdef inline int64_t slot_count(const Table* table, size_t width) noexcept nogil:
-    return <int64_t>table.buckets * (CACHE_LINE // width)
-
-
-cdef inline bint reserve_table(
-    Call* call, Table* table, int64_t keys, size_t width, bint with_values
-) noexcept nogil:
-    cdef int64_t buckets = buckets_for(keys, width)
+cdef inline bint reserve_table(Call* call, Table* table, int64_t buckets, int copies) noexcept nogil:
     if buckets > UINT32_MAX:
         return fail_allocation(call, buckets * CACHE_LINE)
-    table[0] = Table(reserve(call, buckets, CACHE_LINE), NULL, buckets, call.seed, unusual_key(), False)
-    if with_values:
-        table.values = <uint32_t*>reserve(call, slot_count(table, width) + 1, 4)
+    table[0] = Table(reserve(call, copies * buckets, CACHE_LINE), buckets, call.seed, 0)
     return not failed(call)
 
 
-cdef inline void vacate_slots(
-    Table* table, int64_t start, int64_t stop, int _worker, wide_t* _width
-) noexcept nogil:
-    cdef wide_t[::1] slots = view(<wide_t*>table.slots + start, stop - start)
-    cdef wide_t vacant = <wide_t>table.vacant
-    cdef int64_t i
-    for i in range(stop - start):
-        slots[i] = vacant
-
-
-cdef inline void clear_table(Table* table, int64_t keys, wide_t* _width) noexcept nogil:
-    """Empty the table and fit it to `keys`, which is at most what it was reserved for."""
-    table.buckets = buckets_for(keys, sizeof(wide_t))
-    table.holds_vacant = False
-    vacate_slots[wide_t](table, 0, slot_count(table, sizeof(wide_t)), 0, NULL)
-
-
 cdef inline wide_t[::1] slots_of(const Table* table, wide_t* _width) noexcept nogil:
-    return view(<wide_t*>table.slots, slot_count(table, sizeof(wide_t)))
+    return view(<wide_t*>table.slots, <int64_t>table.buckets * (CACHE_LINE // sizeof(wide_t)))
+
+
+cdef inline void vacate_buckets(const Table* table, int64_t start, int64_t stop, wide_t* _width) noexcept nogil:
+    cdef wide_t[::1] slots = slots_of[wide_t](table, NULL)
+    cdef wide_t vacant = <wide_t>table.vacant
+    cdef int64_t i, lanes = CACHE_LINE // sizeof(wide_t)
+    for i in range(start * lanes, stop * lanes):
+        slots[i] = vacant
 
 
 cdef inline void prefetch_bucket(const Table* table, uint32_t bucket) noexcept nogil:
@@ -101,54 +73,43 @@ cdef inline int64_t next_bucket(const wide_t[::1] slots, int64_t first) noexcept
     return 0 if first == slots.shape[0] else first
 
 
-cdef inline int64_t find_slot(
-    const wide_t[::1] slots, uint32_t home, wide_t key, wide_t vacant
+cdef inline uint32_t probe_onwards(
+    const wide_t[::1] slots, int64_t* first, wide_t key, wide_t vacant
 ) noexcept nogil:
-    """The slot that holds `key`, or else the empty one where it belongs."""
-    cdef int64_t lanes = CACHE_LINE // sizeof(wide_t)
-    cdef int64_t first = home * lanes
-    cdef uint32_t matches
-    while True:
-        matches = match_line(&slots[first], key) | match_line(&slots[first], vacant)
-        if usually(matches):
-            return first + lowest_one(matches)
-        first = next_bucket[wide_t](slots, first)
+    """probe_line for the first bucket, from the one at `first` on, that has the key or has room. Moves `first` there."""
+    cdef uint32_t probed = probe_line(&slots[first[0]], key, vacant, sizeof(wide_t))
+    while not usually(probed):
+        first[0] = next_bucket[wide_t](slots, first[0])
+        probed = probe_line(&slots[first[0]], key, vacant, sizeof(wide_t))
+    return probed
 
 
-cdef inline bint insert_keys(Table* shared, const wide_t[::1] keys) noexcept nogil:
-    """Add up to BLOCK keys to a table without values, and tell whether any was there already."""
+cdef inline bint insert_keys(const Table* shared, const wide_t[::1] keys) noexcept nogil:
+    """Add up to BLOCK keys, and tell whether any was there already, as the marker for empty slots always is."""
     cdef Table table = shared[0]
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
     cdef wide_t key, vacant = <wide_t>table.vacant
     cdef int64_t i, first, lanes = CACHE_LINE // sizeof(wide_t)
-    cdef uint32_t probed
     cdef bint repeated = False
     for i in range(keys.shape[0]):
         prefetch_bucket(&table, homes[i + LOOKAHEAD])
         key = keys[i]
         first = homes[i] * lanes
-        probed = probe_line(&slots[first], key, vacant, sizeof(wide_t))
-        while not usually(probed):
-            first = next_bucket[wide_t](slots, first)
-            probed = probe_line(&slots[first], key, vacant, sizeof(wide_t))
-        if usually(not probed & MATCH_BITS):
+        if usually(not probe_onwards[wide_t](slots, &first, key, vacant) & MATCH_BITS):
             push_key(&slots[first], key, sizeof(wide_t))
         else:
-            repeated |= key != vacant or shared.holds_vacant
-            if key == vacant:
-                shared.holds_vacant = True
+            repeated = True
     return repeated
 
 
-cdef inline void test_members(const Table* shared, const wide_t[::1] keys, uint8_t[::1] found) noexcept nogil:
-    """Look up to BLOCK keys up, in a table whose marker for empty slots is one of its members.
+cdef inline void test_members(Table table, const wide_t[::1] keys, uint8_t[::1] found) noexcept nogil:
+    """Look up to BLOCK keys up.
 
-    Matching an empty slot is then no error, and the first loop needs no branch. The keys that it can't
-    settle, those missing from a full bucket, are left for later.
+    Matching an empty slot is no error, so the first loop needs no branch. The keys that it can't settle, those missing
+    from a full bucket, are left for later.
     """
-    cdef Table table = shared[0]
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t probed[BLOCK]
     cdef uint8_t is_unsettled[BLOCK]
@@ -156,7 +117,7 @@ cdef inline void test_members(const Table* shared, const wide_t[::1] keys, uint8
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
     cdef wide_t vacant = <wide_t>table.vacant
-    cdef int64_t i, j, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
+    cdef int64_t i, j, first, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
     for i in range(count // 8):
         prefetch_further_on(&keys[8 * i])
         for j in range(8):
@@ -174,4 +135,5 @@ cdef inline void test_members(const Table* shared, const wide_t[::1] keys, uint8
         prefetch_bucket(&table, homes[i])
     for j in range(count):
         i = unsettled[j]
-        found[i] = slots[find_slot[wide_t](slots, homes[i], keys[i], vacant)] == keys[i]
+        first = homes[i] * lanes
+        found[i] = (probe_onwards[wide_t](slots, &first, keys[i], vacant) & MATCH_BITS) != 0
