@@ -104,10 +104,13 @@ PORTABLE uint64_t next_seed(uint64_t seed) {
   return mixed ^ (mixed >> 29);
 }
 
-/* Adds one word to the hash of a string or a slice. The full product carries every bit both ways. */
-PORTABLE uint64_t absorb(uint64_t hash, uint64_t word) {
-  unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9E3779B97F4A7C15u;
+/* The full product carries every bit both ways. */
+PORTABLE uint64_t folded_product(uint64_t one, uint64_t other) {
+  unsigned __int128 product = (unsigned __int128)one * other;
   return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
+
+/* Adds one word to the hash of a string or a slice. */
+PORTABLE uint64_t absorb(uint64_t hash, uint64_t word) { return folded_product(hash ^ word, 0x9E3779B97F4A7C15u); }
 
 #endif

@@ -13,6 +13,7 @@ cdef extern from "contract/keys.h" nogil:
     KeyRule key_rule(int type)
     uint64_t mix64(uint64_t key, uint64_t seed)
     uint64_t next_seed(uint64_t seed)
+    uint64_t folded_product(uint64_t one, uint64_t other)
     uint64_t absorb(uint64_t hash, uint64_t word)
 
     # Macros that work at the width of the variable they are given.

@@ -1,4 +1,4 @@
-# The strings of a tensor, their equality and their order.
+# The strings of a tensor, and their order.
 
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp
@@ -8,10 +8,6 @@ from contract.call cimport String, Tensor
 
 cdef inline String string_at(const Tensor* tensor, int64_t position) noexcept nogil:
     return (<const String*>(<const char*>tensor.data + position * tensor.item_size))[0]
-
-
-cdef inline bint same_string(String one, String other) noexcept nogil:
-    return one.length == other.length and memcmp(one.bytes, other.bytes, one.length) == 0
 
 
 cdef inline int compare_strings(String one, String other) noexcept nogil:

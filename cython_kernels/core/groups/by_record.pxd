@@ -9,12 +9,13 @@ from contract.numbers cimport load_key
 from contract.strings cimport string_at
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve, rewind_scratch
-from core.base.vector cimport set_flag
+from core.base.vector cimport LOOKAHEAD, set_flag
 from core.base.views cimport BLOCK, ceil_div, view
 from core.groups.grouping cimport Grouping, finish_inverse, group_keys
 from core.groups.groups cimport Groups
 from core.streams.records cimport Records, compare_records, records_of, row_start
-from core.streams.strings cimport absorb_string, drop_false_matches, hash_strings
+from core.streams.specimens cimport Specimen, drop_false_matches, take_specimen
+from core.streams.strings cimport STRING_GRAIN, absorb_string, hash_strings, prefetch_string
 
 cdef enum:
     # Two seeds in a row all but never make records collide. Records that keep changing always seem to.
@@ -25,7 +26,8 @@ cdef struct RecordJob:
     uint64_t seed
     uint64_t* hashes
     const int64_t* firsts
-    const int64_t* inverse
+    Specimen* specimens  # Of each group, for single strings.
+    int64_t* inverse
     bint collided
 
 
@@ -60,36 +62,47 @@ cdef inline void hash_records(RecordJob* job, int64_t start, int64_t stop, int _
         hashes[record] = hash_record(&job.records, record, job.seed)
 
 
-cdef inline void confirm_strings(RecordJob* job, int64_t start, int64_t stop) noexcept nogil:
-    cdef int64_t buffer[BLOCK]
-    cdef int64_t[::1] firsts, groups
-    cdef int64_t i
+cdef inline void take_specimens(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    cdef int64_t group
+    for group in range(start, stop):
+        prefetch_string(job.records.tensor, job.firsts[min(group + LOOKAHEAD // 2, stop - 1)])
+        take_specimen(&job.specimens[group], string_at(job.records.tensor, job.firsts[group]))
+
+
+cdef inline void confirm_strings(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    cdef int64_t[::1] groups
     while start < stop:
-        firsts = view(&buffer[0], min(BLOCK, stop - start))
-        groups = view(<int64_t*>job.inverse + start, firsts.shape[0])
-        for i in range(firsts.shape[0]):
-            firsts[i] = job.firsts[groups[i]]
-        if drop_false_matches(job.records.tensor, start, job.records.tensor, firsts):
+        groups = view(job.inverse + start, min(BLOCK, stop - start))
+        if drop_false_matches(job.records.tensor, start, job.specimens, groups):
             set_flag(&job.collided)
         start += BLOCK
 
 
 cdef inline void confirm_groups(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     cdef int64_t record, first
-    if are_single_strings(&job.records):
-        confirm_strings(job, start, stop)
-        return
     for record in range(start, stop):
         first = job.firsts[job.inverse[record]]
         if first != record and compare_records(&job.records, first, record, 1):
             set_flag(&job.collided)
 
 
+cdef inline void confirm(Call* call, RecordJob* job, const Groups* groups, int64_t grain) noexcept nogil:
+    cdef int64_t count = job.records.lanes.length
+    job.firsts = groups.firsts
+    if not are_single_strings(&job.records):
+        for_elements(call, task_of(confirm_groups, job), count, grain)
+    elif groups.count < count:
+        job.specimens = <Specimen*>reserve(call, groups.count, sizeof(Specimen))
+        if not failed(call):
+            for_elements(call, task_of(take_specimens, job), groups.count, STRING_GRAIN)
+            for_elements(call, task_of(confirm_strings, job), count, grain)
+
+
 cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int64_t* inverse) noexcept nogil:
     """Group the first input's records, of which there are some, and write each one's group."""
     cdef int64_t count = call.lanes.length
     cdef int64_t grain = ceil_div(LOOKUP_GRAIN, max(1, call.lanes.outer * call.lanes.inner))
-    cdef RecordJob job = RecordJob(records_of(call), call.seed, NULL, NULL, inverse, True)
+    cdef RecordJob job = RecordJob(records_of(call), call.seed, NULL, NULL, NULL, inverse, True)
     cdef Grouping grouping
     cdef Tensor hashes
     cdef Scratch before
@@ -108,6 +121,5 @@ cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int6
         if group_keys[uint64_t](call, &grouping, &hashes, key_rule(UINT64), with_sizes, inverse, NULL):
             finish_inverse(call, &grouping, NULL)
             groups[0] = grouping.groups
-            job.firsts = groups.firsts
-            for_elements(call, task_of(confirm_groups, &job), count, grain)
+            confirm(call, &job, groups, grain)
     return not failed(call)

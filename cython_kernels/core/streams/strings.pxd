@@ -1,20 +1,20 @@
-# Passes over strings: their seeded hashes, and the check that equal hashes stand for equal bytes.
+# The strings of a tensor or a stream: their equality, and their seeded hashes.
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memcmp
 
-from contract.byte_hashes cimport read_part_of_word
+from contract.byte_hashes cimport read_part_of_word, read_word
 from contract.call cimport STRING, Call, String, Tensor
-from contract.keys cimport absorb
-from contract.strings cimport same_string, string_at
+from contract.keys cimport absorb, folded_product
+from contract.strings cimport string_at
 from core.base.scratch cimport reserve
-from core.base.vector cimport LOOKAHEAD, prefetch, prefetch_further_on
+from core.base.vector cimport LOOKAHEAD, prefetch
 from core.base.views cimport BLOCK
-from core.streams.selection cimport list_flagged
 from core.streams.stream cimport Stream
 
 cdef enum:
     STRING_GRAIN = 2 * BLOCK  # Strings that repay waking one more thread.
+    SHORT_STRING = 32  # Bytes that are read without a loop.
 
 
 cdef inline void prefetch_string(const Tensor* tensor, int64_t position) noexcept nogil:
@@ -22,9 +22,10 @@ cdef inline void prefetch_string(const Tensor* tensor, int64_t position) noexcep
     prefetch(string_at(tensor, min(position, tensor.size - 1)).bytes)
 
 
-cdef inline void prefetch_element(const Tensor* tensor, int64_t position) noexcept nogil:
-    """The String itself, which tells where the bytes are."""
-    prefetch(<const char*>tensor.data + position * tensor.item_size)
+cdef inline void prefetch_strings_after(const Tensor* tensor, int64_t position) noexcept nogil:
+    """For a loop that does much with each. A String is fetched first, since it tells where its bytes are."""
+    prefetch(<const char*>(<uintptr_t>tensor.data + (position + 4 * LOOKAHEAD) * tensor.item_size))
+    prefetch_string(tensor, position + LOOKAHEAD)
 
 
 cdef inline bint join_strings(Call* call, const Stream* stream, Tensor* joined) noexcept nogil:
@@ -46,54 +47,43 @@ cdef inline bint join_strings(Call* call, const Stream* stream, Tensor* joined) 
     return True
 
 
-cdef inline uint64_t absorb_string(uint64_t hashed, String text) noexcept nogil:
-    cdef uint64_t word = 0
-    cdef size_t at = 0
-    hashed = absorb(hashed, text.length)
-    while at + 8 < text.length:
-        memcpy(&word, text.bytes + at, 8)
-        hashed = absorb(hashed, word)
-        at += 8
-    if text.length >= 8:
-        memcpy(&word, text.bytes + text.length - 8, 8)
-    else:
-        word = read_part_of_word(text.bytes, text.length)
-    return absorb(hashed, word)
+cdef inline uint64_t word_at(String text, size_t offset) noexcept nogil:
+    """Of eight bytes or more. At the end, words overlap instead of being cut, so like lengths take the same branches."""
+    return read_word(text.bytes + min(offset, text.length - 8))
+
+
+cdef inline uint64_t absorb_string(uint64_t seed, String text) noexcept nogil:
+    """Two words to a product, each masked by the seed, so that no one can choose a word that makes it zero."""
+    cdef uint64_t hashed = absorb(seed, text.length)
+    cdef size_t at = SHORT_STRING
+    if text.length < 8:
+        return absorb(hashed, read_part_of_word(text.bytes, text.length))
+    hashed = folded_product(hashed ^ word_at(text, 0), seed ^ word_at(text, 8))
+    hashed = folded_product(hashed ^ word_at(text, 16), seed ^ word_at(text, 24))
+    while at < text.length:
+        hashed = folded_product(hashed ^ word_at(text, at), seed ^ word_at(text, at + 8))
+        at += 16
+    return hashed
+
+
+cdef inline bint same_string(String one, String other) noexcept nogil:
+    """memcmp reads a whole vector, and so often waits for a cache line that a short string doesn't reach."""
+    cdef uint64_t difference = 0
+    cdef size_t word
+    if one.length != other.length:
+        return False
+    if one.length < 8:
+        return read_part_of_word(one.bytes, one.length) == read_part_of_word(other.bytes, one.length)
+    if one.length > SHORT_STRING:
+        return memcmp(one.bytes, other.bytes, one.length) == 0
+    for word in range(SHORT_STRING // 8):
+        difference |= word_at(one, 8 * word) ^ word_at(other, 8 * word)
+    return difference == 0
 
 
 cdef inline void hash_strings(const Tensor* shared, int64_t start, uint64_t seed, uint64_t[::1] hashes) noexcept nogil:
     cdef Tensor strings = shared[0]
     cdef int64_t i
     for i in range(hashes.shape[0]):
-        prefetch_further_on(<const char*>strings.data + (start + i) * strings.item_size)
-        prefetch_string(&strings, start + i + LOOKAHEAD)
+        prefetch_strings_after(&strings, start + i)
         hashes[i] = absorb_string(seed, string_at(&strings, start + i))
-
-
-cdef inline int64_t drop_false_matches(
-    const Tensor* shared_probes, int64_t start, const Tensor* shared_members, int64_t[::1] places
-) noexcept nogil:
-    """Up to BLOCK probes, from `start` on, have the hash of the member at their place, or else the place -1.
-
-    Gives -1 to those whose bytes differ too, and counts them. A member's String is fetched, and then its bytes, well
-    before they are compared.
-    """
-    cdef Tensor probes = shared_probes[0], members = shared_members[0]
-    cdef uint8_t is_matched[BLOCK]
-    cdef uint32_t matched[BLOCK]
-    cdef int64_t i, j, count, dropped = 0, own = start if probes.data == members.data else -BLOCK - 1
-    for i in range(places.shape[0]):
-        is_matched[i] = (places[i] >= 0) & (places[i] != own + i)
-    count = list_flagged(is_matched, places.shape[0], matched)
-    for j in range(min(count, LOOKAHEAD)):
-        prefetch_element(&members, places[matched[j]])
-    for j in range(-LOOKAHEAD // 2, count):
-        if 0 <= j and j + LOOKAHEAD < count:
-            prefetch_element(&members, places[matched[j + LOOKAHEAD]])
-        if j + LOOKAHEAD // 2 < count:
-            prefetch_string(&members, places[matched[j + LOOKAHEAD // 2]])
-            prefetch_string(&probes, start + matched[j + LOOKAHEAD // 2])
-        if 0 <= j and not same_string(string_at(&members, places[matched[j]]), string_at(&probes, start + matched[j])):
-            places[matched[j]] = -1
-            dropped += 1
-    return dropped
