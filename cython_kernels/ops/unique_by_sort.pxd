@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from contract.call cimport UINT32, UINT64, Call, optional_output, selection_output, wants
+from contract.call cimport UINT32, UINT64, Call, optional_output, wants
 from contract.keys cimport KeyRule, canonical, is_nan, key_rule
 from contract.messages cimport failed
 from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of
@@ -19,6 +19,7 @@ from core.streams.selection cimport (
     write_selection,
 )
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES
+from ops.unique_facts cimport Values, room_for_values
 
 cdef enum:
     SAMPLES_PER_ROOT = 8
@@ -82,29 +83,29 @@ cdef inline void write_counts(RunJob* job, int64_t start, int64_t stop, int _wor
         counts[i] = starts[i + 1] - starts[i]
 
 
-cdef inline bint unique_from_sort(Call* call, wide_t* x, int64_t size, int64_t* inverse) noexcept nogil:
+cdef inline bint unique_from_sort(Call* call, Values* values, int64_t* inverse, wide_t* _width) noexcept nogil:
+    cdef int64_t size = values.x.size
     cdef bint with_origins = inverse != NULL or wants(call, UNIQUE_INDICES)
     cdef int64_t* origins = <int64_t*>reserve(call, size + 1, 8) if call.wanted_outputs > 1 else NULL
     cdef RunJob job
     cdef int64_t* indices
-    cdef void* values
     job.ordered.keys = reserve(call, size, sizeof(wide_t))
     job.ordered.origins = origins if with_origins else NULL
-    job.rule, job.inverse = key_rule(call.type), inverse
+    job.rule, job.inverse = key_rule(values.x.type), inverse
     if not (
         reserve_selection(call, &job.run_starts, size)
-        and sort_keys(call, x, size, order_of(call.type, False), job.ordered)
+        and sort_keys(call, <wide_t*>values.x.data, size, order_of(values.x.type, False), job.ordered)
     ):
         return False
     for_elements(call, task_of(mark_run_starts[wide_t], &job), size, STREAM_GRAIN)
     if not (
         count_selected(call, &job.run_starts)
-        and selection_output(call, job.run_starts.count, &values)
+        and room_for_values(call, values, job.run_starts.count)
         and optional_output(call, UNIQUE_INDICES, job.run_starts.count, &indices)
         and optional_output(call, UNIQUE_COUNTS, job.run_starts.count, &job.counts)
     ):
         return False
-    write_selected(call, &job.run_starts, job.ordered.keys, values, sizeof(wide_t))
+    write_selected(call, &job.run_starts, job.ordered.keys, values.data, sizeof(wide_t))
     if indices:
         write_selected(call, &job.run_starts, origins, indices, 8)
     if inverse:

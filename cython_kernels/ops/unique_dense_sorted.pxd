@@ -4,7 +4,7 @@
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from contract.call cimport Call, Tensor, optional_output, selection_output
+from contract.call cimport Call, Tensor, optional_output
 from contract.messages cimport failed
 from core.base.parallel cimport for_ranges, task_of, whole_lines
 from core.base.scratch cimport reserve
@@ -16,6 +16,7 @@ from core.streams.selection cimport Selection, count_selected, write_positions
 from core.streams.stream cimport Stream
 from core.tables.bitmap cimport KeyRange, bitmap_words, build_bitmap, offset_within
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES
+from ops.unique_facts cimport Values, room_for_values
 
 cdef struct RankJob:
     const Tensor* x
@@ -122,13 +123,12 @@ cdef inline bint write_ranks(Call* call, RankJob* job, uint64_t* bitmap, bits_t*
 
 
 cdef inline bint unique_from_bitmap(
-    Call* call, const Stream* keys, KeyRange dense, int64_t* inverse, bits_t* _width
+    Call* call, Values* values, const Stream* keys, KeyRange dense, int64_t* inverse, bits_t* _width
 ) noexcept nogil:
     cdef Selection present = Selection(build_bitmap[bits_t](call, keys, dense, NULL, NULL), dense.size, NULL, 0)
     cdef RankJob job
-    cdef void* out
-    if failed(call) or not (count_selected(call, &present) and selection_output(call, present.count, &out)):
+    if failed(call) or not (count_selected(call, &present) and room_for_values(call, values, present.count)):
         return False
-    write_positions(call, &present, dense.lowest, <bits_t*>out)
+    write_positions(call, &present, dense.lowest, <bits_t*>values.data)
     job = RankJob(keys.tensors, dense, NULL, present.count, inverse, 0, NULL, NULL, 0)
     return call.wanted_outputs == 1 or write_ranks[bits_t](call, &job, present.mask, NULL)

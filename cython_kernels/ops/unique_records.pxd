@@ -2,22 +2,15 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from contract.call cimport STRING, UINT64, Call, Tensor, selection_output, wants
-from contract.keys cimport key_rule
-from contract.messages cimport failed
+from contract.call cimport STRING, Call, selection_output, wants
 from core.base.parallel cimport LOOKUP_GRAIN, Task, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
 from core.base.views cimport bits_t, ceil_div, view
 from core.groups.by_record cimport group_records
-from core.groups.grouping cimport Grouping, finish_inverse, group_keys
 from core.groups.groups cimport Groups
-from core.groups.packing cimport packed_keys
-from core.sorting.ordinals cimport order_of
-from core.sorting.radix cimport Sortable
 from core.sorting.record_sort cimport sort_records
-from core.sorting.sort cimport sort_keys
-from core.streams.gather cimport gather, renumber
+from core.streams.gather cimport renumber_all
 from core.streams.records cimport Records, records_of, row_start
 from generated.names cimport UNIQUE_COUNTS
 from ops.unique_facts cimport UniqueJob, group_at, job_for, write_facts
@@ -29,13 +22,14 @@ cdef enum:
 cdef struct CopyJob:
     const UniqueJob* unique
     Records records
+    void* out
 
 
 cdef inline void copy_slices(CopyJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
     cdef Records records = job.records
     cdef int64_t row, place, i, source, target, inner = records.lanes.inner, count = job.unique.groups.count
     cdef bits_t[::1] x = view(<bits_t*>records.tensor.data, records.tensor.size)
-    cdef bits_t[::1] out = view(<bits_t*>job.unique.values, records.lanes.outer * count * inner)
+    cdef bits_t[::1] out = view(<bits_t*>job.out, records.lanes.outer * count * inner)
     for row in range(records.lanes.outer):
         for place in range(start, stop):
             source = row_start(&records, job.unique.groups.firsts[group_at(job.unique, place)], row)
@@ -52,13 +46,13 @@ cdef inline bint copy_strings(Call* call, CopyJob* job, int64_t batch, void* _wi
             source = row_start(&job.records, unique.groups.firsts[group_at(unique, place)], row)
             target = (row * count + place) * inner
             for i in range(inner):
-                if not call.host.copy_string(call, source + i, unique.values, target + i):
+                if not call.host.copy_string(call, source + i, job.out, target + i):
                     return False
     return True
 
 
-cdef inline bint copy_records(Call* call, const UniqueJob* unique) noexcept nogil:
-    cdef CopyJob job = CopyJob(unique, records_of(call))
+cdef inline bint copy_records(Call* call, const UniqueJob* unique, void* out) noexcept nogil:
+    cdef CopyJob job = CopyJob(unique, records_of(call), out)
     cdef Task task
     if call.inputs.size == 0:
         return True
@@ -76,35 +70,11 @@ cdef inline bint copy_records(Call* call, const UniqueJob* unique) noexcept nogi
     return True
 
 
-cdef inline bint unique_packed(Call* call, uint64_t* keys, int64_t* inverse) noexcept nogil:
-    cdef Tensor packed = Tensor(keys, 8, call.lanes.length, 1, NULL, UINT64)
-    cdef Grouping grouping
-    cdef uint64_t* distinct
-    if not group_keys[uint64_t](call, &grouping, &packed, key_rule(UINT64), wants(call, UNIQUE_COUNTS), inverse, NULL):
-        return False
-    cdef UniqueJob job = job_for(grouping.groups)
-    if call.attributes.sorted:
-        distinct = <uint64_t*>reserve(call, job.groups.count, 8)
-        job.order = <int64_t*>reserve(call, job.groups.count, 8)
-        if failed(call):
-            return False
-        gather(call, keys, packed.size, job.groups.firsts, job.groups.count, distinct)
-        if not sort_keys(call, distinct, job.groups.count, order_of(UINT64, False), Sortable(distinct, job.order)):
-            return False
-    if not (selection_output(call, job.groups.count, &job.values) and write_facts(call, &job)):
-        return False
-    if inverse:
-        finish_inverse(call, &grouping, job.ranks)
-    return copy_records(call, &job)
-
-
 cdef inline bint unique_records(Call* call, int64_t* inverse) noexcept nogil:
-    cdef uint64_t* keys = packed_keys(call, records_of(call))
-    if keys:
-        return unique_packed(call, keys, inverse)
     cdef int64_t* group_of_record = inverse if inverse else <int64_t*>reserve(call, call.lanes.length, 8)
     cdef Groups groups
     cdef UniqueJob job
+    cdef void* out
     if not group_records(call, &groups, wants(call, UNIQUE_COUNTS), group_of_record):
         return False
     job = job_for(groups)
@@ -112,8 +82,8 @@ cdef inline bint unique_records(Call* call, int64_t* inverse) noexcept nogil:
         job.order = <int64_t*>reserve(call, groups.count, 8)
         if not sort_records(call, records_of(call), groups.firsts, groups.count, job.order):
             return False
-    if not (selection_output(call, groups.count, &job.values) and write_facts(call, &job)):
+    if not (selection_output(call, groups.count, &out) and write_facts(call, &job)):
         return False
     if job.ranks:
-        renumber(view(inverse, call.lanes.length), job.ranks)
-    return copy_records(call, &job)
+        renumber_all(call, inverse, call.lanes.length, job.ranks)
+    return copy_records(call, &job, out)

@@ -1,57 +1,91 @@
 # Short slices of integers in a narrow range, each packed into one key that compares and sorts as the slice does.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from contract.call cimport Call
+from contract.call cimport UINT32, UINT64, Call, Tensor
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
-from core.base.views cimport bits_t, view
+from core.base.vector cimport bit_length
+from core.base.views cimport bits_t, view, wide_t
 from core.streams.records cimport Records, row_start
-from core.streams.stream cimport Stream, is_float, stream_of
+from core.streams.stream cimport Stream, stream_of
 from core.tables.bitmap cimport KeyRange, find_dense_range, offset_within
 
-cdef struct PackJob:
+cdef enum:
+    PACK_GRAIN = LOOKUP_GRAIN // 2  # Slices, which stay in the cache while each of their elements takes its turn.
+
+cdef struct Packing:
     Records records
+    void* elements
+    Tensor keys
     KeyRange key_range
-    uint64_t* keys
+    int element_bits
 
 
-cdef inline void pack_range(PackJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
-    """The elements are the key's digits, and the size of their range is its base."""
-    cdef Records records = job.records
-    cdef KeyRange key_range = job.key_range
-    cdef bits_t[::1] elements = view(<bits_t*>records.tensor.data, records.tensor.size)
-    cdef uint64_t[::1] keys = view(job.keys, stop)
-    cdef int64_t row, column, record
-    memset(&keys[start], 0, (stop - start) * 8)
+cdef inline void pack_into(const Packing* packing, int64_t start, bits_t* source, wide_t[::1] keys) noexcept nogil:
+    cdef Records records = packing.records
+    cdef KeyRange key_range = packing.key_range
+    cdef int64_t row, column, i, inner = records.lanes.inner
+    cdef int bits = packing.element_bits
+    cdef bits_t[::1] elements
+    memset(&keys[0], 0, keys.shape[0] * sizeof(wide_t))
     for row in range(records.lanes.outer):
-        for column in range(records.lanes.inner):
-            for record in range(start, stop):
-                keys[record] = keys[record] * key_range.size + offset_within[bits_t](
-                    elements[row_start(&records, record, row) + column], key_range
-                )
+        elements = view(source + row_start(&records, start, row), keys.shape[0] * inner)
+        for column in range(inner):
+            for i in range(keys.shape[0]):
+                keys[i] = keys[i] << bits | offset_within[bits_t](elements[i * inner + column], key_range)
 
 
-cdef inline uint64_t* pack_slices(Call* call, Records records, bits_t* _width) noexcept nogil:
+cdef inline void unpack_from(const Packing* packing, int64_t start, bits_t* target, wide_t[::1] keys) noexcept nogil:
+    cdef Records records = packing.records
+    cdef bits_t lowest = <bits_t>packing.key_range.lowest
+    cdef int64_t row, column, i, inner = records.lanes.inner
+    cdef int shift = packing.element_bits * records.lanes.outer * inner
+    cdef wide_t mask = (<wide_t>1 << packing.element_bits) - 1
+    cdef bits_t[::1] elements
+    for row in range(records.lanes.outer):
+        elements = view(target + row_start(&records, start, row), keys.shape[0] * inner)
+        for column in range(inner):
+            shift -= packing.element_bits
+            for i in range(keys.shape[0]):
+                elements[i * inner + column] = lowest + <bits_t>(keys[i] >> shift & mask)
+
+
+cdef inline void pack_range(Packing* packing, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    cdef bits_t* elements = <bits_t*>packing.elements
+    if packing.keys.item_size == 4:
+        pack_into[bits_t, uint32_t](packing, start, elements, view(<uint32_t*>packing.keys.data + start, stop - start))
+    else:
+        pack_into[bits_t, uint64_t](packing, start, elements, view(<uint64_t*>packing.keys.data + start, stop - start))
+
+
+cdef inline void unpack_range(Packing* packing, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    cdef bits_t* out = <bits_t*>packing.elements
+    if packing.keys.item_size == 4:
+        unpack_from[bits_t, uint32_t](packing, start, out, view(<uint32_t*>packing.keys.data + start, stop - start))
+    else:
+        unpack_from[bits_t, uint64_t](packing, start, out, view(<uint64_t*>packing.keys.data + start, stop - start))
+
+
+cdef inline bint pack_slices(Call* call, Packing* packing, Records records, bits_t* _width) noexcept nogil:
+    """Fill `packing.keys` from slices that are not empty. False on failure, or if they don't fit."""
     cdef Stream elements = stream_of(records.tensor, records.rule)
-    cdef int64_t limit = <int64_t>1 << min(31, 64 // (records.lanes.outer * records.lanes.inner))
-    cdef PackJob job = PackJob(records, KeyRange(0, 0), NULL)
-    if find_dense_range[bits_t](call, &elements, limit, &job.key_range, NULL) and job.key_range.size <= limit:
-        job.keys = <uint64_t*>reserve(call, records.lanes.length, 8)
-    if job.keys:
-        for_elements(call, task_of(pack_range[bits_t], &job), records.lanes.length, LOOKUP_GRAIN // 2)
-    return job.keys
+    cdef int64_t length = records.lanes.outer * records.lanes.inner, count = records.lanes.length
+    cdef int64_t limit = <int64_t>1 << min(31, 64 // length)
+    if not find_dense_range[bits_t](call, &elements, limit, &packing.key_range, NULL) or packing.key_range.size > limit:
+        return False
+    packing.records, packing.elements = records, <void*>records.tensor.data
+    packing.element_bits = bit_length(packing.key_range.size - 1) if packing.key_range.size > 1 else 0
+    cdef size_t width = 4 if packing.element_bits * length <= 32 else 8
+    packing.keys = Tensor(reserve(call, count, width), width, count, 1, NULL, UINT32 if width == 4 else UINT64)
+    if packing.keys.data:
+        for_elements(call, task_of(pack_range[bits_t], packing), count, PACK_GRAIN)
+    return packing.keys.data != NULL
 
 
-cdef inline uint64_t* packed_keys(Call* call, Records records) noexcept nogil:
-    """NULL if they don't fit."""
-    if records.width == 0 or is_float(records.rule) or records.tensor.size == 0:
-        return NULL
-    if records.width == 1:
-        return pack_slices[uint8_t](call, records, NULL)
-    if records.width == 2:
-        return pack_slices[uint16_t](call, records, NULL)
-    if records.width == 4:
-        return pack_slices[uint32_t](call, records, NULL)
-    return pack_slices[uint64_t](call, records, NULL)
+cdef inline void unpack_slices(Call* call, Packing packing, const void* keys, int64_t count, bits_t* out) noexcept nogil:
+    """Write the slices of any of the keys."""
+    packing.keys.data, packing.elements = keys, out
+    packing.records.lanes.length = count
+    for_elements(call, task_of(unpack_range[bits_t], &packing), count, PACK_GRAIN)

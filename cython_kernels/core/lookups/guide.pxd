@@ -7,9 +7,10 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from contract.call cimport Call
+from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, bit_length
-from core.base.views cimport BLOCK, view, wide_t
+from core.base.vector cimport CACHE_LINE, atomic_raise, bit_length, prefetch
+from core.base.views cimport BLOCK, ceil_div, view, wide_t
 
 cdef enum:
     MOST_COARSE_BITS = 12  # Keeps their places in the first-level cache.
@@ -22,6 +23,14 @@ cdef struct Guide:
     uint32_t* coarse  # The place of the first ordinal in each bin or after it, and the count; or NULL.
     uint32_t* fine  # The same; or NULL.
     int64_t fullest_bin
+
+cdef struct BinJob:
+    Guide* guide
+    const void* ordinals
+    int64_t count
+    int64_t bin_count
+    bint fine
+    uint32_t* starts
 
 
 cdef inline void write_fractions(
@@ -51,30 +60,56 @@ cdef inline void to_bins(const Guide* guide, bint fine, uint32_t[::1] fractions)
         fractions[i] = coarse[bin] + (within * (coarse[bin + 1] - coarse[bin]) >> 32)
 
 
+cdef inline uint32_t[::1] bins_of(
+    const BinJob* job, int64_t start, int64_t count, uint32_t* buffer, wide_t* _width
+) noexcept nogil:
+    cdef uint32_t[::1] bins = view(buffer, count)
+    write_fractions[wide_t](job.guide, view(<wide_t*>job.ordinals + start, count), bins)
+    to_bins(job.guide, job.fine, bins)
+    return bins
+
+
+cdef inline int64_t start_of_bin(const BinJob* job, int64_t bin, wide_t* _width) noexcept nogil:
+    cdef int64_t middle, low = job.count if bin == job.bin_count else 0, high = job.count if bin else 0
+    cdef uint32_t buffer[1]
+    while low < high:
+        middle = (low + high) // 2
+        if bins_of[wide_t](job, middle, 1, buffer, NULL)[0] < bin:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef inline void list_bin_ends(BinJob* job, int64_t first, int64_t last, int _worker, wide_t* _width) noexcept nogil:
+    """Of the bins [first, last)."""
+    cdef int64_t i, start = start_of_bin[wide_t](job, first, NULL), stop = start_of_bin[wide_t](job, last, NULL)
+    cdef uint32_t[::1] bins, ends = view(job.starts + 1, last)
+    cdef uint32_t buffer[BLOCK]
+    cdef uint32_t fullest, latest = start, first_start = start
+    memset(&ends[first], 0, (last - first) * 4)
+    while start < stop:
+        bins = bins_of[wide_t](job, start, min(BLOCK, stop - start), buffer, NULL)
+        for i in range(bins.shape[0]):
+            ends[bins[i]] = start + i + 1
+        start += BLOCK
+    for i in range(first, last):
+        ends[i] = latest = max(latest, ends[i])
+    fullest = ends[first] - first_start
+    for i in range(first + 1, last):
+        fullest = max(fullest, ends[i] - ends[i - 1])
+    atomic_raise(&job.guide.fullest_bin, fullest)
+
+
 cdef inline uint32_t* list_bin_starts(
     Call* call, Guide* guide, const wide_t[::1] ordinals, int64_t bin_count, bint fine
 ) noexcept nogil:
-    cdef uint32_t* memory = <uint32_t*>reserve(call, bin_count + 1, 4)
-    cdef uint32_t[::1] bins, starts = view(memory, bin_count + 1)
-    cdef uint32_t buffer[BLOCK]
-    cdef uint32_t latest = 0, fullest = 0
-    cdef int64_t i, start = 0
-    if memory == NULL:
-        return NULL
-    memset(memory, 0, (bin_count + 1) * 4)
-    while start < ordinals.shape[0]:
-        bins = view(&buffer[0], min(BLOCK, ordinals.shape[0] - start))
-        write_fractions[wide_t](guide, view(<wide_t*>&ordinals[start], bins.shape[0]), bins)
-        to_bins(guide, fine, bins)
-        for i in range(bins.shape[0]):
-            starts[bins[i] + 1] = start + i + 1
-        start += BLOCK
-    for i in range(bin_count + 1):
-        starts[i] = latest = max(latest, starts[i])
-    for i in range(bin_count):
-        fullest = max(fullest, starts[i + 1] - starts[i])
-    guide.fullest_bin = fullest
-    return memory
+    cdef int64_t count = ordinals.shape[0]
+    cdef BinJob job = BinJob(guide, &ordinals[0], count, bin_count, fine, <uint32_t*>reserve(call, bin_count + 1, 4))
+    if job.starts:
+        job.starts[0] = guide.fullest_bin = 0
+        for_elements(call, task_of(list_bin_ends[wide_t], &job), bin_count, ceil_div(bin_count * LOOKUP_GRAIN, count))
+    return job.starts
 
 
 cdef inline void build_guide(Call* call, Guide* guide, const wide_t[::1] ordinals, int64_t lookups) noexcept nogil:
@@ -99,5 +134,7 @@ cdef inline void find_starts(const Guide* guide, const wide_t[::1] wanted, uint3
     cdef int64_t i
     write_fractions[wide_t](guide, wanted, starts)
     to_bins(guide, guide.fine != NULL, starts)
+    for i in range(starts.shape[0] if guide.fine else 0):
+        prefetch(places + starts[i])
     for i in range(starts.shape[0]):
         starts[i] = places[starts[i]]

@@ -16,7 +16,7 @@ from core.streams.selection cimport list_flagged
 from generated.names cimport SIDE_RIGHT, Attributes
 
 cdef enum:
-    SEARCH_STRETCH = 256  # Elements that go through the stages of a search together, so that their misses overlap.
+    SEARCH_STRETCH = 128  # Elements that go through the stages of a search together, so that their misses overlap.
     NEAR_BYTES = 1 << 15  # A row of no more stays in the first-level cache.
 
 cdef struct SortedRow:

@@ -8,9 +8,10 @@ from core.base.scratch cimport reserve, rewind_scratch
 from core.base.views cimport bits_t, view, wide_t
 from core.sorting.counting cimport CountJob, should_count, sort_by_counting
 from core.sorting.ordinals cimport Order, order_of, restore_float_bits, restore_keys, write_ordinals
-from core.sorting.radix cimport Sortable, counter_count, radix_sort, reserve_sortable
+from core.sorting.quick cimport sort_ordinals
+from core.sorting.radix cimport Sortable, counter_count, reserve_sortable
 from core.sorting.ranking cimport should_rank, sort_by_ranking
-from core.sorting.split cimport SPLIT_SORT_FROM, SortJob, sort_in_parts
+from core.sorting.split cimport SortJob, should_split_sort, sort_in_parts
 
 
 cdef inline bint sort_wide_keys(Call* call, wide_t* source, int64_t count, Order order, Sortable out) noexcept nogil:
@@ -20,7 +21,7 @@ cdef inline bint sort_wide_keys(Call* call, wide_t* source, int64_t count, Order
     job.source = source
     job.order = order
     job.out = out
-    if count >= SPLIT_SORT_FROM:
+    if should_split_sort(call, count, sizeof(wide_t), out.origins != NULL):
         return sort_in_parts[wide_t](call, &job, count, NULL)
     job.spare = reserve_sortable(call, count, sizeof(wide_t), out.origins != NULL)
     job.counters = <int64_t*>reserve(call, counter_count(count), 8)
@@ -30,7 +31,7 @@ cdef inline bint sort_wide_keys(Call* call, wide_t* source, int64_t count, Order
     if out.origins:
         for i in range(count):
             out.origins[i] = i
-    radix_sort[wide_t](out, job.spare, count, job.counters, NULL)
+    sort_ordinals[wide_t](out, job.spare, count, job.counters, NULL)
     restore_keys[wide_t, wide_t](keys, order, keys)
     return True
 

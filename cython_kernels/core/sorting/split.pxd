@@ -7,10 +7,11 @@ from contract.call cimport Call
 from contract.messages cimport failed
 from core.base.parallel cimport for_ranges, task_of, workers_for
 from core.base.scratch cimport reserve
-from core.base.vector cimport bit_length
+from core.base.vector cimport VECTOR_BYTES, bit_length
 from core.base.views cimport view, wide_t
 from core.sorting.ordinals cimport Order, restore_keys, write_ordinals
-from core.sorting.radix cimport Sortable, counter_count, from_place, radix_sort, reserve_sortable
+from core.sorting.quick cimport can_sort_in_vectors, sort_ordinals
+from core.sorting.radix cimport Sortable, counter_count, from_place, reserve_sortable
 from core.streams.gather cimport draw_sample
 from core.streams.partition cimport (
     Partitions, Run, fill_partitions, key_buffer, next_run, part_buffer, part_length, reserve_partitions,
@@ -41,6 +42,12 @@ cdef struct SortJob:
     Sortable large_spare  # Parallel to `out`, if any part is longer than that.
     int64_t ordinary_length
     int64_t* counters
+
+
+cdef inline bint should_split_sort(const Call* call, int64_t count, size_t width, bint with_origins) noexcept nogil:
+    """A split adds much to a sort in vectors, and the more so the wider they are, so it takes more threads to repay it."""
+    cdef int64_t vector_limit = 256 * VECTOR_BYTES * VECTOR_BYTES // (call.max_workers * call.max_workers)
+    return count >= max(SPLIT_SORT_FROM, vector_limit if can_sort_in_vectors(width, with_origins) else 0)
 
 
 cdef inline wide_t distance_of(wide_t ordinal, Bins bins) noexcept nogil:
@@ -81,7 +88,7 @@ cdef inline bint choose_parts(Call* call, SortJob* job, wide_t* _width) noexcept
     sample = view(<wide_t*>drawn.keys, samples)
     draw_sample[wide_t](source, call.seed, sample)
     write_ordinals[wide_t, wide_t](sample, job.order, sample)
-    radix_sort[wide_t](drawn, from_place(drawn, samples, sizeof(wide_t)), samples, job.counters, NULL)
+    sort_ordinals[wide_t](drawn, from_place(drawn, samples, sizeof(wide_t)), samples, job.counters, NULL)
     job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, False)
     if job.bins.shift and fine_bin(sample[samples // 2], job.bins) < job.split.parts:
         job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, True)
@@ -125,7 +132,7 @@ cdef inline void sort_part(SortJob* job, int64_t part, int64_t _stop, int worker
         spare = from_place(job.large_spare, start, sizeof(wide_t))
     else:
         spare = from_place(job.spare, worker * job.ordinary_length, sizeof(wide_t))
-    radix_sort[wide_t](items, spare, count, job.counters + worker * counter_count(job.split.size), NULL)
+    sort_ordinals[wide_t](items, spare, count, job.counters + worker * counter_count(job.split.size), NULL)
     restore_keys[wide_t, wide_t](view(<wide_t*>items.keys, count), job.order, view(<wide_t*>items.keys, count))
 
 

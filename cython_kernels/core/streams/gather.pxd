@@ -14,6 +14,10 @@ cdef struct GatherJob:
     const int64_t* positions
     void* out
 
+cdef struct RenumberJob:
+    int64_t* numbers
+    const int64_t* new_numbers
+
 
 cdef inline void gather_range(GatherJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
     cdef bits_t[::1] source = view(<bits_t*>job.source, job.source_size), out = view(<bits_t*>job.out, stop)
@@ -35,6 +39,15 @@ cdef inline void renumber(int64_t[::1] numbers, const int64_t* new_numbers) noex
     cdef int64_t i
     for i in range(numbers.shape[0]):
         numbers[i] = new_numbers[numbers[i]]
+
+
+cdef inline void renumber_stretch(RenumberJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    renumber(view(job.numbers + start, stop - start), job.new_numbers)
+
+
+cdef inline void renumber_all(Call* call, int64_t* numbers, int64_t count, const int64_t* new_numbers) noexcept nogil:
+    cdef RenumberJob job = RenumberJob(numbers, new_numbers)
+    for_elements(call, task_of(renumber_stretch, &job), count, 2 * LOOKUP_GRAIN)
 
 
 cdef inline void draw_sample(const wide_t[::1] keys, uint64_t seed, wide_t[::1] sample) noexcept nogil:
