@@ -1,31 +1,45 @@
 """Runs the CPU benchmarks and prints their tables. `sizes` also redraws the chart in docs/."""
 
 import argparse
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
 
-from benchmarks import sweeps
-from benchmarks.bad_keys import bad_keys
-from benchmarks.headline import headline, standard, strings
-from benchmarks.lowered import lowered
-from benchmarks.memory import memory
-from benchmarks.overhead import constant, tiny
-from benchmarks.report import machine
-from benchmarks.rewrites import rewrites
 
-_SWEEPS = (sweeps.sizes, sweeps.sets, sweeps.duplicates, sweeps.types, sweeps.batches)
-_ALL = (headline, standard, strings, tiny, constant, bad_keys, memory, rewrites, lowered, *_SWEEPS)
-SECTIONS = {section.__name__: section for section in _ALL}
+def _speed_up_numpy() -> None:
+    """On Zen 4, NumPy's sort is five times as fast without AVX-512. It must be told before it is imported."""
+    if re.search(r"AuthenticAMD\s+cpu family\s*: 25\b", Path("/proc/cpuinfo").read_text()):
+        os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR")
+
+
+def _sections() -> dict[str, Callable[[], None]]:
+    from benchmarks import bad_keys, cores, functions, headline, lowered, memory, overhead, rewrites, sweeps
+
+    sections = (
+        *(headline.headline, headline.every_peer, headline.standard, headline.strings, functions.functions),
+        *(cores.cores, overhead.tiny, overhead.small, overhead.constant, bad_keys.bad_keys, memory.memory),
+        *(rewrites.rewrites, lowered.lowered),
+        *(sweeps.sizes, sweeps.sets, sweeps.duplicates, sweeps.types, sweeps.batches),
+    )
+    return {section.__name__: section for section in sections}
 
 
 def main() -> None:
+    _speed_up_numpy()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    from benchmarks.report import machine
+
+    sections = _sections()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"all, or any of {', '.join(SECTIONS)}", default=["headline"])
+    parser.add_argument("sections", nargs="*", help=f"all, or any of {', '.join(sections)}", default=["headline"])
     names = parser.parse_args().sections
-    names = list(SECTIONS) if names == ["all"] else names
-    if unknown := set(names) - set(SECTIONS):
-        parser.error(f"there is no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
+    names = list(sections) if names == ["all"] else names
+    if unknown := set(names) - set(sections):
+        parser.error(f"there is no section {min(unknown)}; choose from {', '.join(sections)}")
     print(machine())
     for name in names:
-        SECTIONS[name]()
+        sections[name]()
 
 
 if __name__ == "__main__":

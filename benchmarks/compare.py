@@ -2,41 +2,47 @@
 
 import statistics
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from benchmarks.peers import Peer, peers_for
+from benchmarks.processes import Process
 from benchmarks.timing import seconds_per_call
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
 
-# A peer that is this much slower than another can't be the fastest, so it is not timed in full.
-_HOPELESS = 3
-_WARM_UP = 0.1  # The seconds that a first call may lose to starting a library.
+_HOPELESS = 5  # A peer that is this much slower than another won't be the fastest at ten times the size.
+_CLOSE = 1.5  # A peer that is this much slower than another in its trial is not timed in full.
+_WARM_UP = 0.02  # The seconds that a first call may lose to starting threads.
 # The contenders take turns, so that a slow spell of the machine falls on all alike.
-_TURNS = 3
+TURNS = 3
 
 
 @dataclass
 class Comparison:
-    ours: float
+    turns: Sequence[float]
+    other_turns: Sequence[float]  # With another instruction set, if any.
     peers: dict[str, float]
     bytes_moved: int
+
+    @property
+    def ours(self) -> float:
+        return statistics.median(self.turns)
 
     @property
     def fastest_peer(self) -> str:
         return min(self.peers, key=self.peers.__getitem__)
 
     @property
-    def close_peers(self) -> set[str]:
-        return {name for name, seconds in self.peers.items() if seconds <= _HOPELESS * self.peers[self.fastest_peer]}
-
-    @property
     def ratio(self) -> float:
         return self.peers[self.fastest_peer] / self.ours
+
+
+def promising(peers: dict[str, float]) -> set[str]:
+    return {name for name, seconds in peers.items() if seconds <= _HOPELESS * min(peers.values())}
 
 
 def _check_agreement(work: Work, name: str, result: Any, expected: list[Array]) -> None:
@@ -48,32 +54,48 @@ def _check_agreement(work: Work, name: str, result: Any, expected: list[Array]) 
         theirs = np.asarray(theirs)
         if theirs.dtype == object and theirs.size and isinstance(theirs.flat[0], bytes):
             theirs = np.array([text.decode() for text in theirs], dtype=object)
+        if name == "DuckDB" and work.op in ("IsIn", "ListDiff"):  # A join doesn't keep the order, and needn't here.
+            theirs, ours = np.sort(theirs), np.sort(ours)
         if not np.array_equal(theirs, ours):
             raise AssertionError(f"{name} disagrees with onnx-ops")
 
 
-def _time_once(peer: Peer) -> tuple[float, Any]:
+def _time_once(call: Callable[[], Any]) -> tuple[float, Any]:
     started = time.perf_counter()
-    result = peer[1]()
+    result = call()
     return time.perf_counter() - started, result
 
 
-def compare(work: Work, peers: Iterable[Peer] | None = None, budget: float = 0.4) -> Comparison:
-    run = work.runner()
-    expected = run()
-    contenders = dict(peers_for(work) if peers is None else peers)
-    seconds = {}
-    for peer in contenders.items():
-        first, result = _time_once(peer)
-        _check_agreement(work, peer[0], result, expected)
+def try_peers(work: Work, expected: list[Array], peers: Iterable[Peer]) -> dict[str, float]:
+    """A rough time for each. One that is far behind is called once."""
+    seconds: dict[str, float] = {}
+    for name, call in peers:
+        first, result = _time_once(call)
+        _check_agreement(work, name, result, expected)
         del result
-        is_hopeless = first > _HOPELESS * min(seconds.values(), default=first) + _WARM_UP
-        seconds[peer[0]] = first if is_hopeless else min(first, _time_once(peer)[0])
-    cutoff = max(_HOPELESS * min(seconds.values()), 1e-3)
-    close = [name for name in seconds if seconds[name] <= cutoff]
-    # ONNX Runtime's copy of a Python string takes far longer than any op, and the peers start from their own format.
-    ours = work.node_seconds if work.inputs[0].dtype == object else lambda: seconds_per_call(run, budget / _TURNS)
-    turns = [[ours(), *(seconds_per_call(contenders[name], budget / _TURNS) for name in close)] for _ in range(_TURNS)]
-    our_seconds, *theirs = map(statistics.median, zip(*turns, strict=True))
-    bytes_moved = sum(x.nbytes for x in (*work.inputs, *expected))
-    return Comparison(our_seconds, seconds | dict(zip(close, theirs, strict=True)), bytes_moved)
+        is_behind = first > 2 * _CLOSE * min(seconds.values(), default=first) + _WARM_UP
+        seconds[name] = first if is_behind else min(first, _time_once(call)[0])
+    return seconds
+
+
+def compare(
+    work: Work,
+    peers: Iterable[Peer] | None = None,
+    budget: float = 0.4,
+    processes: Sequence[Process] = (),
+    other: Process | None = None,
+) -> Comparison:
+    """We are timed in this process, or else in one of `processes` at each turn."""
+    expected = work.runner()()
+    contenders = dict(peers_for(work) if peers is None else peers)
+    seconds = try_peers(work, expected, contenders.items())
+    close = [name for name in seconds if seconds[name] <= max(_CLOSE * min(seconds.values()), 2e-4)]
+    Process.load(work, [*processes, *filter(None, [other])])
+    run, share = None if processes else work.node_runner(), budget / TURNS
+    turns, other_turns, theirs = [], [], []
+    for turn in range(TURNS):
+        turns.append(processes[turn].seconds(share) if run is None else seconds_per_call(run, share))
+        other_turns += [other.seconds(share)] if other else []
+        theirs.append([seconds_per_call(contenders[name], share) for name in close])
+    timed = dict(zip(close, map(statistics.median, zip(*theirs, strict=True)), strict=True))
+    return Comparison(turns, other_turns, seconds | timed, sum(x.nbytes for x in (*work.inputs, *expected)))

@@ -7,9 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.report import row, table, times
+from benchmarks.compare import compare
+from benchmarks.peers import peers_for
+from benchmarks.report import count, row, table, times
 from benchmarks.timing import duration, seconds_per_call
-from benchmarks.work import Work, dense_keys, distinct_keys, lookups
+from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys, lookups
+
+_MORE_NODES = 16
 
 
 def _in_turns(*functions: Callable[[], object]) -> list[float]:
@@ -40,6 +44,33 @@ def tiny() -> None:
         identity.graph.input.extend(work.model().graph.input[1:])
         ours, alone, fed_alike = _in_turns(work.runner(), one_input, work.runner(identity))
         row(f"`{work.op}`", duration(ours), duration(alone), times(ours / alone), times(ours / fed_alike))
+
+
+def _small_work(size: int) -> dict[str, Work]:
+    return {
+        **{name: make(distinct_keys(size)) for name, make in ON_ONE_VECTOR.items()},
+        "Unique, values, float32": Work("Unique", [distinct_keys(size, np.float32)]),
+        "IsInRow": Work("IsInRow", [x.reshape(10, -1) % 10**9 for x in lookups("IsIn", size, size // 10).inputs]),
+        "InvertPermutation": Work("InvertPermutation", [dense_keys(size)]),
+        "HashBucket": Work("HashBucket", [distinct_keys(size)], attributes={"buckets": 1000}),
+        "Fingerprint": Work("Fingerprint", [distinct_keys(size)]),
+        "HashCode": Work("HashCode", [distinct_keys(size)]),
+    }
+
+
+def small() -> None:
+    """A node's own time is what one more of it adds to a run."""
+    table("Small inputs", "Work", "Whole run", "Node", "Fastest peer", "The node's speed-up")
+    for size in (1000, 10_000):
+        for name, work in _small_work(size).items():
+            peers = dict(peers_for(work))
+            peer = compare(work, peers.items(), budget=0.03).fastest_peer
+            runs = (work.runner(), work.repeating_runner(1), work.repeating_runner(1 + _MORE_NODES), peers[peer])
+            turns = [[seconds_per_call(run, 0.02) for run in runs] for _ in range(5)]
+            whole, one, many, theirs = map(statistics.median, zip(*turns, strict=True))
+            node = (many - one) / _MORE_NODES
+            cells = (duration(whole), duration(node), f"{peer}, {duration(theirs)}", times(theirs / node))
+            row(f"{name}, {count(size)}", *cells)
 
 
 def constant() -> None:

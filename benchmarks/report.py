@@ -2,12 +2,16 @@
 
 import os
 import re
+import sys
+from collections.abc import Collection, Iterator
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 from onnx_ops import _native
 
-_LIBRARIES = ("onnxruntime", "numpy", "pandas", "polars", "pyarrow", "torch", "tensorflow-cpu", "xxhash")
+_LIBRARIES = ("onnxruntime", "numpy", "pandas", "polars", "pyarrow", "duckdb", "torch", "tensorflow-cpu", "xxhash")
+Item = TypeVar("Item")
 
 
 def row(*cells: object) -> None:
@@ -18,6 +22,14 @@ def table(title: str, *columns: str) -> None:
     print(f"\n### {title}\n")
     row(*columns)
     row(*["---"] * len(columns))
+
+
+def progress(items: Collection[Item]) -> Iterator[Item]:
+    """On a terminal, until the next row takes its line."""
+    for number, item in enumerate(items, 1):
+        if sys.stderr.isatty():
+            print(f"{number} of {len(items)}", end="\r", file=sys.stderr, flush=True)
+        yield item
 
 
 def count(number: int) -> str:

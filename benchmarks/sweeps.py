@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from benchmarks.chart import draw_speed_ups
-from benchmarks.compare import Comparison, compare
+from benchmarks.compare import Comparison, compare, promising
 from benchmarks.peers import Peer, peers_for
 from benchmarks.report import count, row, table, times
 from benchmarks.timing import duration, seconds_per_call
@@ -56,7 +56,7 @@ def _speed_ups_by_size(name: str) -> Iterator[float]:
         yield result.ratio
     # Here the slow peers would take minutes each, and between them more than 24 GB.
     work = _BY_SIZE[name](_LARGEST, np.int64)
-    peers = (peer for peer in peers_for(work) if peer[0] in result.close_peers)
+    peers = (peer for peer in peers_for(work) if peer[0] in promising(result.peers))
     yield _measure(f"{name}, {count(_LARGEST)}", work, peers).ratio
 
 

@@ -4,22 +4,26 @@ import statistics
 import time
 from collections.abc import Callable
 
-# The last contender's idle threads spin for a while, and would take a core from the next.
-SETTLE_SECONDS = 0.05
+# The last contender's idle threads spin, ONNX Runtime's for 50 ms, and would take a core from the next.
+SETTLE_SECONDS = 0.06
 _SHORTEST_SAMPLE = 2e-4
+_LONG_CALL = 0.1  # Waking threads and filling caches are a small share of this.
 
 
 def seconds_per_call(function: Callable[[], object], budget: float = 0.4) -> float:
-    """The median over `budget` seconds, and at least three calls, after a warm-up of a quarter of that."""
+    """The median over `budget` seconds, after a warm-up of a quarter of that. One call that outlasts it is enough."""
     time.sleep(SETTLE_SECONDS)
     started, calls = time.perf_counter(), 0
     while not calls or time.perf_counter() - started < budget / 4:
         function()
         calls += 1
-    batch = max(1, int(_SHORTEST_SAMPLE * calls / (time.perf_counter() - started)))
+    each = (time.perf_counter() - started) / calls
+    if each > max(budget, _LONG_CALL):
+        return each
+    batch = max(1, int(_SHORTEST_SAMPLE / each))
     samples: list[float] = []
     deadline = time.perf_counter() + budget
-    while len(samples) < 3 or time.perf_counter() < deadline:
+    while not samples or time.perf_counter() < deadline:
         started = time.perf_counter()
         for _ in range(batch):
             function()

@@ -1,17 +1,13 @@
 """A piece of work to time, and the data for it."""
 
-import json
-import statistics
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import DTypeLike
-from onnx import ModelProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 import onnx_ops
 from onnx_ops.arrays.operands import Array
@@ -44,17 +40,6 @@ class Work:
     def _feeds(self, session: onnxruntime.InferenceSession) -> dict[str, Array]:
         return {port.name: self.inputs[int(port.name.removeprefix("in"))] for port in session.get_inputs()}
 
-    def node_seconds(self, runs: int = 9) -> float:
-        """The median time of the node itself, from ONNX Runtime's profile."""
-        options = onnxruntime.SessionOptions()
-        with tempfile.TemporaryDirectory() as folder:
-            options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
-            session = onnx_ops.create_session(self.model(), options)
-            for _ in range(runs):
-                session.run(None, self._feeds(session))
-            events = json.loads(Path(session.end_profiling()).read_text())
-        return statistics.median(event["dur"] for event in events if event["name"].endswith("_kernel_time")) / 1e6
-
     def runner(self, model: ModelProto | None = None, threads: int = 0) -> Callable[[], list[Array]]:
         """A call of `InferenceSession.run`, with default options. 0 threads means all cores."""
         options = onnxruntime.SessionOptions()
@@ -63,6 +48,47 @@ class Work:
         session = onnx_ops.create_session(model or self.model(), options)
         feeds = self._feeds(session)
         return lambda: session.run(None, feeds)
+
+    def node_runner(self) -> Callable[[], object]:
+        """As `runner`, but strings are ONNX Runtime's own before and after, as they are between two nodes.
+
+        Copying one from Python takes far longer than any op, and the peers start from their own format.
+        """
+        if self.inputs[0].dtype != object:
+            return self.runner()
+        session = onnx_ops.create_session(self.model())
+        feeds, names = _as_ort_values(self._feeds(session)), [port.name for port in session.get_outputs()]
+        return lambda: session.run_with_ort_values(names, feeds)
+
+    def repeating_runner(self, nodes: int) -> Callable[[], object]:
+        """A run in which the node stands `nodes` times. Only one's outputs leave the model."""
+        model = self.model()
+        for number in range(1, nodes):
+            model.graph.node.append(model.graph.node[0])
+            model.graph.node[-1].output[:] = [name and f"{name}_{number}" for name in model.graph.node[0].output]
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # It would drop them.
+        session = onnx_ops.create_session(model, options)
+        feeds = self._feeds(session)
+        return lambda: session.run(None, feeds)
+
+
+def _as_ort_values(arrays: Mapping[str, Array]) -> dict[str, onnxruntime.OrtValue]:
+    """Python can make an OrtValue of strings only as a model's output."""
+    graph = helper.make_graph(
+        [helper.make_node("Identity", [f"{name}_held"], [name]) for name in arrays],
+        "strings",
+        [],
+        [helper.make_empty_tensor_value_info(name) for name in arrays],
+        [
+            helper.make_tensor(f"{name}_held", TensorProto.STRING, x.shape, [text.encode() for text in x.flat])
+            for name, x in arrays.items()
+        ],
+    )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnx_ops.create_session(onnx_ops.make_model(graph), options)
+    return dict(zip(arrays, session.run_with_ort_values(list(arrays), {}), strict=True))
 
 
 def distinct_keys(count: int, dtype: DTypeLike = np.int64) -> Array:

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,13 +10,15 @@ class MixedObjectsError(TypeError): ...
 def run(
     op_name: bytes,
     element_type: int,
-    inputs: list[tuple[tuple[int, ...], NDArray[Any] | list[Any]]],
+    inputs: list[tuple[tuple[int, ...], NDArray[Any]]],
     make: Callable[[int, list[int]], NDArray[Any]],
     wanted_outputs: int,
     workers: int,
     attributes: dict[str, Any],
     seed: int = 0,
+    loops: list[tuple[int, float]] | None = None,
 ) -> tuple[dict[int, NDArray[Any]], int]: ...
+def collect_strings(items: Sequence[Any], out: NDArray[Any]) -> bool: ...
 def instruction_set() -> str: ...
 def cuda_architectures() -> str | None: ...
 def why_cuda_is_unusable() -> str | None: ...

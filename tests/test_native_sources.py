@@ -19,6 +19,7 @@ LAYERS = [
     "generated/kernel_list",
     "dispatch",
     "ort",
+    "arrays",
 ]
 
 
@@ -35,7 +36,7 @@ def test_no_module_imports_from_a_later_layer():
     imports = [
         (path.relative_to(KERNELS).as_posix(), imported.replace(".", "/"))
         for path in KERNELS.rglob("*.pxd")
-        for imported in re.findall(r"^from (?!libc)(\S+) cimport", path.read_text(), re.MULTILINE)
+        for imported in re.findall(r"^from (?!libc|cpython)(\S+) cimport", path.read_text(), re.MULTILINE)
     ]
     assert len(imports) > 100
     assert [(module, imported) for module, imported in imports if layer_of(imported) > layer_of(module)] == []

@@ -3,10 +3,10 @@
 A peer gets its input in its own format, and leaves its output in its own; neither conversion is timed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import onnx_ops
-from benchmarks.peers import distinct, hashes, ordering, rows, sets
+from benchmarks.peers import distinct, hashes, ordering, rows, sets, sql
 from benchmarks.peers.base import Peer
 from benchmarks.work import Work
 
@@ -32,8 +32,15 @@ _OTHERS = {
 _LOWERED_UP_TO = 2_000_000
 
 
-def peers_for(work: Work) -> Iterator[Peer]:
-    yield from (_WITH_LOWERED | _OTHERS)[work.op](work)
-    if work.op in _WITH_LOWERED and sum(x.size for x in work.inputs) <= _LOWERED_UP_TO:
+def peers_for(work: Work, wanted: Container[str] | None = None) -> Iterator[Peer]:
+    """`wanted` has the names of some. None is all."""
+
+    def is_wanted(name: str) -> bool:
+        return wanted is None or name in wanted
+
+    yield from (peer for peer in (_WITH_LOWERED | _OTHERS)[work.op](work) if is_wanted(peer[0]))
+    if is_wanted("DuckDB") and (query := sql.query_for(work)):
+        yield "DuckDB", query
+    if is_wanted("standard ONNX") and work.op in _WITH_LOWERED and sum(x.size for x in work.inputs) <= _LOWERED_UP_TO:
         run = work.runner(onnx_ops.lower(work.model()))
         yield "standard ONNX", lambda: tuple(run())

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, numpy_helper
+from onnx import NodeProto, helper, numpy_helper
 
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
@@ -29,6 +29,18 @@ def flags_of(size: int, *arrays: Array) -> Array:
     for x in arrays:
         flags[x] = True
     return flags
+
+
+def label_encoder(keys: Array, values: Array, default: int, output: str) -> NodeProto:
+    return helper.make_node(
+        "LabelEncoder",
+        ["in0"],
+        [output],
+        domain="ai.onnx.ml",
+        default_tensor=numpy_helper.from_array(np.array([default])),
+        keys_tensor=numpy_helper.from_array(keys),
+        values_tensor=numpy_helper.from_array(values),
+    )
 
 
 def standard_graph(work: Work, nodes: list[NodeProto], **constants: Any) -> Callable[[], Array]:

@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 import torch
-from onnx import helper, numpy_helper
 
-from benchmarks.peers.base import Peer, standard_graph
+from benchmarks.peers.base import Peer, label_encoder, standard_graph
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
 
@@ -46,18 +45,9 @@ def first_places(work: Work) -> Iterator[Peer]:
         return
     index, places, tf_x = pd.Index(keys), np.arange(len(keys)), tf.constant(x)
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, places), -1)
-    encoder = helper.make_node(
-        "LabelEncoder",
-        ["in0"],
-        ["out0"],
-        domain="ai.onnx.ml",
-        default_tensor=numpy_helper.from_array(np.array([-1])),
-        keys_tensor=numpy_helper.from_array(keys),
-        values_tensor=numpy_helper.from_array(places),
-    )
     yield "pandas", lambda: index.get_indexer(x)
     yield "TensorFlow", lambda: table.lookup(tf_x)
-    yield "LabelEncoder", standard_graph(work, [encoder])
+    yield "LabelEncoder", standard_graph(work, [label_encoder(keys, places, -1, "out0")])
 
 
 def sorted_places(work: Work) -> Iterator[Peer]:

@@ -12,7 +12,7 @@ import tensorflow as tf
 import torch
 from onnx import TensorProto, helper
 
-from benchmarks.peers.base import Peer, dense_size, flags_of, is_numeric, standard_graph
+from benchmarks.peers.base import Peer, dense_size, flags_of, is_numeric, label_encoder, standard_graph
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
 
@@ -47,6 +47,11 @@ def membership(work: Work) -> Iterator[Peer]:
     if len(y) <= 32 and is_numeric(x):
         masks["NumPy =="] = lambda: reduce(np.ndarray.__ior__, (x == value for value in y))
         masks["ONNX broadcast"] = _broadcast_graph(work)
+    if work.constant is not None:
+        index, encoder = pd.Index(y), label_encoder(y, np.ones(len(y), np.int64), 0, "codes")
+        to_bool = helper.make_node("Cast", ["codes"], ["out0"], to=TensorProto.BOOL)
+        masks["pandas Index"] = lambda: index.get_indexer(x) >= 0
+        masks["LabelEncoder"] = standard_graph(work, [encoder, to_bool])
     series = pd.Series(x)
     masks["pandas"] = lambda: series.isin(y).to_numpy()
     for name, mask in masks.items():

@@ -1,14 +1,14 @@
 # NumPy as the kernels' host: the extension module behind onnx_ops.arrays.
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytes cimport PyBytes_AsStringAndSize
+from time import perf_counter
+
 from cpython.number cimport PyNumber_Index
 from cpython.ref cimport PyObject
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
+from arrays.objects cimport BYTES, TEXT, address_of, copy_if_strings, hold_strings, release_strings
 from contract.call cimport (
     BAD_INPUT, NO_ERROR, OUT_OF_MEMORY, STRING, Call, DeviceKernels, Host, ParallelBody, String, Tensor, port_type,
 )
@@ -30,11 +30,10 @@ LIBRARY_NAME = (<bytes>ONNX_OPS_LIBRARY_NAME).decode()
 
 cdef enum:
     SIZE_HEADER = 16  # Before each allocation, keeping malloc's alignment.
-    TEXT = 1
-    BYTES = 2
 
 cdef struct HostState:
     PyObject* outputs
+    PyObject* loops
     int64_t scratch_bytes
     int64_t peak_scratch_bytes
 
@@ -84,13 +83,10 @@ cdef void parallel_for(Call* _call, ParallelBody body, size_t count, void* argum
             join_thread(&workers[index].thread)
 
 
-cdef void* address_of(array) except? NULL:
-    """Where a contiguous array's data is, for as long as the array lives."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
-    cdef void* address = buffer.buf
-    PyBuffer_Release(&buffer)
-    return address
+cdef void time_loop(Call* call, ParallelBody body, size_t count, void* argument) noexcept with gil:
+    started = perf_counter()
+    body(argument, 0)
+    (<list>(<HostState*>call.host_state).loops).append((count, perf_counter() - started))
 
 
 cdef class Outputs:
@@ -117,9 +113,6 @@ cdef bint note_source(Call* _call, int64_t source, void* output, int64_t target)
     return True
 
 
-cdef Host host = Host(allocate, release, parallel_for, make_output, note_source, NULL, NULL)
-
-
 cdef Reading read_given_attribute(const void* source, const Attribute* attribute, int64_t* values) noexcept with gil:
     cdef bytes text
     value = (<dict>source).get((<bytes>attribute.name).decode())
@@ -137,33 +130,6 @@ cdef Reading read_given_attribute(const void* source, const Attribute* attribute
     except Exception:
         return IS_MALFORMED
     return WAS_READ
-
-
-cdef int view_strings(Tensor* tensor, list items) except -1:
-    """Point to the items' own bytes, which last as long as the list. Returns their kinds, as bits."""
-    cdef String* strings = <String*>malloc((len(items) + 1) * sizeof(String))
-    cdef Py_ssize_t index, length
-    cdef int kinds = 0
-    if strings == NULL:
-        raise MemoryError
-    tensor.data = strings
-    tensor.item_size = sizeof(String)
-    for index in range(len(items)):
-        item = items[index]
-        if isinstance(item, str):
-            kinds |= TEXT
-            try:
-                strings[index].bytes = PyUnicode_AsUTF8AndSize(item, &length)
-            except UnicodeEncodeError:
-                items[index] = item = str.encode(item, errors="surrogatepass")
-        elif isinstance(item, bytes):
-            kinds |= BYTES
-        else:
-            return TEXT | BYTES
-        if not isinstance(item, str):
-            PyBytes_AsStringAndSize(item, <char**>&strings[index].bytes, &length)
-        strings[index].length = length
-    return kinds
 
 
 cdef int describe(Tensor* tensor, shape) except -1:
@@ -184,14 +150,16 @@ class MixedObjectsError(TypeError):
 
 def run(
     bytes op_name, int element_type, list inputs, make, unsigned wanted_outputs, int workers,
-    dict attributes not None, uint64_t seed=0,
+    dict attributes not None, uint64_t seed=0, list loops=None,
 ):
-    """Run a kernel on (shape, array or list of strings) pairs, with `make(index, shape)` for outputs.
+    """Run a kernel on (shape, contiguous array) pairs, with `make(index, shape)` for outputs.
 
+    An array of strings has objects, or else the address and the length of each.
     Returns the outputs by index, and the most scratch memory that was held at once. Seed 0 is random.
     """
     cdef Outputs outputs = Outputs()
-    cdef HostState state = HostState(<PyObject*>outputs, 0, 0)
+    cdef HostState state = HostState(<PyObject*>outputs, <PyObject*>loops, 0, 0)
+    cdef Host host = Host(allocate, release, parallel_for, make_output, note_source, NULL, NULL)
     cdef Tensor* tensors
     cdef Call call
     cdef Py_ssize_t index
@@ -199,6 +167,8 @@ def run(
     outputs.make = make
     outputs.arrays = {}
     memset(&call, 0, sizeof(call))
+    if loops is not None:
+        host.parallel_for = time_loop
     call.host = &host
     call.host_state = &state
     call.op = onnx_ops_operator(op_name)
@@ -216,21 +186,25 @@ def run(
         for index, (shape, data) in enumerate(inputs):
             describe(&tensors[index], shape)
             tensors[index].type = port_type(&call.op.inputs[min(index, call.op.input_count - 1)], element_type)
-            if tensors[index].type == STRING:
-                kinds |= view_strings(&tensors[index], data)
+            if tensors[index].type != STRING:
+                tensors[index].data, tensors[index].item_size = address_of(data), type_width(tensors[index].type)
+            elif data.dtype.hasobject:
+                kinds |= hold_strings(&tensors[index], data)
             else:
-                tensors[index].data = address_of(data)
-                tensors[index].item_size = type_width(tensors[index].type)
+                kinds |= TEXT
+                tensors[index].data, tensors[index].item_size = address_of(data), sizeof(String)
         if kinds == TEXT | BYTES:
             raise MixedObjectsError
         if read_attributes(&call, read_given_attribute, <PyObject*>attributes):
+            started = 0 if loops is None else perf_counter()
             with nogil:
                 onnx_ops_run(&call)
+            if loops is not None:
+                loops.append((1, perf_counter() - started))
     finally:
         for index in range(call.input_count):
             free(tensors[index].shape)
-            if tensors[index].type == STRING:
-                free(<void*>tensors[index].data)
+            release_strings(&tensors[index])
         free(tensors)
     if outputs.error is not None and not isinstance(outputs.error, MemoryError):
         raise outputs.error
@@ -238,6 +212,11 @@ def run(
         kind = ValueError if call.error == BAD_INPUT else MemoryError if call.error == OUT_OF_MEMORY else RuntimeError
         raise kind((<bytes>call.message).decode(errors="replace"))
     return outputs.arrays, state.peak_scratch_bytes
+
+
+def collect_strings(items, out):
+    """Fill an array of as many objects with the items, if each is str or bytes."""
+    return copy_if_strings(items, <PyObject**>address_of(out), len(out))
 
 
 def instruction_set():

@@ -9,31 +9,31 @@ from typing import Any
 import numpy as np
 
 
-def _is_from(library: str, value: Any, *class_names: str) -> bool:
+def is_from(library: str, value: Any, *class_names: str) -> bool:
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, name) for name in class_names))
 
 
 def columns_of(value: Any) -> list[Any]:
     """The columns of a table. Anything else has none."""
-    if _is_from("pandas", value, "DataFrame"):
+    if is_from("pandas", value, "DataFrame"):
         return [column for _, column in value.items()]
-    if _is_from("polars", value, "DataFrame"):
+    if is_from("polars", value, "DataFrame"):
         return list(value.get_columns())
-    if _is_from("polars", value, "Series") and _is_from("polars", value.dtype, "Struct"):
+    if is_from("polars", value, "Series") and is_from("polars", value.dtype, "Struct"):
         return columns_of(value.struct.unnest())
-    if _is_from("pyarrow", value, "Table", "RecordBatch"):
+    if is_from("pyarrow", value, "Table", "RecordBatch"):
         return list(value.columns)
     return []
 
 
 def _pandas_values(column: Any) -> Any:
     dtype = column.dtype
-    if _is_from("pandas", dtype, "ArrowDtype"):
+    if is_from("pandas", dtype, "ArrowDtype"):
         return _arrow_values(sys.modules["pyarrow"].array(column))
-    if _is_from("pandas", dtype, "DatetimeTZDtype"):
+    if is_from("pandas", dtype, "DatetimeTZDtype"):
         return np.asarray(column, dtype.base)
-    if _is_from("pandas", dtype, "CategoricalDtype"):
+    if is_from("pandas", dtype, "CategoricalDtype"):
         dtype = dtype.categories.dtype
     if dtype.kind in "biu" and np.any(missing := np.asarray(column.isna())):
         return np.where(missing, np.array(None), np.asarray(column.astype(object)))
@@ -42,7 +42,7 @@ def _pandas_values(column: Any) -> Any:
 
 def _polars_values(column: Any) -> Any:
     dtype = column.dtype
-    while _is_from("polars", dtype, "Array"):
+    while is_from("polars", dtype, "Array"):
         dtype = dtype.inner
     if dtype.is_integer() and not hasattr(np, str(dtype).lower()):
         return column.to_list()  # NumPy has no integers of 128 bits.
@@ -51,7 +51,7 @@ def _polars_values(column: Any) -> Any:
 
 
 def _arrow_values(column: Any) -> Any:
-    if _is_from("pyarrow", column.type, "DictionaryType"):
+    if is_from("pyarrow", column.type, "DictionaryType"):
         column = column.cast(column.type.value_type)
     array = np.asarray(column)
     is_float = sys.modules["pyarrow"].types.is_floating(column.type)
@@ -60,11 +60,11 @@ def _arrow_values(column: Any) -> Any:
 
 def exact_values(op_name: str, value: Any) -> Any:
     """An array-like's values as an array or, where that would make floats of integers, as Python objects."""
-    if _is_from("pandas", value, "Series", "Index") or _is_from("pandas.api.extensions", value, "ExtensionArray"):
+    if is_from("pandas", value, "Series", "Index") or is_from("pandas.api.extensions", value, "ExtensionArray"):
         return np.asarray(value) if isinstance(value.dtype, np.dtype) else _pandas_values(value)
-    if _is_from("polars", value, "Series"):
+    if is_from("polars", value, "Series"):
         return _polars_values(value)
-    if _is_from("pyarrow", value, "Array", "ChunkedArray"):
+    if is_from("pyarrow", value, "Array", "ChunkedArray"):
         return _arrow_values(value)
     array = np.asarray(value)
     if array.dtype.kind == "f" and getattr(getattr(value, "dtype", None), "kind", None) in ("i", "u"):

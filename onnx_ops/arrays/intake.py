@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from onnx_ops import _native
 from onnx_ops.arrays.columns import columns_of, exact_values
 from onnx_ops.arrays.operands import (
     STRING_KINDS,
@@ -21,6 +22,7 @@ from onnx_ops.arrays.operands import (
     refusal_of_objects,
     with_common_type,
 )
+from onnx_ops.arrays.string_columns import as_string_column
 from onnx_ops.arrays.times import TIME_KINDS, TIME_SCALARS, as_numpy_time
 
 _MAX_RANK = 64  # NumPy's. It also ends the descent into a list that holds itself.
@@ -117,6 +119,8 @@ def _from_items(op_name: str, items: Sequence[Any], depth: int) -> Array:
         with suppress(struct.error, TypeError):
             struct.Struct(f"{len(items)}q").pack_into(integers.data, 0, *items)
             return integers
+    if isinstance(items[0], str | bytes) and _native.collect_strings(items, strings := np.empty(len(items), object)):
+        return strings
     kinds = set(map(type, items))
     if kinds <= {list, tuple} and len(set(map(len, items))) == 1:
         flat = _from_items(op_name, list(chain.from_iterable(items)), depth + 1)
@@ -126,8 +130,6 @@ def _from_items(op_name: str, items: Sequence[Any], depth: int) -> Array:
     dtypes = [dtype for kind in kinds if (dtype := _number_type(kind)) is not None]
     if len(dtypes) == len(kinds):
         return _from_numbers(op_name, items, set(dtypes))
-    if all(issubclass(kind, str | bytes) for kind in kinds):
-        return np.fromiter(items, object, len(items))
     if all(issubclass(kind, TIME_SCALARS) for kind in kinds):
         return _from_times(op_name, items)
     if any(not isinstance(item, np.generic) and (_is_array_like(item) or _is_collection(item)) for item in items):
@@ -170,4 +172,6 @@ def _read(op_name: str, value: Any, depth: int) -> Operand:
 
 def as_operand(op_name: str, value: Any) -> Operand:
     """The same values in an array. Unless they are strings, it is contiguous, aligned and in native byte order."""
+    if not isinstance(value, np.ndarray | list) and (column := as_string_column(value)) is not None:
+        return Operand(cast(Array, column), True)
     return _read(op_name, value, 0)

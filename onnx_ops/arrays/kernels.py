@@ -8,8 +8,13 @@ from onnx import TensorProto, helper
 
 from onnx_ops import _native
 from onnx_ops.arrays.operands import Array, element_type, refusal_of_strings
+from onnx_ops.arrays.string_columns import StringColumn
 from onnx_ops.arrays.threads import workers_for
 from onnx_ops.domain import OPERATORS
+
+
+def _strings_of(array: Array | StringColumn) -> Array:
+    return array.spans if isinstance(array, StringColumn) else np.ascontiguousarray(array, object)
 
 
 def run_kernel(
@@ -19,16 +24,21 @@ def run_kernel(
     *,
     workers: int | None = None,
     seed: int = 0,
+    loops: list[tuple[int, float]] | None = None,
     **attributes: Any,
 ) -> tuple[dict[int, Array], int]:
-    """The wanted outputs by index, and the peak bytes of scratch. The attributes are those of the node."""
+    """The wanted outputs by index, and the peak bytes of scratch. The attributes are those of the node.
+
+    Given `loops`, one thread does all the work, and lists there the workers and the seconds of each parallel loop, and
+    last those of the whole kernel.
+    """
     operator = OPERATORS[op_name]
     dtype = arrays[0].dtype
     onnx_type = element_type(dtype)
     if onnx_type not in operator.types:
         raise TypeError(f"{op_name}: the input cannot have type {dtype}")
     is_text = onnx_type == TensorProto.STRING
-    inputs = [(array.shape, array.ravel().tolist() if is_text else array) for array in arrays]
+    inputs = [(array.shape, _strings_of(array) if is_text else array) for array in arrays]
     if is_text:
         dtype = np.dtype(np.int64)  # The kernel gives the places of its strings in the first input.
 
@@ -40,7 +50,7 @@ def run_kernel(
     mask = sum(bool(is_wanted) << index for index, is_wanted in enumerate(wanted))
     try:
         outputs, scratch = _native.run(
-            op_name.encode(), onnx_type, inputs, make_output, mask, workers, attributes, seed
+            op_name.encode(), onnx_type, inputs, make_output, mask, workers, attributes, seed, loops
         )
     except _native.MixedObjectsError:
         raise refusal_of_strings(op_name, arrays) from None

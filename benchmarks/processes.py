@@ -1,0 +1,39 @@
+"""Times our node in other processes, since each has its own memory layout and can have its own instruction set."""
+
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+
+from benchmarks.timing import seconds_per_call
+from benchmarks.work import Work
+
+_run: Callable[[], object]
+
+
+def _choose(instruction_set: str) -> None:
+    os.environ["ONNX_OPS_ISA"] = instruction_set
+
+
+def _load(work: Work) -> None:
+    global _run
+    _run = work.node_runner()
+    _run()
+    _run()  # ONNX Runtime lays its memory out anew after the first.
+
+
+def _time(budget: float) -> float:
+    return seconds_per_call(_run, budget)
+
+
+class Process:
+    def __init__(self, instruction_set: str) -> None:
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _choose, (instruction_set,))
+
+    def seconds(self, budget: float) -> float:
+        return self._pool.submit(_time, budget).result()
+
+    @staticmethod
+    def load(work: Work, processes: "list[Process]") -> None:
+        for loading in [process._pool.submit(_load, work) for process in processes]:
+            loading.result()
