@@ -10,13 +10,14 @@ import numpy as np
 
 from benchmarks.peers import Peer, peers_for
 from benchmarks.processes import Process
-from benchmarks.timing import seconds_per_call
+from benchmarks.timing import SETTLE_SECONDS, seconds_per_call
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
 
-_HOPELESS = 5  # A peer that is this much slower than another won't be the fastest at ten times the size.
+_HOPELESS = 4  # A peer that is this much slower than another won't be the fastest at ten times the size.
 _CLOSE = 1.5  # A peer that is this much slower than another in its trial is not timed in full.
 _WARM_UP = 0.02  # The seconds that a first call may lose to starting threads.
+_SLOW = 0.5  # Seconds. A call that takes longer is made once.
 # The contenders take turns, so that a slow spell of the machine falls on all alike.
 TURNS = 3
 
@@ -73,7 +74,7 @@ def try_peers(work: Work, expected: list[Array], peers: Iterable[Peer]) -> dict[
         first, result = _time_once(call)
         _check_agreement(work, name, result, expected)
         del result
-        is_behind = first > 2 * _CLOSE * min(seconds.values(), default=first) + _WARM_UP
+        is_behind = first > min(2 * _CLOSE * min(seconds.values(), default=first) + _WARM_UP, _SLOW)
         seconds[name] = first if is_behind else min(first, _time_once(call)[0])
     return seconds
 
@@ -86,11 +87,13 @@ def compare(
     other: Process | None = None,
 ) -> Comparison:
     """We are timed in this process, or else in one of `processes` at each turn."""
+    if processes:
+        Process.load(work, [*processes, *filter(None, [other])])
     expected = work.runner()()
     contenders = dict(peers_for(work) if peers is None else peers)
+    time.sleep(SETTLE_SECONDS * len(processes))
     seconds = try_peers(work, expected, contenders.items())
-    close = [name for name in seconds if seconds[name] <= max(_CLOSE * min(seconds.values()), 2e-4)]
-    Process.load(work, [*processes, *filter(None, [other])])
+    close = [name for name in seconds if seconds[name] <= min(max(_CLOSE * min(seconds.values()), 2e-4), _SLOW)]
     run, share = None if processes else work.node_runner(), budget / TURNS
     turns, other_turns, theirs = [], [], []
     for turn in range(TURNS):

@@ -2,8 +2,11 @@
 
 import multiprocessing
 import os
+import pickle
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 from benchmarks.timing import seconds_per_call
 from benchmarks.work import Work
@@ -15,9 +18,10 @@ def _choose(instruction_set: str) -> None:
     os.environ["ONNX_OPS_ISA"] = instruction_set
 
 
-def _load(work: Work) -> None:
+def _load(path: Path) -> None:
     global _run
-    _run = work.node_runner()
+    with path.open("rb") as file:
+        _run = pickle.load(file).node_runner()
     _run()
     _run()  # ONNX Runtime lays its memory out anew after the first.
 
@@ -35,5 +39,9 @@ class Process:
 
     @staticmethod
     def load(work: Work, processes: "list[Process]") -> None:
-        for loading in [process._pool.submit(_load, work) for process in processes]:
-            loading.result()
+        """By way of a file, which is much faster than a pipe to each."""
+        with tempfile.NamedTemporaryFile() as file:
+            pickle.dump(work, file, pickle.HIGHEST_PROTOCOL)
+            file.flush()
+            for loading in [process._pool.submit(_load, Path(file.name)) for process in processes]:
+                loading.result()

@@ -2,21 +2,21 @@
 # the groups into the order of the input, one chunk at a time.
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from contract.call cimport Call, Scratch
 from contract.keys cimport KeyRule, next_seed
 from contract.messages cimport failed
 from core.base.parallel cimport for_ranges, task_of
 from core.base.scratch cimport reserve, rewind_scratch
-from core.base.vector cimport count_ones, lowest_one, prefetch, prefetch_further_on, set_flag
+from core.base.vector cimport count_ones, lowest_one, set_flag
 from core.base.views cimport BLOCK, view, wide_t
 from core.groups.groups cimport Groups, clear_new_sizes, tally
 from core.methods cimport table_part_length
 from core.streams.gather cimport renumber
 from core.streams.partition cimport (
-    LONGEST_CHUNK, Partitions, Run, fail_uneven_parts, fill_partitions, for_parts, key_buffer, most_distinct_in_a_part,
-    next_run, part_length, reserve_partitions, run_of, scatter_by_hash,
+    LONGEST_CHUNK, RUNS_AHEAD, Partitions, Run, fail_uneven_parts, fill_partitions, for_parts, key_buffer,
+    most_distinct_in_a_part, next_run, part_length, prefetch_run, reserve_partitions, run_of, scatter_by_hash,
 )
 from core.streams.stream cimport read_canonical
 from core.tables.numbering cimport Numbering, number_keys, reserve_numbering, restart_numbering
@@ -28,7 +28,7 @@ cdef struct PartJob:
     const void* keys
     KeyRule rule
     uint64_t seed  # Not that of the tables, or a part would fill only a sliver of its table.
-    Partitions split  # Numbering a part replaces each of its keys by that key's number in the part.
+    Partitions split  # Numbering a part writes over each of its runs the numbers that the keys have in the part.
     Numbering* numberings  # One for each worker.
     # For each part, how many numbers it gave before each chunk, and in all.
     uint32_t* numbered_before
@@ -47,6 +47,10 @@ cdef inline uint32_t[::1] numbered_before(const PartJob* job, int64_t part) noex
     return view(job.numbered_before + part * (job.split.chunks + 1), job.split.chunks + 1)
 
 
+cdef inline uint32_t* numbers_of(const PartJob* job, Run run, wide_t* _width) noexcept nogil:
+    return <uint32_t*>(<wide_t*>job.split.keys + run.start)
+
+
 cdef inline void scatter_groups(PartJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
     cdef wide_t* buffer = key_buffer[wide_t](&job.split, worker, NULL)
     cdef wide_t[::1] keys = read_canonical(<wide_t*>job.keys + start, stop - start, job.rule, buffer)
@@ -57,6 +61,7 @@ cdef inline void number_part(PartJob* job, int64_t part, int64_t _stop, int work
     cdef Numbering numbering = job.numberings[worker]
     cdef uint32_t[::1] numbers, before = numbered_before(job, part)
     cdef uint32_t buffer[BLOCK]
+    cdef uint32_t* numbered
     cdef wide_t[::1] keys
     cdef int64_t chunk, i, earlier_count, base = job.split.starts[part]
     cdef Run run
@@ -65,6 +70,7 @@ cdef inline void number_part(PartJob* job, int64_t part, int64_t _stop, int work
     for chunk in range(job.split.chunks):
         before[chunk] = numbering.count
         run = next_run(&job.split, part, chunk, sizeof(wide_t))
+        numbered = numbers_of[wide_t](job, run, NULL)
         while run.count > 0:
             keys = view(<wide_t*>job.split.keys + run.start, min(run.count, BLOCK))
             numbers = view(&buffer[0], keys.shape[0])
@@ -78,8 +84,8 @@ cdef inline void number_part(PartJob* job, int64_t part, int64_t _stop, int work
                 clear_new_sizes(job.sizes + base, earlier_count, numbering.count)
                 tally(numbers, view(job.sizes + base, numbering.count))
             if job.inverse:
-                for i in range(keys.shape[0]):
-                    keys[i] = numbers[i]
+                memcpy(numbered, buffer, keys.shape[0] * 4)
+                numbered += keys.shape[0]
             run = Run(run.start + BLOCK, run.count - BLOCK)
     before[job.split.chunks] = job.numberings[worker].count = numbering.count
 
@@ -177,22 +183,21 @@ cdef inline void rank_part(PartJob* job, int64_t part, int64_t _stop, int _worke
 
 
 cdef inline void unscatter_chunk(PartJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width) noexcept nogil:
-    cdef wide_t[::1] numbers = view(<wide_t*>job.split.keys, job.split.size)
-    cdef uint16_t[::1] positions = view(job.split.positions, job.split.size)
     cdef int64_t[::1] group_of_number, inverse = view(job.inverse + start, stop - start)
-    cdef int64_t part, i
+    cdef int64_t part, i, chunk = start // job.split.chunk_length
+    cdef uint32_t[::1] numbers
+    cdef uint16_t[::1] positions
     cdef Run run
     # Written in order first, the lines need not be fetched one by one when written in no order.
     memset(&inverse[0], 0, inverse.shape[0] * 8)
     for part in range(job.split.parts):
-        if part + 1 < job.split.parts:
-            run = run_of(&job.split, part + 1, start // job.split.chunk_length)
-            for i in range(run.start, run.start + run.count):
-                prefetch(job.group_of_number + job.split.starts[part + 1] + numbers[i])
-        run = run_of(&job.split, part, start // job.split.chunk_length)
+        if part + RUNS_AHEAD < job.split.parts:
+            prefetch_run(&job.split, run_of(&job.split, part + RUNS_AHEAD, chunk), sizeof(wide_t), 4)
+        run = run_of(&job.split, part, chunk)
+        numbers = view(numbers_of[wide_t](job, run, NULL), run.count)
+        positions = view(job.split.positions + run.start, run.count)
         group_of_number = view(job.group_of_number + job.split.starts[part], part_length(&job.split, part))
-        for i in range(run.start, run.start + run.count):
-            prefetch_further_on(&numbers[i])
+        for i in range(run.count):
             inverse[positions[i]] = group_of_number[numbers[i]]
 
 

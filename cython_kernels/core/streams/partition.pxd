@@ -124,7 +124,7 @@ cdef inline void scatter_by_hash(
     cdef int64_t i, count, first = 0
     while first < keys.shape[0]:
         count = min(BLOCK, keys.shape[0] - first)
-        hash_keys[wide_t](view(<wide_t*>&keys[first], count), seed, split.parts, view(&hashes[0], count))
+        hash_keys[wide_t](view(<wide_t*>&keys[first], count), seed, split.parts, view(&hashes[0], count), True)
         for i in range(count):
             parts[first + i] = <uint16_t>hashes[i]
         if is_float(rule) and count_nans[wide_t](view(<wide_t*>&keys[first], count), rule):
@@ -165,19 +165,20 @@ cdef inline Run run_of(const Partitions* split, int64_t part, int64_t chunk) noe
     return Run(chunk * split.chunk_length + offsets[0], offsets[1] - offsets[0])
 
 
-cdef inline Run next_run(
-    const Partitions* split, int64_t part, int64_t chunk, size_t width
-) noexcept nogil:
-    """run_of, for a loop over a part's runs: they lie far apart, so this prefetches a later one."""
-    cdef Run later
+cdef inline void prefetch_run(const Partitions* split, Run run, size_t width, size_t used_width) noexcept nogil:
+    """The start of it, if it is long. Its keys may have been written over by something narrower."""
     cdef int64_t line
+    for line in range(min(run.count * used_width // CACHE_LINE + 1, 32)):
+        prefetch(<char*>split.keys + run.start * width + line * CACHE_LINE)
+    if split.positions:
+        for line in range(min(run.count * 2 // CACHE_LINE + 1, 8)):
+            prefetch(<char*>(split.positions + run.start) + line * CACHE_LINE)
+
+
+cdef inline Run next_run(const Partitions* split, int64_t part, int64_t chunk, size_t width) noexcept nogil:
+    """run_of, for a loop over a part's runs: they lie far apart, so this prefetches a later one."""
     if chunk + RUNS_AHEAD < split.chunks:
-        later = run_of(split, part, chunk + RUNS_AHEAD)
-        for line in range(min(later.count * width // CACHE_LINE + 1, 32)):
-            prefetch(<char*>split.keys + later.start * width + line * CACHE_LINE)
-        if split.positions:
-            for line in range(min(later.count * 2 // CACHE_LINE + 1, 8)):
-                prefetch(<char*>(split.positions + later.start) + line * CACHE_LINE)
+        prefetch_run(split, run_of(split, part, chunk + RUNS_AHEAD), width, width)
     return run_of(split, part, chunk)
 
 

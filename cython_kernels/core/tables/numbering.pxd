@@ -96,7 +96,7 @@ cdef inline void grow_slots(Numbering* numbering, wide_t* _width) noexcept nogil
     cdef int64_t i, slot, start = 1
     while start <= numbering.count:
         keys = view(<wide_t*>numbering.keys + start, min(BLOCK, numbering.count + 1 - start))
-        hash_keys[wide_t](keys, numbering.seed, slots.shape[0], view(&homes[0], keys.shape[0]))
+        hash_keys[wide_t](keys, numbering.seed, slots.shape[0], view(&homes[0], keys.shape[0]), False)
         for i in range(keys.shape[0]):
             if not is_nan(keys[i], numbering.rule):
                 slot = homes[i]
@@ -140,7 +140,7 @@ cdef inline bint number_by_hash(
     cdef int64_t i, j, slot, count = numbering.count
     cdef uint32_t entry
     cdef wide_t key
-    hash_keys[wide_t](keys, numbering.seed, slots.shape[0], homes)
+    hash_keys[wide_t](keys, numbering.seed, slots.shape[0], homes, False)
     for j in range(number_from_home_slots[wide_t](numbering, keys, homes, numbers, others)):
         i = others[j]
         key, slot = read_once(keys[i]), homes[i]

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from core.base.vector cimport CACHE_LINE, LOOKAHEAD, lowest_one, match_line, prefetch_further_on, usually
 from core.base.views cimport BLOCK, view, wide_t
 from core.streams.selection cimport list_flagged
-from core.tables.table cimport Table, find_homes, prefetch_bucket
+from core.tables.table cimport Table, find_homes, prefetch_ahead, prefetch_bucket
 
 cdef enum:
     LINE_WORDS = 16
@@ -60,7 +60,7 @@ cdef inline void insert_places(
     cdef int64_t i
     cdef wide_t key
     for i in range(keys.shape[0]):
-        prefetch_bucket(&table, homes[i + LOOKAHEAD])
+        prefetch_ahead(&table, homes, i)
         key, bucket = keys[i], homes[i]
         while True:
             line = line_of(&table, bucket)
@@ -84,7 +84,7 @@ cdef inline void find_places_in_table(Table table, const wide_t[::1] keys, int64
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef int64_t i, j, count = keys.shape[0]
     for i in range(count):
-        prefetch_bucket(&table, homes[i + LOOKAHEAD])
+        prefetch_ahead(&table, homes, i)
         prefetch_further_on(&keys[i])
         found[i] = places_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
     for i in range(count):

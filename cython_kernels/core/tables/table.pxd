@@ -17,6 +17,7 @@ cdef enum:
     # Up to this many bytes of keys a table stays in the second-level cache even when mostly empty,
     # and there fewer full buckets, each a mispredicted branch, matter more than size.
     SPARSE_TABLE_BYTES = 1 << 17
+    CACHED_BUCKETS = 1 << 13  # In the second-level cache, a prefetch costs more than it saves.
 
 cdef struct Table:
     void* slots
@@ -53,13 +54,24 @@ cdef inline void prefetch_bucket(const Table* table, uint32_t bucket) noexcept n
     prefetch(<char*>table.slots + <size_t>bucket * CACHE_LINE)
 
 
+cdef inline bint is_cached(const Table* table) noexcept nogil:
+    return table.buckets <= CACHED_BUCKETS
+
+
+cdef inline void prefetch_ahead(const Table* table, const uint32_t[::1] homes, int64_t i) noexcept nogil:
+    if not is_cached(table):
+        prefetch_bucket(table, homes[i + LOOKAHEAD])
+
+
 cdef inline uint32_t[::1] find_homes(
     const Table* table, const wide_t[::1] keys, uint32_t* buffer
 ) noexcept nogil:
-    """The first bucket to try for each key, padded by LOOKAHEAD. Prefetches the first few."""
+    """The first bucket to try for each key. For prefetch_ahead, it pads them by LOOKAHEAD and fetches the first few."""
     cdef int64_t i, count = keys.shape[0]
     cdef uint32_t[::1] homes = view(buffer, count + LOOKAHEAD)
-    hash_keys[wide_t](keys, table.seed, table.buckets, homes)
+    hash_keys[wide_t](keys, table.seed, table.buckets, homes, False)
+    if is_cached(table):
+        return homes
     for i in range(LOOKAHEAD):
         homes[count + i] = 0
     for i in range(min(count, LOOKAHEAD)):
@@ -94,7 +106,7 @@ cdef inline bint insert_keys(const Table* shared, const wide_t[::1] keys) noexce
     cdef int64_t i, first, lanes = CACHE_LINE // sizeof(wide_t)
     cdef bint repeated = False
     for i in range(keys.shape[0]):
-        prefetch_bucket(&table, homes[i + LOOKAHEAD])
+        prefetch_ahead(&table, homes, i)
         key = keys[i]
         first = homes[i] * lanes
         if usually(not probe_onwards[wide_t](slots, &first, key, vacant) & MATCH_BITS):
@@ -121,7 +133,7 @@ cdef inline void test_members(Table table, const wide_t[::1] keys, uint8_t[::1] 
     for i in range(count // 8):
         prefetch_further_on(&keys[8 * i])
         for j in range(8):
-            prefetch_bucket(&table, homes[8 * i + j + LOOKAHEAD])
+            prefetch_ahead(&table, homes, 8 * i + j)
             probed[8 * i + j] = probe_line(&slots[homes[8 * i + j] * lanes], keys[8 * i + j], vacant, sizeof(wide_t))
     for i in range(count - count % 8, count):
         probed[i] = probe_line(&slots[homes[i] * lanes], keys[i], vacant, sizeof(wide_t))
