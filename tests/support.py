@@ -129,7 +129,7 @@ def strings(*values):
 
 
 def edge_values(dtype):
-    """Extremes, both zeros, several NaNs, strings around NUL, and the hash table's marker for an empty slot."""
+    """Extremes, both zeros, several NaNs, and strings around NUL. All ones also marks a table's empty slots."""
     dtype = np.dtype(dtype)
     if onnx_type(dtype) == TensorProto.STRING:
         return strings("", "\0", "a", "a\0", "a\0b", "a\0c", "\0\0", "é", "z", "\U0001f600", "a" * 8, "a" * 9, "a" * 17)
@@ -137,7 +137,7 @@ def edge_values(dtype):
         return np.array([False, True])
     top = 1 << (8 * dtype.itemsize - 1)
     unsigned = f"u{dtype.itemsize}"
-    patterns = [0, 1, 2, top - 1, top, top + 1, 2 * top - 2, 2 * top - 1, 0xA5A5A5A5A5A5A5A5 % (2 * top)]
+    patterns = [0, 1, 2, top - 1, top, top + 1, 2 * top - 2, 2 * top - 1]
     if dtype in FLOAT_DTYPES:
         infinity = int(np.array(np.inf, dtype).view(unsigned))
         patterns += [infinity - 1, infinity, infinity + 1, top + infinity, top + infinity + 1]

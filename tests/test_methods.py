@@ -36,6 +36,61 @@ def test_many_workers_give_the_same_results(rng, distribution, dtype):
         assert_identical(outputs_of("Sort", lanes, wanted=ALL[:2], **options), numpy_sort(lanes, -1, False))
 
 
+@pytest.mark.parametrize("workers", [1, 2, 5, 64])
+@pytest.mark.parametrize("dtype", ["float16", "int32", "float32", "int64"])
+def test_a_table_is_the_same_whoever_fills_it(rng, dtype, workers):
+    """Each worker fills a copy of a small one, and all share the filling of a large one."""
+    x = draw("scattered", rng, dtype, 600_000)
+    for size in (3000, 40_000, 280_000):
+        y = rng.choice(x[::2], size)
+        assert_identical(outputs_of("IsIn", x, y, workers=workers), [numpy_is_in(x, y)])
+        assert_identical(outputs_of("IndexOf", x, y, workers=workers), [numpy_index_of(x, y)])
+
+
+@pytest.mark.parametrize("distribution", DISTRIBUTIONS)
+def test_many_workers_search_and_sort_alike(rng, distribution):
+    x, workers = draw(distribution, rng, "float32", 300_000), int(rng.integers(3, 65))
+    ordered, _ = numpy_sort(x, -1, False)
+    assert_identical(outputs_of("Sort", x, workers=workers), [ordered])
+    assert_identical(outputs_of("SearchSorted", ordered, x, workers=workers), [np.searchsorted(ordered, x)])
+
+
+@pytest.mark.parametrize("workers", [1, 3, 64])
+def test_strings_of_many_lengths_on_any_workers(rng, workers):
+    numbers = rng.integers(90_000, size=300_000)
+    x = strings(*(f"{number:{number % 70}}" for number in numbers))
+    places = numpy_index_of(numbers, numbers[:50_000])
+    assert_identical(outputs_of("IndexOf", x, x[:50_000], workers=workers), [places])
+    assert_identical(outputs_of("IsIn", x, x[:500], workers=workers), [(places >= 0) & (places < 500)])
+    _, firsts, *facts = numpy_unique(numbers, False)
+    assert_identical(outputs_of("Unique", x, wanted=ALL, sorted=False, workers=workers), [x[firsts], firsts, *facts])
+    pieces = np.array_split(x[firsts], 3)
+    assert outputs_of("MultiUnique", x[:0], *pieces, workers=workers) == [True]
+    assert outputs_of("MultiUnique", *pieces, x[-1:], workers=workers) == [False]
+
+
+def test_keys_that_defeat_every_pivot_are_sorted():
+    """The nine keys that core/sorting/quick.pxd samples are always the least of those left."""
+    x, left, given = np.full(5000, 9999, np.uint32), np.arange(5000), 0
+    while len(left) > 4000:
+        sampled = left[: 9 * (step := len(left) // 9) : step]
+        fresh = sampled[x[sampled] == 9999]
+        x[fresh] = given + np.arange(len(fresh))
+        given += len(fresh)
+        left = left[x[left] >= np.median(np.median(x[sampled].reshape(3, 3), axis=0))]
+    x[x == 9999] = np.arange(9999, 0, -1)[: np.sum(x == 9999)]
+    x *= 400_000  # Not dense, or they would be counted.
+    assert_identical(outputs_of("Sort", x), [np.sort(x)])
+
+
+def test_the_parallel_loops_can_be_listed(rng):
+    x, loops = rng.integers(2**62, size=500_000), []
+    assert_identical(outputs_of("Sort", x, workers=8, loops=loops), [np.sort(x)])
+    *loops, (_, whole) = loops
+    assert max(workers for workers, _ in loops) == 8
+    assert 0 < sum(seconds for _, seconds in loops) < whole
+
+
 def next_seed(seed):
     mixed = ((seed + 1) ^ 0x2545F4914F6CDD1D) * 0xD6E8FEB86659FD93 & MASK
     mixed = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15 & MASK
@@ -47,22 +102,24 @@ def absorb(state, word):
     return (product ^ product >> 64) & MASK
 
 
-def colliding_rows(state):
-    """Two pairs of words that take this state of contract/keys.h's `absorb` to the same one."""
-    return np.array([[1, absorb(state, 1)], [2, absorb(state, 2)]], np.uint64)
+def test_slices_whose_hashes_collide_stay_apart():
+    """Two pairs of words take contract/keys.h's `absorb` to one state. Finding them needs the seed."""
+    state = next_seed(7)
+    rows = np.array([[1, absorb(state, 1)], [2, absorb(state, 2)]], np.uint64)
+    assert_identical(outputs_of("Unique", rows, axis=0, seed=7), [rows])
 
 
-def test_records_whose_hashes_collide_stay_apart():
-    """Only someone who knew the seed could do this."""
-    seed = 7
-    rows = colliding_rows(next_seed(seed))
-    assert_identical(outputs_of("Unique", rows, axis=0, seed=seed), [rows])
-    one, other = (strings(row.tobytes()) for row in colliding_rows(absorb(next_seed(seed), 16)))
-    both = np.concatenate([one, other])
-    assert outputs_of("MultiUnique", one, other, seed=seed) == [True]
-    assert outputs_of("IsIn", both, one, seed=seed)[0].tolist() == [True, False]
-    assert outputs_of("IsIn", both, both, seed=seed)[0].tolist() == [True, True]
-    assert outputs_of("Unique", both, wanted=(True, True), seed=seed)[1].tolist() == [0, 1]
+@pytest.mark.parametrize("length", [1, 7, 8, 9, 16, 17, 23, 24, 25, 70])
+def test_strings_whose_hashes_collide_stay_apart(length):
+    """Every string that ends with the seed has the hash 0."""
+    starts = [b"a" * length, b"a" * (length + 1), b"a" * (length - 1)]
+    starts += [b"a" * place + b"b" + b"a" * (length - place - 1) for place in range(length)]
+    x = strings(*(start + next_seed(7).to_bytes(8, "little") for start in starts))
+    everything = list(range(len(x)))
+    assert outputs_of("IsIn", x, x[:1], seed=7)[0].nonzero()[0].tolist() == [0]
+    assert outputs_of("IndexOf", x, x, seed=7)[0].tolist() == everything
+    assert outputs_of("MultiUnique", x[:1], x[1:], seed=7) == [True]
+    assert outputs_of("Unique", x, wanted=(True, True), sorted=False, seed=7)[1].tolist() == everything
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float16", "int32", "float32", "int64"])

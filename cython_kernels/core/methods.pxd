@@ -25,8 +25,8 @@ cdef enum:
     CACHED_BITS = 1 << 22
     # Up to here one table on one thread is done before a split would have paid for itself.
     ONE_TABLE_LIMIT = 1 << 17
-    # A set's table is needed whole in any case. A split doubles the work while that table stays in the cache, so it pays
-    # only by letting more than a few threads share it.
+    # A set's table is needed whole in any case. A split doubles the work while that table stays in the cache, so it
+    # pays only by letting more than a few threads share it.
     CACHED_SET = 1 << 18
     SHARED_FILL_FROM = 1 << 15
     SHARED_FILL_THREADS = 4

@@ -48,6 +48,14 @@ def test_every_distribution(rng, distribution, dtype, descending):
         check(part, numpy_sort(part, -1, descending), descending=descending)
 
 
+def test_values_of_32_bits_at_every_remainder_of_a_vector(rng, descending):
+    for length in range(150, 560, 3):
+        spread = rng.integers(2**32, size=length, dtype=np.uint32)
+        extremes = rng.choice(np.uint32([0, 1, 2**32 - 2, 2**32 - 1]), length, p=rng.dirichlet([0.3] * 4))
+        rows = np.stack([spread, np.sort(spread), extremes, np.where(spread % 3, extremes, spread)])
+        assert_identical(run_op("Sort", rows, wanted=(0,), descending=descending), numpy_sort(rows, 1, descending)[:1])
+
+
 @pytest.mark.parametrize("shape", [(2000, 33), (100, 1500), (3, 40_000), (2, 300_000)], ids=str)
 @pytest.mark.parametrize("axis", [0, 1])
 def test_many_lanes_on_threads(rng, shape, axis, descending):

@@ -60,7 +60,9 @@ cdef inline void pack_range(Packing* packing, int64_t start, int64_t stop, int _
         pack_into[bits_t, uint64_t](packing, start, elements, view(<uint64_t*>packing.keys.data + start, stop - start))
 
 
-cdef inline void unpack_range(Packing* packing, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+cdef inline void unpack_range(
+    Packing* packing, int64_t start, int64_t stop, int _worker, bits_t* _width
+) noexcept nogil:
     cdef bits_t* out = <bits_t*>packing.elements
     if packing.keys.item_size == 4:
         unpack_from[bits_t, uint32_t](packing, start, out, view(<uint32_t*>packing.keys.data + start, stop - start))
@@ -84,7 +86,9 @@ cdef inline bint pack_slices(Call* call, Packing* packing, Records records, bits
     return packing.keys.data != NULL
 
 
-cdef inline void unpack_slices(Call* call, Packing packing, const void* keys, int64_t count, bits_t* out) noexcept nogil:
+cdef inline void unpack_slices(
+    Call* call, Packing packing, const void* keys, int64_t count, bits_t* out
+) noexcept nogil:
     """Write the slices of any of the keys."""
     packing.keys.data, packing.elements = keys, out
     packing.records.lanes.length = count

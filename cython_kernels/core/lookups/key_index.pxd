@@ -16,7 +16,7 @@ from core.sets.key_set cimport build_set, select_by_set
 from core.sets.string_index cimport StringIndex, find_strings, index_strings
 from core.streams.selection cimport Selection, write_positions, write_selected
 from core.streams.stream cimport Stream, is_float, stream_of
-from core.tables.bitmap cimport KeyRange, offset_within
+from core.tables.bitmap cimport NARROW_RANGE, KeyRange, offset_within
 from core.tables.place_table cimport ABSENT, find_places_in_table
 from generated.names cimport Attributes
 
@@ -85,13 +85,14 @@ cdef inline void index_by_hash(
 ) noexcept nogil:
     """`positions` are those of the keys, if they are only some of the row."""
     cdef KeyRule rule = key_rule(call.type)
-    cdef wide_t* wide = <wide_t*>keys
+    cdef Entries entries = Entries(keys, count, count, rule, True, positions)
     if sizeof(bits_t) < sizeof(wide_t):
-        wide = <wide_t*>reserve(call, count, sizeof(wide_t))
+        entries.most_distinct = min(count, NARROW_RANGE)
+        entries.keys = reserve(call, count, sizeof(wide_t))
         if failed(call):
             return
-        widened[bits_t, wide_t](keys, count, rule, wide)
-    build_lookup[wide_t](call, &index.lookup, Entries(wide, count, rule, True, positions), lookups, NULL)
+        widened[bits_t, wide_t](keys, count, rule, <wide_t*>entries.keys)
+    build_lookup[wide_t](call, &index.lookup, entries, lookups, NULL)
 
 
 cdef inline void index_asked_for(

@@ -21,6 +21,7 @@ from core.tables.table cimport Table, buckets_for, insert_keys, reserve_table, v
 cdef struct Entries:
     const void* keys
     int64_t count
+    int64_t most_distinct
     KeyRule rule
     bint with_places
     const uint32_t* places  # Those of the keys, if they are not 0, 1, 2 and so on.
@@ -58,13 +59,14 @@ cdef inline void fill_directly(const Table* table, const Entries* entries, wide_
     cdef wide_t buffer[BLOCK]
     cdef int32_t positions[BLOCK]
     cdef wide_t[::1] keys
-    cdef int64_t i, start = 0
+    cdef int64_t i, count, start = 0
     vacate_buckets[wide_t](table, 0, table.buckets, NULL)
     while start < entries.count:
-        keys = read_canonical(<wide_t*>entries.keys + start, min(entries.count - start, BLOCK), entries.rule, &buffer[0])
-        for i in range(keys.shape[0] if entries.with_places else 0):
+        count = min(entries.count - start, BLOCK)
+        keys = read_canonical(<wide_t*>entries.keys + start, count, entries.rule, &buffer[0])
+        for i in range(count if entries.with_places else 0):
             positions[i] = start + i
-        insert_block[wide_t](table, entries, keys, view(&positions[0], keys.shape[0]))
+        insert_block[wide_t](table, entries, keys, view(&positions[0], count))
         start += BLOCK
 
 
@@ -117,7 +119,9 @@ cdef inline bint build_lookup(
 ) noexcept nogil:
     """Of one or more keys or, with places, of fewer than 2^31. It may go on reading them."""
     cdef int copies = call.max_workers if should_copy_table(call, entries.count, lookups) else 1
-    cdef int64_t buckets = (place_buckets_for if entries.with_places else buckets_for)(entries.count, sizeof(wide_t))
+    cdef int64_t buckets = buckets_for(entries.most_distinct, sizeof(wide_t))
+    if entries.with_places:
+        buckets = place_buckets_for(entries.most_distinct, sizeof(wide_t))
     lookup.entries = entries
     lookup.is_filled = <uint8_t*>reserve(call, copies, 1) if copies > 1 else NULL
     if not reserve_table(call, &lookup.table, buckets, copies):
@@ -125,7 +129,7 @@ cdef inline bint build_lookup(
     lookup.table.vacant = UINT64_MAX if entries.with_places else (<wide_t*>entries.keys)[0]
     if copies > 1:
         memset(lookup.is_filled, False, copies)
-    elif should_fill_in_parts(call, entries.count):
+    elif should_fill_in_parts(call, entries.count) and entries.most_distinct == entries.count:
         return fill_in_parts[wide_t](call, &lookup.table, &entries, NULL)
     else:
         fill_directly[wide_t](&lookup.table, &entries, NULL)

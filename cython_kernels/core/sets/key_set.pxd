@@ -82,7 +82,7 @@ cdef inline bint build_numeric_set(
     elif key_set.method == DENSE:
         key_set.bitmap = build_bitmap[bits_t](call, &stream, key_set.key_range, NULL, NULL)
     elif bits_t in wide_t:
-        entries = Entries(members.data, members.size, key_rule(UINT64), False, NULL)
+        entries = Entries(members.data, members.size, members.size, key_rule(UINT64), False, NULL)
         build_lookup[bits_t](call, &key_set.lookup, entries, lookups, NULL)
     return not failed(call)
 

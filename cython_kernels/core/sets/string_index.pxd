@@ -64,7 +64,7 @@ cdef inline bint index_strings(Call* call, StringIndex* index, const Tensor* str
         return fail(call, BAD_INPUT, "cannot tell 2^31 or more strings apart")
     index.specimens = <Specimen*>reserve(call, strings.size, sizeof(Specimen))
     job.hashes = <uint64_t*>reserve(call, strings.size, 8)
-    cdef Entries entries = Entries(job.hashes, strings.size, key_rule(UINT64), True, NULL)
+    cdef Entries entries = Entries(job.hashes, strings.size, strings.size, key_rule(UINT64), True, NULL)
     cdef Scratch before = call.scratch
     index.seed = call.seed
     while job.collided and not failed(call):

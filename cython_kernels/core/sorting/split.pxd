@@ -45,7 +45,7 @@ cdef struct SortJob:
 
 
 cdef inline bint should_split_sort(const Call* call, int64_t count, size_t width, bint with_origins) noexcept nogil:
-    """A split adds much to a sort in vectors, and the more so the wider they are, so it takes more threads to repay it."""
+    """The wider the vectors of a sort, the more a split adds to it, and the more threads it takes to repay that."""
     cdef int64_t vector_limit = 256 * VECTOR_BYTES * VECTOR_BYTES // (call.max_workers * call.max_workers)
     return count >= max(SPLIT_SORT_FROM, vector_limit if can_sort_in_vectors(width, with_origins) else 0)
 

@@ -41,7 +41,9 @@ cdef inline void renumber(int64_t[::1] numbers, const int64_t* new_numbers) noex
         numbers[i] = new_numbers[numbers[i]]
 
 
-cdef inline void renumber_stretch(RenumberJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+cdef inline void renumber_stretch(
+    RenumberJob* job, int64_t start, int64_t stop, int _worker, void* _width
+) noexcept nogil:
     renumber(view(job.numbers + start, stop - start), job.new_numbers)
 
 

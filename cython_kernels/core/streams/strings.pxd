@@ -48,7 +48,7 @@ cdef inline bint join_strings(Call* call, const Stream* stream, Tensor* joined) 
 
 
 cdef inline uint64_t word_at(String text, size_t offset) noexcept nogil:
-    """Of eight bytes or more. At the end, words overlap instead of being cut, so like lengths take the same branches."""
+    """Of eight bytes or more. The last words overlap, so that strings of like lengths take the same branches."""
     return read_word(text.bytes + min(offset, text.length - 8))
 
 

@@ -8,7 +8,9 @@ from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from contract.call cimport Call
 from contract.messages cimport fail_allocation, failed
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, LOOKAHEAD, MATCH_BITS, prefetch, prefetch_further_on, probe_line, push_key, usually
+from core.base.vector cimport (
+    CACHE_LINE, LOOKAHEAD, MATCH_BITS, prefetch, prefetch_further_on, probe_line, push_key, usually,
+)
 from core.base.views cimport BLOCK, view, wide_t
 from core.streams.hashes cimport hash_keys
 from core.streams.selection cimport list_flagged
@@ -88,7 +90,7 @@ cdef inline int64_t next_bucket(const wide_t[::1] slots, int64_t first) noexcept
 cdef inline uint32_t probe_onwards(
     const wide_t[::1] slots, int64_t* first, wide_t key, wide_t vacant
 ) noexcept nogil:
-    """probe_line for the first bucket, from the one at `first` on, that has the key or has room. Moves `first` there."""
+    """Move `first` on to the bucket that has the key or has room, and return probe_line of that."""
     cdef uint32_t probed = probe_line(&slots[first[0]], key, vacant, sizeof(wide_t))
     while not usually(probed):
         first[0] = next_bucket[wide_t](slots, first[0])
