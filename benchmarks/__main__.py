@@ -27,7 +27,6 @@ def _sections() -> dict[str, Callable[[], None]]:
 
 def main() -> None:
     _speed_up_numpy()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     from benchmarks.report import machine
 
     sections = _sections()

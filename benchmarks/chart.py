@@ -11,9 +11,9 @@ CHART = Path(__file__).parents[1] / "docs" / "speed-up.png"
 
 
 def draw_speed_ups(sizes: Sequence[int], speed_ups: Mapping[str, Sequence[float]]) -> None:
-    figure = Figure(figsize=(8.5, 4.5), layout="constrained")
+    figure = Figure(figsize=(9.5, 4.5), layout="constrained")
     axes = figure.subplots()
-    for (name, ratios), marker in zip(speed_ups.items(), "osD^vPX", strict=True):
+    for (name, ratios), marker in zip(speed_ups.items(), "osD^v<>*PX", strict=True):
         axes.loglog(sizes, ratios, marker=marker, markersize=4, label=name)
     axes.axhline(1, color="black", linewidth=1)
     axes.set_xticks(sizes, [count(size) for size in sizes])
@@ -22,5 +22,5 @@ def draw_speed_ups(sizes: Sequence[int], speed_ups: Mapping[str, Sequence[float]
     axes.minorticks_off()
     axes.grid(alpha=0.3)
     axes.set(xlabel="int64 elements", ylabel="Speed-up over the fastest peer")
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside right center")
     figure.savefig(CHART, dpi=110)

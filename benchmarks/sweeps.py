@@ -1,13 +1,12 @@
 """Varies one thing at a time, to find cliffs between methods and places where a peer is faster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from benchmarks.chart import draw_speed_ups
-from benchmarks.compare import Comparison, compare, promising
-from benchmarks.peers import Peer, peers_for
+from benchmarks.compare import Comparison, compare
 from benchmarks.report import count, row, table, times
 from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import (
@@ -23,8 +22,7 @@ from benchmarks.work import (
 )
 
 M = 1_000_000
-_SIZES = (16, 256, 3000, 10_000, 30_000, 100_000, 300_000, M, 3 * M, 10 * M)
-_LARGEST = 100 * M
+_SIZES = (16, 256, 3000, 10_000, 30_000, 100_000, 300_000, M, 10 * M)
 
 _BY_SIZE: dict[str, Callable[[int, DTypeLike], Work]] = {
     "IsIn": lambda size, dtype: lookups("IsIn", size, size // 10, dtype=dtype),
@@ -32,6 +30,9 @@ _BY_SIZE: dict[str, Callable[[int, DTypeLike], Work]] = {
     "MultiUnique": lambda size, dtype: four_inputs(distinct_keys(size, dtype)),
     "Unique, first-seen": lambda size, dtype: first_seen_with_inverse(repeated(size, size // 10, dtype=dtype)),
     "Unique, values": lambda size, dtype: Work("Unique", [distinct_keys(size, dtype)]),
+    "IndexOf": lambda size, dtype: lookups("IndexOf", size, size // 10, dtype=dtype),
+    "SearchSorted": lambda size, dtype: ON_ONE_VECTOR["SearchSorted"](distinct_keys(size, dtype)),
+    "Sort": lambda size, dtype: ON_ONE_VECTOR["Sort"](distinct_keys(size, dtype)),
     "InvertPermutation": lambda size, dtype: Work("InvertPermutation", [dense_keys(size, dtype)]),
     "HashCode": lambda size, dtype: Work("HashCode", [distinct_keys(size, dtype)]),
 }
@@ -41,28 +42,22 @@ def _start(title: str) -> None:
     table(title, "Work", "1 thread", "All cores", "Per element", "Fastest peer", "Speed-up")
 
 
-def _measure(name: str, work: Work, peers: Iterable[Peer] | None = None) -> Comparison:
+def _measure(name: str, work: Work) -> Comparison:
     one_thread = seconds_per_call(work.runner(threads=1), 0.12)
-    result = compare(work, peers, budget=0.12)
+    result = compare(work, budget=0.12)
     per_element = f"{1e9 * result.ours / sum(x.size for x in work.inputs):.2f} ns"
     speed_up = times(result.ratio) + " (slower)" * (result.ratio < 1)
     row(name, duration(one_thread), duration(result.ours), per_element, result.fastest_peer, speed_up)
     return result
 
 
-def _speed_ups_by_size(name: str) -> Iterator[float]:
-    for size in _SIZES:
-        result = _measure(f"{name}, {count(size)}", _BY_SIZE[name](size, np.int64))
-        yield result.ratio
-    # Here the slow peers would take minutes each, and between them more than 24 GB.
-    work = _BY_SIZE[name](_LARGEST, np.int64)
-    peers = (peer for peer in peers_for(work) if peer[0] in promising(result.peers))
-    yield _measure(f"{name}, {count(_LARGEST)}", work, peers).ratio
-
-
 def sizes() -> None:
     _start("By size, int64")
-    draw_speed_ups((*_SIZES, _LARGEST), {name: list(_speed_ups_by_size(name)) for name in _BY_SIZE})
+    speed_ups = {
+        name: [_measure(f"{name}, {count(size)}", work_of(size, np.int64)).ratio for size in _SIZES]
+        for name, work_of in _BY_SIZE.items()
+    }
+    draw_speed_ups(_SIZES, speed_ups)
 
 
 def sets() -> None:
@@ -86,7 +81,7 @@ def types() -> None:
     _start("By type")
     for label, dtype in (("int32", np.int32), ("float32", np.float32), ("string", object)):
         for name, work_of in _BY_SIZE.items():
-            if dtype is not object or name not in ("InvertPermutation", "HashCode"):
+            if dtype is not object or name not in ("SearchSorted", "Sort", "InvertPermutation", "HashCode"):
                 for size in (10_000, 100_000, M):
                     _measure(f"{name}, {count(size)} {label}", work_of(size, dtype))
 

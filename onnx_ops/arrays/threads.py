@@ -5,8 +5,8 @@ import sys
 
 from onnx_ops.arrays.options import as_integer
 
-# Threads are started for each call, which pays only from about this many elements.
-_THREADED_FROM = 1 << 18
+# Threads are started for each loop of a call, one by one, so each needs about this many elements to repay that.
+_ELEMENTS_PER_THREAD = 1 << 17
 
 _limit: int | None = None
 
@@ -24,7 +24,7 @@ def set_max_threads(count: int | None) -> int | None:
 
 
 def workers_for(element_count: int) -> int:
-    if element_count < _THREADED_FROM:
+    if element_count < 2 * _ELEMENTS_PER_THREAD:
         return 1
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores, _limit or cores)
+    return min(cores, _limit or cores, element_count // _ELEMENTS_PER_THREAD)
