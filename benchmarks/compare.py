@@ -16,8 +16,8 @@ from onnx_ops.arrays.operands import Array
 
 _HOPELESS = 4  # A peer that is this much slower than another won't be the fastest at ten times the size.
 _CLOSE = 1.5  # A peer that is this much slower than another in its trial is not timed in full.
-_WARM_UP = 0.02  # The seconds that a first call may lose to starting threads.
-_SLOW = 0.5  # Seconds. A call that takes longer is made once.
+_WARM_UP = 0.05  # The seconds that a first call may lose to starting threads and touching new memory.
+_SLOW = 0.5  # Seconds. A call that takes longer keeps the time of its trial.
 # The contenders take turns, so that a slow spell of the machine falls on all alike.
 TURNS = 3
 
@@ -74,7 +74,7 @@ def try_peers(work: Work, expected: list[Array], peers: Iterable[Peer]) -> dict[
         first, result = _time_once(call)
         _check_agreement(work, name, result, expected)
         del result
-        is_behind = first > min(2 * _CLOSE * min(seconds.values(), default=first) + _WARM_UP, _SLOW)
+        is_behind = first > _HOPELESS * min(seconds.values(), default=first) + _WARM_UP
         seconds[name] = first if is_behind else min(first, _time_once(call)[0])
     return seconds
 
@@ -99,6 +99,6 @@ def compare(
     for turn in range(TURNS):
         turns.append(processes[turn].seconds(share) if run is None else seconds_per_call(run, share))
         other_turns += [other.seconds(share)] if other else []
-        theirs.append([seconds_per_call(contenders[name], share) for name in close])
+        theirs.append([seconds_per_call(contenders[name], share, has_run=True) for name in close])
     timed = dict(zip(close, map(statistics.median, zip(*theirs, strict=True)), strict=True))
     return Comparison(turns, other_turns, seconds | timed, sum(x.nbytes for x in (*work.inputs, *expected)))

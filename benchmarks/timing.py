@@ -10,20 +10,23 @@ _SHORTEST_SAMPLE = 2e-4
 _LONG_CALL = 0.1  # Waking threads and filling caches are a small share of this.
 
 
-def seconds_per_call(function: Callable[[], object], budget: float = 0.4) -> float:
-    """The median over `budget` seconds, after a warm-up of a quarter of that. One call that outlasts it is enough."""
+def seconds_per_call(function: Callable[[], object], budget: float = 0.4, *, has_run: bool = False) -> float:
+    """The median over `budget` seconds, and at least three calls, after a warm-up of a quarter of that.
+
+    Of a function that has run before, one call is enough if it outlasts the budget.
+    """
     time.sleep(SETTLE_SECONDS)
     started, calls = time.perf_counter(), 0
     while not calls or time.perf_counter() - started < budget / 4:
         function()
         calls += 1
     each = (time.perf_counter() - started) / calls
-    if each > max(budget, _LONG_CALL):
+    if has_run and each > max(budget, _LONG_CALL):
         return each
     batch = max(1, int(_SHORTEST_SAMPLE / each))
     samples: list[float] = []
     deadline = time.perf_counter() + budget
-    while not samples or time.perf_counter() < deadline:
+    while len(samples) < 3 or time.perf_counter() < deadline:
         started = time.perf_counter()
         for _ in range(batch):
             function()

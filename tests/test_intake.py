@@ -276,7 +276,7 @@ def test_the_limit_on_threads(monkeypatch):
         assert (workers_for(1000), workers_for(10**6)) == (1, 3)
     finally:
         assert onnx_ops.set_max_threads(None) == 3
-    assert workers_for(10**6) == 8
+    assert (workers_for(600_000), workers_for(10**7)) == (4, 8)
 
 
 def test_no_data_frame_library_is_needed():

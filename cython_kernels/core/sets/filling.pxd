@@ -117,7 +117,7 @@ cdef inline bint fill_in_parts(Call* call, const Table* table, const Entries* en
 cdef inline bint build_lookup(
     Call* call, Lookup* lookup, Entries entries, int64_t lookups, wide_t* _width
 ) noexcept nogil:
-    """Of one or more keys or, with places, of fewer than 2^31. It may go on reading them."""
+    """Of one or more keys or, with places, of fewer than 2^32 - 1. It may go on reading them."""
     cdef int copies = call.max_workers if should_copy_table(call, entries.count, lookups) else 1
     cdef int64_t buckets = buckets_for(entries.most_distinct, sizeof(wide_t))
     if entries.with_places:

@@ -3,7 +3,7 @@
 # Every match of hashes is confirmed on the bytes. If two different strings that must be told apart
 # share a hash, the work starts over with another seed.
 
-from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
 
 from contract.call cimport BAD_INPUT, UINT64, Call, Scratch, Tensor
 from contract.keys cimport key_rule, next_seed
@@ -60,8 +60,8 @@ cdef inline void confirm_members(IndexJob* job, int64_t start, int64_t stop, int
 cdef inline bint index_strings(Call* call, StringIndex* index, const Tensor* strings, int64_t lookups) noexcept nogil:
     """The index goes on reading their bytes."""
     cdef IndexJob job = IndexJob(index, strings, NULL, True)
-    if strings.size > INT32_MAX:
-        return fail(call, BAD_INPUT, "cannot tell 2^31 or more strings apart")
+    if strings.size >= UINT32_MAX:
+        return fail(call, BAD_INPUT, "cannot tell 2^32 or more strings apart")
     index.specimens = <Specimen*>reserve(call, strings.size, sizeof(Specimen))
     job.hashes = <uint64_t*>reserve(call, strings.size, 8)
     cdef Entries entries = Entries(job.hashes, strings.size, strings.size, key_rule(UINT64), True, NULL)

@@ -38,7 +38,7 @@ cdef inline bint reserve_numbering(
 ) noexcept nogil:
     """Make room for `capacity` numbers. `dense` is the range of the keys, or NULL to hash them."""
     if capacity >= (UINT32_MAX if dense else UINT32_MAX // LEAST_SLOTS):
-        return fail(call, BAD_INPUT, "there are too many NaNs or distinct values to number")
+        return fail(call, BAD_INPUT, "cannot tell 2^32 or more 16-bit NaNs apart" if dense else "too many values")
     numbering.rule = rule
     numbering.seed = call.seed
     numbering.capacity = capacity

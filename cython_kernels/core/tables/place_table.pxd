@@ -75,6 +75,11 @@ cdef inline void insert_places(
         memcpy(<wide_t*>line + slot, &key, sizeof(wide_t))
 
 
+cdef inline int64_t widened_place(int32_t held) noexcept nogil:
+    """Places are unsigned, but for the two verdicts."""
+    return <int64_t><uint32_t>(<uint32_t>held - <uint32_t>TRY_NEXT) + TRY_NEXT
+
+
 cdef inline void find_places_in_table(Table table, const wide_t[::1] keys, int64_t[::1] out) noexcept nogil:
     """Look up to BLOCK keys up. The first loop has no branch, and leaves the few that it can't settle for later."""
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
@@ -88,13 +93,14 @@ cdef inline void find_places_in_table(Table table, const wide_t[::1] keys, int64
         prefetch_further_on(&keys[i])
         found[i] = places_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
     for i in range(count):
-        out[i] = found[i]
+        out[i] = widened_place(found[i])
         is_unsettled[i] = found[i] == TRY_NEXT
     count = list_flagged(is_unsettled, count, unsettled)
     for j in range(count):
         prefetch_bucket(&table, following(&table, homes[unsettled[j]]))
     for j in range(count):
         i = unsettled[j]
-        while out[i] == TRY_NEXT:
+        while found[i] == TRY_NEXT:
             homes[i] = following(&table, homes[i])
-            out[i] = places_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
+            found[i] = places_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
+        out[i] = widened_place(found[i])
