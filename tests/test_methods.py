@@ -64,9 +64,24 @@ def test_strings_of_many_lengths_on_any_workers(rng, workers):
     assert_identical(outputs_of("IsIn", x, x[:500], workers=workers), [(places >= 0) & (places < 500)])
     _, firsts, *facts = numpy_unique(numbers, False)
     assert_identical(outputs_of("Unique", x, wanted=ALL, sorted=False, workers=workers), [x[firsts], firsts, *facts])
+    order = np.argsort(x, kind="stable")
+    assert_identical(outputs_of("Sort", x, wanted=ALL[:2], workers=workers), [x[order], order])
+    assert_identical(outputs_of("ListDiff", x, x[:50_000], workers=workers), [x[places < 0]])
     pieces = np.array_split(x[firsts], 3)
     assert outputs_of("MultiUnique", x[:0], *pieces, workers=workers) == [True]
     assert outputs_of("MultiUnique", *pieces, x[-1:], workers=workers) == [False]
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3, 4, 64])
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_permutation_on_any_workers(rng, dtype, workers):
+    x = rng.permutation(200_003).astype(dtype)
+    assert_identical(outputs_of("InvertPermutation", x, workers=workers), [x.argsort().astype(dtype)])
+    for place, value in [(0, x[1]), (-1, x[0]), (5, x[-1]), (0, -1), (-1, len(x)), (7, np.iinfo(dtype).min + x[7])]:
+        faulty = x.copy()
+        faulty[place] = value
+        with pytest.raises(ValueError, match="not a permutation"):
+            outputs_of("InvertPermutation", faulty, workers=workers)
 
 
 def test_keys_that_defeat_every_pivot_are_sorted():

@@ -4,16 +4,24 @@ from libc.stdint cimport int64_t, uint64_t
 
 from contract.call cimport STRING, Call, Tensor, optional_output, vector_output
 from contract.keys cimport type_width
+from core.base.rows cimport for_rows, row_task_of
+from core.base.views cimport ceil_div
 from core.sets.key_set cimport build_lasting_set, select_by_set, set_of_second_input
-from core.streams.selection cimport Selection, write_positions, write_selected
+from core.streams.selection cimport SELECTION_STEP, Selection, write_positions, write_selected
+from core.streams.strings cimport prefetch_strings_after
 from generated.names cimport LIST_DIFF_IDX
 
+cdef struct CopyJob:
+    const Selection* kept
+    void* out
 
-cdef inline bint copy_selected_strings(Call* call, const Selection* kept, void* out) noexcept nogil:
-    cdef int64_t position, written = 0
-    for position in range(kept.size):
-        if kept.mask[position >> 6] >> (position & 63) & 1:
-            if not call.host.copy_string(call, position, out, written):
+
+cdef inline bint copy_selected_strings(Call* call, CopyJob* job, int64_t step, void* _width) noexcept nogil:
+    cdef int64_t position, written = job.kept.starts[step]
+    for position in range(step * SELECTION_STEP, min((step + 1) * SELECTION_STEP, job.kept.size)):
+        prefetch_strings_after(call.inputs, position)
+        if job.kept.mask[position >> 6] >> (position & 63) & 1:
+            if not call.host.copy_string(call, position, job.out, written):
                 return False
             written += 1
     return True
@@ -25,6 +33,8 @@ cdef inline const void* prepare_list_diff(Call* call, const Tensor* members) noe
 
 cdef inline bint run_list_diff(Call* call) noexcept nogil:
     cdef Selection kept
+    cdef CopyJob job
+    cdef int64_t steps
     cdef void* out
     cdef int64_t* positions
     if not (
@@ -36,6 +46,8 @@ cdef inline bint run_list_diff(Call* call) noexcept nogil:
     if positions:
         write_positions(call, &kept, 0, <uint64_t*>positions)
     if call.type == STRING:
-        return copy_selected_strings(call, &kept, out)
+        job = CopyJob(&kept, out)
+        steps = ceil_div(kept.size, SELECTION_STEP)
+        return for_rows(call, row_task_of(copy_selected_strings, &job), steps, SELECTION_STEP)
     write_selected(call, &kept, call.inputs.data, out, type_width(call.type))
     return True

@@ -12,6 +12,7 @@ from core.groups.groups cimport Groups
 from core.sorting.record_sort cimport sort_records
 from core.streams.gather cimport renumber_all
 from core.streams.records cimport Records, records_of, row_start
+from core.streams.strings cimport prefetch_element, prefetch_string
 from generated.names cimport UNIQUE_COUNTS
 from ops.unique_facts cimport UniqueJob, group_at, job_for, write_facts
 
@@ -40,13 +41,19 @@ cdef inline void copy_slices(CopyJob* job, int64_t start, int64_t stop, int _wor
 
 cdef inline bint copy_strings(Call* call, CopyJob* job, int64_t batch, void* _width) noexcept nogil:
     cdef const UniqueJob* unique = job.unique
-    cdef int64_t row, place, i, source, target, inner = job.records.lanes.inner, count = unique.groups.count
+    cdef int64_t row, place, i, target, inner = job.records.lanes.inner, count = unique.groups.count
+    cdef int64_t first = batch * STRING_BATCH, length = min(STRING_BATCH, count - first)
+    cdef int64_t sources[STRING_BATCH]
     for row in range(job.records.lanes.outer):
-        for place in range(batch * STRING_BATCH, min((batch + 1) * STRING_BATCH, count)):
-            source = row_start(&job.records, unique.groups.firsts[group_at(unique, place)], row)
-            target = (row * count + place) * inner
+        for place in range(length):
+            sources[place] = row_start(&job.records, unique.groups.firsts[group_at(unique, first + place)], row)
+            prefetch_element(call.inputs, sources[place])
+        for place in range(length):
+            prefetch_string(call.inputs, sources[place])
+        for place in range(length):
+            target = (row * count + first + place) * inner
             for i in range(inner):
-                if not call.host.copy_string(call, source + i, job.out, target + i):
+                if not call.host.copy_string(call, sources[place] + i, job.out, target + i):
                     return False
     return True
 

@@ -16,6 +16,7 @@ enum { CACHE_LINE = 64 };
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)
 #define count_ones(word) __builtin_popcountll(word)
 #define bit_length(word) (64 - __builtin_clzll(word))
+#define swap_bytes(word) __builtin_bswap64(word)
 #define usually(condition) __builtin_expect(!!(condition), 1)
 
 /* Relaxed order is enough, on Arm too. No thread reads what another wrote on the strength of one of these: a counter

@@ -15,6 +15,7 @@ cdef extern from "core/base/vector.h" nogil:
     int count_ones(uint64_t word)
     int lowest_one(uint64_t word)
     int bit_length(uint64_t word)
+    uint64_t swap_bytes(uint64_t word)
     bint usually(bint condition)
     int64_t atomic_add(int64_t* place, int64_t amount)
     void atomic_raise(int64_t* place, int64_t value)

@@ -3,20 +3,40 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from contract.call cimport UINT64, Call, String
+from contract.byte_hashes cimport read_word
+from contract.call cimport UINT64, Call, Scratch, String
 from contract.messages cimport failed
 from contract.strings cimport string_at
-from core.base.scratch cimport reserve
-from core.base.views cimport view
+from core.base.parallel cimport for_elements, task_of
+from core.base.rows cimport for_rows, row_task_of
+from core.base.scratch cimport reserve, rewind_scratch
+from core.base.vector cimport swap_bytes
+from core.base.views cimport ceil_div, view
 from core.sorting.ordinals cimport order_of
 from core.sorting.radix cimport Sortable, from_place
 from core.sorting.sort cimport sort_keys
-from core.streams.gather cimport renumber
+from core.streams.gather cimport renumber_all
 from core.streams.records cimport Records, compare_records, ordinal_at, row_start
+from core.streams.strings cimport prefetch_element, prefetch_string
 
 cdef enum:
     RADIX_SORTED_TIES = 16  # Fewer records are sorted sooner by comparing them.
     RADIX_SORTED_WORDS = 8  # Enough for the common start of a URL. A longer one is passed faster by comparing.
+    FETCHED_TOGETHER = 256
+    TIE_STRETCH = 2048
+
+# Numbers to sort, in `numbered.origins`, whose records agree in their first `depth` words.
+cdef struct Ties:
+    const Records* records
+    const int64_t* firsts
+    Sortable numbered
+    int64_t* spare
+    int64_t count
+    int64_t depth
+
+cdef struct TieJob:
+    Ties whole
+    uint8_t* starts_tie  # Sorting a tie writes over its words.
 
 
 cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t depth) noexcept nogil:
@@ -33,6 +53,8 @@ cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t d
     if records.width:
         return ordinal_at(records, row_start(records, record, depth // inner) + depth % inner)
     text = string_at(records.tensor, row_start(records, record, 0))
+    if <size_t>(8 * depth + 8) <= text.length:
+        return swap_bytes(read_word(text.bytes + 8 * depth))
     for at in range(8 * depth, 8 * depth + 8):
         bits = bits << 8 | (<uint8_t>text.bytes[at] if at < text.length else 0)
     return bits
@@ -58,30 +80,63 @@ cdef inline void merge_sort(
         filled += 1
 
 
-cdef inline bint sort_ties(
-    Call* call, const Records* records, const int64_t* firsts, Sortable numbered, int64_t* spare, int64_t count,
-    int64_t depth,
-) noexcept nogil:
-    """Sort the numbers in `numbered.origins`, whose records agree in their first `depth` words."""
-    cdef uint64_t[::1] words = view(<uint64_t*>numbered.keys, count)
-    cdef int64_t i, tie_start = 0
-    if count < RADIX_SORTED_TIES or depth == RADIX_SORTED_WORDS:
-        merge_sort(records, firsts, numbered.origins, spare, count)
-        return True
-    for i in range(count):
-        words[i] = sort_word(records, firsts[numbered.origins[i]], depth)
-    if not sort_keys(call, &words[0], count, order_of(UINT64, False), Sortable(numbered.keys, spare)):
-        return False
-    renumber(view(spare, count), numbered.origins)
-    memcpy(numbered.origins, spare, count * 8)
-    for i in range(1, count + 1):
-        if i == count or words[i] != words[tie_start]:
-            if i - tie_start > 1 and not sort_ties(
-                call, records, firsts, from_place(numbered, tie_start, 8), spare, i - tie_start, depth + 1
-            ):
+cdef inline void read_words(Ties* ties, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    """The records lie anywhere, so a stretch of them is fetched in stages."""
+    cdef const Records* records = ties.records
+    cdef uint64_t[::1] words = view(<uint64_t*>ties.numbered.keys, stop)
+    cdef int64_t i, end
+    while start < stop:
+        end = min(start + FETCHED_TOGETHER, stop)
+        for i in range(start, end):
+            words[i] = ties.firsts[ties.numbered.origins[i]]
+            prefetch_element(records.tensor, row_start(records, words[i], 0))
+        for i in range(start, end if records.width == 0 and records.tensor.size else start):
+            prefetch_string(records.tensor, row_start(records, words[i], 0))
+        for i in range(start, end):
+            words[i] = sort_word(records, words[i], ties.depth)
+        start = end
+
+
+cdef inline bint sort_stretch_of_ties(Call* call, TieJob* job, int64_t stretch, void* _width) noexcept nogil:
+    """Those that start in it."""
+    cdef Ties tie = job.whole
+    cdef int64_t start, count = job.whole.count
+    tie.depth += 1
+    for start in range(stretch * TIE_STRETCH, min((stretch + 1) * TIE_STRETCH, count)):
+        if job.starts_tie[start] and not job.starts_tie[start + 1]:
+            tie.numbered, tie.spare, tie.count = from_place(job.whole.numbered, start, 8), job.whole.spare + start, 2
+            while not job.starts_tie[start + tie.count]:
+                tie.count += 1
+            if not sort_ties(call, tie):
                 return False
-            tie_start = i
     return True
+
+
+cdef inline bint sort_ties(Call* call, Ties ties) noexcept nogil:
+    cdef uint64_t[::1] words = view(<uint64_t*>ties.numbered.keys, ties.count)
+    cdef Scratch before = call.scratch
+    cdef int64_t i, count = ties.count
+    cdef TieJob job
+    if count < RADIX_SORTED_TIES or ties.depth == RADIX_SORTED_WORDS:
+        merge_sort(ties.records, ties.firsts, ties.numbered.origins, ties.spare, count)
+        return True
+    for_elements(call, task_of(read_words, &ties), count, TIE_STRETCH)
+    if not sort_keys(call, &words[0], count, order_of(UINT64, False), Sortable(ties.numbered.keys, ties.spare)):
+        return False
+    if words[0] == words[count - 1]:
+        ties.depth += 1
+        return sort_ties(call, ties)
+    renumber_all(call, ties.spare, count, ties.numbered.origins)
+    memcpy(ties.numbered.origins, ties.spare, count * 8)
+    job = TieJob(ties, <uint8_t*>reserve(call, count + 1, 1))
+    if failed(call):
+        return False
+    job.starts_tie[0] = job.starts_tie[count] = True
+    for i in range(1, count):
+        job.starts_tie[i] = words[i] != words[i - 1]
+    for_rows(call, row_task_of(sort_stretch_of_ties, &job), ceil_div(count, TIE_STRETCH), 4 * TIE_STRETCH)
+    rewind_scratch(call, before)
+    return not failed(call)
 
 
 cdef inline bint sort_records(
@@ -95,4 +150,4 @@ cdef inline bint sort_records(
         return False
     for i in range(count):
         order[i] = i
-    return sort_ties(call, &records, firsts, numbered, spare, count, 0)
+    return sort_ties(call, Ties(&records, firsts, numbered, spare, count, 0))

@@ -22,9 +22,14 @@ cdef inline void prefetch_string(const Tensor* tensor, int64_t position) noexcep
     prefetch(string_at(tensor, min(position, tensor.size - 1)).bytes)
 
 
+cdef inline void prefetch_element(const Tensor* tensor, int64_t position) noexcept nogil:
+    """A String is fetched well before its bytes, since it tells where they are."""
+    prefetch(<const char*>(<uintptr_t>tensor.data + position * tensor.item_size))
+
+
 cdef inline void prefetch_strings_after(const Tensor* tensor, int64_t position) noexcept nogil:
-    """For a loop that does much with each. A String is fetched first, since it tells where its bytes are."""
-    prefetch(<const char*>(<uintptr_t>tensor.data + (position + 4 * LOOKAHEAD) * tensor.item_size))
+    """For a loop that goes through them in order, and does much with each."""
+    prefetch_element(tensor, position + 4 * LOOKAHEAD)
     prefetch_string(tensor, position + LOOKAHEAD)
 
 
