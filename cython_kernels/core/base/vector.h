@@ -11,7 +11,7 @@
 
 enum { CACHE_LINE = 64 };
 
-/* Into the second-level cache, which can wait for more lines at once than the first: twice as fast, past the TLB's reach. */
+/* Into the second-level cache. In a table past the TLB's reach, that is up to twice as fast as into the first. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)
 #define count_ones(word) __builtin_popcountll(word)

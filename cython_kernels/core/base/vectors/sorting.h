@@ -1,4 +1,4 @@
-/* The two steps of a quicksort of unsigned 32-bit keys, in vectors. Narrower vectors than AVX2's lose to a radix sort. */
+/* The two steps of a quicksort of unsigned 32-bit keys, for AVX2 and AVX-512. */
 #ifndef ONNX_OPS_SORTING_H
 #define ONNX_OPS_SORTING_H
 
@@ -30,7 +30,8 @@ static const Row LANE_NUMBERS = {0, 1, 2, 3, 4, 5, 6, 7};
 #define ON_ROWS(intrinsic, one, other) ((Row)_mm256_##intrinsic((__m256i)(one), (__m256i)(other)))
 #define permuted(keys, lanes) ON_ROWS(permutevar8x32_epi32, keys, lanes)
 #define lanes_where_less(one, other) _mm256_movemask_ps((__m256)((one) < (other)))
-#define load_lanes(from, are_used) ((Row)_mm256_maskload_epi32((const int*)(from), (__m256i)(are_used)) | ~(Row)(are_used))
+#define load_lanes(from, are_used) \
+  ((Row)_mm256_maskload_epi32((const int*)(from), (__m256i)(are_used)) | ~(Row)(are_used))
 #define store_lanes(to, are_used, keys) _mm256_maskstore_epi32((int*)(to), (__m256i)(are_used), (__m256i)(keys))
 #define BLEND(upper, lower, lanes) ((Row)_mm256_blend_epi32((__m256i)(lower), (__m256i)(upper), lanes))
 #define upper_lanes_from(upper, lower, bit) \
@@ -99,7 +100,8 @@ static __attribute__((noinline, unused)) void sort_by_network(const uint32_t* fr
 
 /* Lists the keys below `pivot` in `lesser`, and counts them, and lists the rest in `others`. Each has room for all the
  * keys, and one may be `from`. */
-PRIMITIVE int64_t split_at_pivot(const uint32_t* from, int64_t count, uint32_t pivot, uint32_t* lesser, uint32_t* others) {
+PRIMITIVE int64_t split_at_pivot(const uint32_t* from, int64_t count, uint32_t pivot, uint32_t* lesser,
+                                 uint32_t* others) {
   Row keys, pivots = (Row){0} + pivot;
   int64_t done = 0, below = 0;
   _Pragma("GCC unroll 1") for (; done + SORT_LANES <= count; done += SORT_LANES) {
