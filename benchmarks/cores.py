@@ -7,8 +7,8 @@ import ctypes
 import statistics
 
 from benchmarks.report import progress, row, table, times
-from benchmarks.rows import NUMBERS, M
-from benchmarks.work import Work
+from benchmarks.rows import NUMBERS
+from benchmarks.work import M, Work
 from onnx_ops.arrays.kernels import run_kernel
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
@@ -16,9 +16,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 def _measure(work: Work, threads: int) -> tuple[float, float]:
     """The share of the time outside parallel loops, and the speed-up if each loop were shared evenly."""
-    wanted = [index in work.outputs for index in range(max(work.outputs) + 1)]
     loops: list[tuple[int, float]] = []
-    run_kernel(work.op, work.inputs, wanted, workers=threads, loops=loops, **work.attributes)
+    run_kernel(work.op, work.inputs, work.wanted, workers=threads, loops=loops, **work.attributes)
     _, whole = loops.pop()
     serial = whole - sum(seconds for _, seconds in loops)
     return serial / whole, whole / (serial + sum(seconds / workers for workers, seconds in loops))

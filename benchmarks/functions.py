@@ -1,6 +1,5 @@
 """The NumPy functions on strings, as each library holds them, beside that library."""
 
-import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +12,8 @@ import pyarrow.compute as pc
 import onnx_ops
 from benchmarks.compare import TURNS
 from benchmarks.report import row, table, times
-from benchmarks.rows import M
-from benchmarks.timing import duration, seconds_per_call
-from benchmarks.work import lookups, repeated
+from benchmarks.timing import duration, seconds_in_turns
+from benchmarks.work import M, lookups, repeated
 
 Call = Callable[[], Any]
 
@@ -25,8 +23,7 @@ def _print_row(name: str, ours: Call, peers: dict[str, Call]) -> None:
     for peer, call in peers.items():
         if np.asarray(call(), object).tolist() != expected:
             raise AssertionError(f"{peer} disagrees with onnx-ops")
-    turns = [[seconds_per_call(call, 0.2) for call in (ours, *peers.values())] for _ in range(TURNS)]
-    our_seconds, *theirs = map(statistics.median, zip(*turns, strict=True))
+    our_seconds, *theirs = seconds_in_turns([ours, *peers.values()], 0.2, TURNS)
     seconds, peer = min(zip(theirs, peers, strict=True))
     row(name, duration(our_seconds), f"{peer}, {duration(seconds)}", times(seconds / our_seconds))
 

@@ -11,9 +11,9 @@ from benchmarks.peers import peers_for
 from benchmarks.peers.ordering import top_k
 from benchmarks.processes import Process
 from benchmarks.report import progress, row, table, times
-from benchmarks.rows import NUMBERS, STRINGS, M
+from benchmarks.rows import NUMBERS, STRINGS
 from benchmarks.timing import duration, seconds_per_call
-from benchmarks.work import Work, distinct_keys, repeated, with_indices
+from benchmarks.work import M, Work, distinct_keys, repeated, with_indices
 from onnx_ops import _native
 
 _COLUMNS = ("Work", "onnx-ops", "Fastest peer", "Speed-up")

@@ -10,8 +10,7 @@ _SIZES = (2_000_000, 20_000_000)
 def _measure(name: str, works: list[Work]) -> None:
     peaks = []
     for work in works:
-        wanted = [index in work.outputs for index in range(max(work.outputs) + 1)]
-        outputs, peak = run_kernel(work.op, work.inputs, wanted, **work.attributes)
+        outputs, peak = run_kernel(work.op, work.inputs, work.wanted, **work.attributes)
         peaks.append(peak)
     data = sum(x.nbytes for x in (*work.inputs, *outputs.values()))
     row(name, *(f"{peak / 1e6:,.1f} MB" for peak in peaks), times(peaks[-1] / data))

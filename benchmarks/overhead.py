@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.compare import compare
 from benchmarks.peers import peers_for
 from benchmarks.report import count, row, table, times
-from benchmarks.timing import duration, seconds_per_call
+from benchmarks.timing import duration, seconds_in_turns, seconds_per_call
 from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys, lookups
 
 _MORE_NODES = 16
@@ -66,8 +66,7 @@ def small() -> None:
             peers = dict(peers_for(work))
             peer = compare(work, peers.items(), budget=0.03).fastest_peer
             runs = (work.runner(), work.repeating_runner(1), work.repeating_runner(1 + _MORE_NODES), peers[peer])
-            turns = [[seconds_per_call(run, 0.02) for run in runs] for _ in range(5)]
-            whole, one, many, theirs = map(statistics.median, zip(*turns, strict=True))
+            whole, one, many, theirs = seconds_in_turns(runs, 0.02, 5)
             node = (many - one) / _MORE_NODES
             cells = (duration(whole), duration(node), f"{peer}, {duration(theirs)}", times(theirs / node))
             row(f"{name}, {count(size)}", *cells)

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from benchmarks.work import (
     Keys,
+    M,
     Work,
     dense_keys,
     distinct_keys,
@@ -22,7 +23,6 @@ from benchmarks.work import (
 )
 from onnx_ops.arrays.operands import Array
 
-M = 1_000_000
 Rows = dict[str, Callable[[int], Work]]
 
 

@@ -11,6 +11,7 @@ from benchmarks.report import count, row, table, times
 from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import (
     ON_ONE_VECTOR,
+    M,
     Work,
     dense_keys,
     distinct_keys,
@@ -21,7 +22,6 @@ from benchmarks.work import (
     rng,
 )
 
-M = 1_000_000
 _SIZES = (16, 256, 3000, 10_000, 30_000, 100_000, 300_000, M, 10 * M)
 
 _BY_SIZE: dict[str, Callable[[int, DTypeLike], Work]] = {

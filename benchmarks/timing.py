@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 # The last contender's idle threads spin, ONNX Runtime's for 50 ms, and would take a core from the next.
 SETTLE_SECONDS = 0.06
@@ -32,6 +32,12 @@ def seconds_per_call(function: Callable[[], object], budget: float = 0.4, *, has
             function()
         samples.append((time.perf_counter() - started) / batch)
     return statistics.median(samples)
+
+
+def seconds_in_turns(functions: Sequence[Callable[[], object]], budget: float, turns: int) -> list[float]:
+    """For each, the median of seconds_per_call over turns that they take one after another."""
+    timed = [[seconds_per_call(function, budget) for function in functions] for _ in range(turns)]
+    return [statistics.median(seconds) for seconds in zip(*timed, strict=True)]
 
 
 def duration(seconds: float) -> str:

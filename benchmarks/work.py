@@ -12,6 +12,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 import onnx_ops
 from onnx_ops.arrays.operands import Array
 
+M = 1_000_000
 rng = np.random.default_rng(0)
 
 
@@ -23,12 +24,17 @@ class Work:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     constant: int | None = None  # The input that is an initializer.
 
+    @property
+    def wanted(self) -> list[bool]:
+        """The outputs, as `run_kernel` takes them."""
+        return [index in self.outputs for index in range(max(self.outputs) + 1)]
+
     def model(self, domain: str = onnx_ops.DOMAIN) -> ModelProto:
         inputs = [
             helper.make_tensor_value_info(f"in{i}", helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim)
             for i, x in enumerate(self.inputs)
         ]
-        names = [f"out{i}" if i in self.outputs else "" for i in range(max(self.outputs) + 1)]
+        names = [f"out{i}" if is_wanted else "" for i, is_wanted in enumerate(self.wanted)]
         node = helper.make_node(self.op, [value.name for value in inputs], names, domain=domain, **self.attributes)
         outputs = [helper.make_empty_tensor_value_info(name) for name in names if name]
         graph = helper.make_graph([node], self.op, inputs, outputs)
