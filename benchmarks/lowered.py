@@ -18,7 +18,7 @@ import onnx_ops
 from benchmarks.report import row, table, times
 from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import Work, dense_keys, distinct_keys, lookups, repeated, rng
-from onnx_ops.graph.lowering.standard import HIGHEST, INT64, ML_DOMAIN, Standard
+from onnx_ops.graph.builder import HIGHEST, INT64, ML_DOMAIN, Builder
 from onnx_ops.runtime.models import DEFAULT_OPSET
 
 _MILLION = 10**6
@@ -35,7 +35,7 @@ class _Case:
     by_hand: dict[str, ByHand]
 
 
-def _count_below(op: Standard, ordered: Any, x: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+def _count_below(op: Builder, ordered: Any, x: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
     """An unrolled binary search in rows of that shape. Also returns the padded rows."""
     steps = shape[-1].bit_length()
     padded = op.Concat(ordered, op.filled([*shape[:-1], 2**steps - shape[-1]], HIGHEST), axis=-1)
@@ -46,15 +46,15 @@ def _count_below(op: Standard, ordered: Any, x: Any, shape: tuple[int, ...]) -> 
     return places, padded
 
 
-def _sort(op: Standard, work: Work, x: Any) -> list[Any]:
-    return list(op.TopK(x, [work.inputs[-1].shape[-1]], largest=0, _outputs=2))
+def _sort(op: Builder, work: Work, x: Any) -> list[Any]:
+    return list(op.node("TopK", x, [work.inputs[-1].shape[-1]], largest=0, outputs=2))
 
 
-def _search(op: Standard, work: Work, ordered: Any, x: Any) -> list[Any]:
+def _search(op: Builder, work: Work, ordered: Any, x: Any) -> list[Any]:
     return [_count_below(op, ordered, x, work.inputs[0].shape)[0]]
 
 
-def _sort_and_search(op: Standard, work: Work, x: Any, y: Any) -> list[Any]:
+def _sort_and_search(op: Builder, work: Work, x: Any, y: Any) -> list[Any]:
     ordered, order = _sort(op, work, y)
     places, padded = _count_below(op, ordered, x, work.inputs[1].shape)
     found = op.Equal(op.GatherElements(padded, places, axis=-1), x)
@@ -63,30 +63,30 @@ def _sort_and_search(op: Standard, work: Work, x: Any, y: Any) -> list[Any]:
     return [op.Compress(x, op.Not(found)) if work.op == "ListDiff" else found]
 
 
-def _label_encoder(op: Standard, work: Work, x: Any, _: Any) -> list[Any]:
+def _label_encoder(op: Builder, work: Work, x: Any, _: Any) -> list[Any]:
     keys = work.inputs[1].tolist()
     name = {"i": "keys_int64s", "f": "keys_floats", "O": "keys_strings"}[work.inputs[1].dtype.kind]
-    places = op.LabelEncoder(x, values_int64s=list(range(len(keys))), _domain=ML_DOMAIN, **{name: keys})
+    places = op.LabelEncoder(x, values_int64s=list(range(len(keys))), domain=ML_DOMAIN, **{name: keys})
     return [places if work.op == "IndexOf" else op.Greater(places, -1)]
 
 
-def _comparisons(op: Standard, work: Work, x: Any, y: Any) -> list[Any]:
+def _comparisons(op: Builder, work: Work, x: Any, y: Any) -> list[Any]:
     columns = (op.Slice(y, [place], [place + 1], [-1]) for place in range(work.inputs[1].shape[-1]))
     return [reduce(op.Or, (op.Equal(x, column) for column in columns))]
 
 
-def _count_of_comparisons(op: Standard, work: Work, ordered: Any, x: Any) -> list[Any]:
+def _count_of_comparisons(op: Builder, work: Work, ordered: Any, x: Any) -> list[Any]:
     """For fewer than 128 edges."""
     edges = (op.Gather(ordered, place) for place in range(work.inputs[0].size))
-    return [op.Cast(reduce(op.Add, (op.Cast(op.Less(edge, x), to=int(ir.DataType.INT8)) for edge in edges)), to=INT64)]
+    return [op.Cast(reduce(op.Add, (op.Cast(op.Less(edge, x), to=ir.DataType.INT8) for edge in edges)), to=INT64)]
 
 
-def _unique(op: Standard, work: Work, x: Any) -> list[Any]:
-    outputs = op.Unique(x, _outputs=4, **work.attributes)
+def _unique(op: Builder, work: Work, x: Any) -> list[Any]:
+    outputs = op.node("Unique", x, outputs=4, **work.attributes)
     return [outputs[index] for index in work.outputs]
 
 
-def _neighbours(op: Standard, work: Work, x: Any) -> list[Any]:
+def _neighbours(op: Builder, work: Work, x: Any) -> list[Any]:
     ordered = _sort(op, work, x)[0]
     repeats = op.Equal(op.Slice(ordered, [1], [HIGHEST]), op.Slice(ordered, [0], [-1]))
     if work.op == "Unique":
@@ -94,12 +94,12 @@ def _neighbours(op: Standard, work: Work, x: Any) -> list[Any]:
     return [op.Equal(op.Size(op.NonZero(repeats)), 0)]
 
 
-def _scatter(op: Standard, work: Work, x: Any) -> list[Any]:
+def _scatter(op: Builder, work: Work, x: Any) -> list[Any]:
     shape = list(work.inputs[0].shape)
     return [op.ScatterElements(x, x, op.Expand(op.Range(0, shape[-1], 1), shape), axis=-1)]
 
 
-def _products(op: Standard, work: Work, x: Any) -> list[Any]:
+def _products(op: Builder, work: Work, x: Any) -> list[Any]:
     """For a power of 32."""
     first, *powers = np.array([31**exponent % 2**64 for exponent in range(32, -1, -1)], np.uint64).view(np.int64)
     for _ in range(work.inputs[0].size.bit_length() // 5):
@@ -150,9 +150,9 @@ def _named_inputs(work: Work) -> dict[str, Any]:
 
 
 def _model_by_hand(work: Work, build: ByHand) -> ModelProto:
-    op = Standard(DEFAULT_OPSET)
+    op = Builder(DEFAULT_OPSET)
     inputs = [ir.val(name, ir.DataType.from_numpy(x.dtype), x.shape) for name, x in _named_inputs(work).items()]
-    graph = ir.serde.serialize_graph(ir.Graph(inputs, build(op, work, *inputs), nodes=op.tape.nodes, name="by_hand"))
+    graph = ir.serde.serialize_graph(ir.Graph(inputs, build(op, work, *inputs), nodes=op.nodes, name="by_hand"))
     if work.constant is not None:
         name = graph.input.pop(work.constant).name
         graph.initializer.append(numpy_helper.from_array(work.inputs[work.constant], name))

@@ -12,7 +12,7 @@ import onnx_ops
 from onnx_ops.cli import main
 from onnx_ops.cli.inputs import read_inputs
 from onnx_ops.files import writing as files
-from onnx_ops.graph.lowering.standard import LOWERINGS
+from onnx_ops.graph.lowering.registry import LOWERINGS
 from tests.stock_graphs import FOLDER
 from tests.support import model_of, needs_extensions, node, one_node_model, our_ops, run_python, tensor
 

@@ -36,7 +36,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     parser.add_argument("--inputs", type=_names, metavar="x:0,...", help="a frozen graph's inputs (default: all)")
     parser.add_argument("--outputs", type=_names, metavar="y:0,...", help="a frozen graph's outputs")
     parser.add_argument("--signature", help="a SavedModel's signature (default: serving_default)")
-    parser.add_argument("--opset", type=int, help="the opset of the standard ops (default: tf2onnx's, or 18 if needed)")
+    parser.add_argument("--opset", type=int, help="the opset of the standard ops (default: 18)")
     parser.set_defaults(handle=_convert)
 
 
@@ -63,15 +63,11 @@ Source = tuple[ModelProto, Callable[[Mapping[str, Array]], Runner]]
 def _from_saved_model(tf: Any, converter: Any, options: Namespace) -> Source:
     if options.inputs or options.outputs:
         raise ValueError("--inputs and --outputs are for a frozen graph; a SavedModel takes --signature")
-    variables = (options.model / "variables").glob("*")
-    is_large = sum(path.stat().st_size for path in variables) > 2**30
     with blaming(options.model):
-        model = converter.from_saved_model(
-            options.model, signature_def=options.signature, opset=options.opset, large_model=is_large
-        )
+        model = converter.from_saved_model(options.model, signature_def=options.signature, opset=options.opset)
 
     def original(feeds: Mapping[str, Array]) -> Runner:
-        saved_models = importlib.import_module("onnx_ops.tensorflow.saved_models")
+        saved_models = importlib.import_module("onnx_ops.tensorflow.loading.saved_models")
         loaded = saved_models.load_saved_model(options.model)
         _, specs = saved_models.signature_of(loaded, options.signature).structured_input_signature
         # TensorFlow names a tensor by its keyword in lower case.
@@ -117,7 +113,8 @@ def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
             tf.import_graph_def(graph_def, name="")
         # A graph from training may name a GPU.
         session = tf.compat.v1.Session(graph=graph, config=tf.compat.v1.ConfigProto(allow_soft_placement=True))
-        for initializer in importlib.import_module("onnx_ops.tensorflow.tables").table_initializers(graph_def).values():
+        tables = importlib.import_module("onnx_ops.tensorflow.loading.tables")
+        for initializer in tables.table_initializers(graph_def).values():
             session.run(initializer)
         return lambda: [_to_array(result) for result in session.run(options.outputs, dict(feeds))]
 

@@ -1,63 +1,15 @@
-"""Making nodes, and putting them in the place of others."""
+"""Putting new nodes in the place of others."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-import numpy as np
 import onnx_ir as ir
-from numpy.typing import ArrayLike, DTypeLike
 
 from onnx_ops.domain import DOMAIN, OPERATORS, OPSET_VERSION
 from onnx_ops.graph.links import is_read, set_inputs, set_outputs
 from onnx_ops.graph.names import Names
 from onnx_ops.graph.stale_shapes import drop_stale_lengths
 from onnx_ops.graph.walking import nodes_of, opset_of, scopes, subgraphs_of
-
-__all__ = [
-    "Builder",
-    "Editor",
-    "constant",
-    "drop_unread_outputs",
-    "flatten",
-    "nodes_of",
-    "our_node",
-    "scopes",
-    "with_axes",
-]
-
-# onnxscript's tape, which records nodes: `op.Add(a, b)`.
-Builder = Any
-
-AXES_AS_INPUT_FROM = 13
-
-
-def constant(op: Builder, value: ArrayLike, dtype: DTypeLike = np.int64) -> ir.Value:
-    made: ir.Value = op.Constant(value=ir.tensor(np.asarray(value, dtype)))
-    return made
-
-
-def our_node(op: Builder, name: str, *inputs: ir.Value, outputs: int = 1, **attributes: Any) -> list[ir.Value]:
-    """The outputs of a new node of the domain. Attributes that are None are left out."""
-    given = {key: value for key, value in attributes.items() if value is not None}
-    made = getattr(op, name)(*inputs, _domain=DOMAIN, _outputs=outputs, **given)
-    return [made] if isinstance(made, ir.Value) else list(made)
-
-
-def with_axes(op: Builder, name: str, value: ir.Value, axes: Sequence[int], opset: int) -> ir.Value:
-    """Squeeze or Unsqueeze, in the form that the opset has."""
-    if not axes:
-        return value
-    make = getattr(op, name)
-    made: ir.Value = make(value, constant(op, axes)) if opset >= AXES_AS_INPUT_FROM else make(value, axes=list(axes))
-    return made
-
-
-def flatten(op: Builder, value: ir.Value) -> ir.Value:
-    if value.shape is not None and len(value.shape) == 1:
-        return value
-    flat: ir.Value = op.Reshape(value, constant(op, [-1]))
-    return flat
 
 
 def drop_unread_outputs(node: ir.Node) -> None:

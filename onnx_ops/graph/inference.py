@@ -14,11 +14,14 @@ from itertools import chain, repeat
 
 import onnx_ir as ir
 
+from onnx_ops.graph.checks import check_behind
 from onnx_ops.graph.deduction import constant_tensor, deduce
 from onnx_ops.graph.facts import FACTS_KEY, MISTYPED_KEY
 from onnx_ops.graph.node_types import Form, InvalidNodeError, form_of, output_forms
 from onnx_ops.graph.walking import callees_first, opset_of, schema_of, subgraphs_of
 
+# In a value's `meta`: a Form that a converter knows from the source framework, and that is believed.
+KNOWN_FORM_KEY = "onnx_ops.known_form"
 # Past this many kinds of call to one function, its arguments' lengths are ignored, so that few more are told apart.
 _MOST_SIGNATURES = 16
 
@@ -126,6 +129,7 @@ class Inference:
 
     def _assign(self, value: ir.Value, form: Form) -> None:
         self._declared.setdefault(value, (value.type, value.shape))
+        form = form.refined_by(value.meta.get(KNOWN_FORM_KEY, form))
         value.type, value.shape = form.type, None if form.shape is None else ir.Shape(form.shape)
         facts = deduce(value)
         if value.graph is self._model.graph:
@@ -169,6 +173,8 @@ class Inference:
     def _results(self, node: ir.Node, context: _Context) -> Sequence[Form]:
         if len(node.outputs) == 1 and (constant := self._constant_form(node.outputs[0])):
             return [constant]
+        if len(node.outputs) == 1 and (check := check_behind(node.outputs[0])):
+            return [form_of(check[0])]
         version = opset_of(context.scope, node.domain) or opset_of(self._model.graph, node.domain)
         # PyTorch's exporter adds the import of a custom domain only after the rules have run.
         schema = schema_of(node, version or 1)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.checks import check_behind
 from onnx_ops.graph.facts import (
     attribute,
     facts_of,
@@ -36,6 +37,8 @@ def _shape_source(value: ir.Value) -> ir.Value | None:
     """An input of the value's node that has the same shape."""
     if node := made_by(value, *_KEEP_THE_SHAPE) or made_by(value, *_OURS_THAT_KEEP_THE_SHAPE, domain=DOMAIN):
         return operand(node)
+    if check := check_behind(value):
+        return check[0]
     if node := made_by(value, "GatherElements"):
         return operand(node, 1)
     if node := made_by(value, "Add", "Sub", "Mul", "Div"):

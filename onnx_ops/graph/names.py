@@ -19,8 +19,9 @@ class Names:
                 self._taken.update(value.name for value in values_defined_in(graph))
 
     def fresh(self, stem: str | None) -> str:
-        stem = stem or "onnx_ops"
-        while (name := f"{stem}_{self._suffixes[stem]}") in self._taken:
+        name = stem = stem or "onnx_ops"
+        while name in self._taken:
+            name = f"{stem}_{self._suffixes[stem]}"
             self._suffixes[stem] += 1
         self._taken.add(name)
         return name

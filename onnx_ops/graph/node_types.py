@@ -33,6 +33,13 @@ class Form:
     def without_lengths(self) -> "Form":
         return Form(self.type, None if self.shape is None else (None,) * len(self.shape))
 
+    def refined_by(self, other: "Form") -> "Form":
+        """What holds of a value that has both forms."""
+        if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
+            return Form(self.type or other.type, other.shape if self.shape is None else self.shape)
+        lengths = (b if a is None else a for a, b in zip(self.shape, other.shape, strict=True))
+        return Form(self.type or other.type, tuple(lengths))
+
     def shared_with(self, other: "Form") -> "Form":
         """What holds of a value that has either form."""
         shared_type = self.type if self.type == other.type else None

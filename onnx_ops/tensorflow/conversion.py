@@ -1,28 +1,54 @@
-"""Converts a frozen graph: tf2onnx first, then our translations, then the checks of the result."""
+"""Converts a frozen graph: tf2onnx first, then our translations, `optimize`'s rules and the repairs."""
 
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
-from onnx import ModelProto, helper
+from onnx import ModelProto
 from tf2onnx import convert
 
 from onnx_ops.files.writing import write_model
-from onnx_ops.schemas.validation import all_nodes
+from onnx_ops.graph.repairs import repair, settle_checks
+from onnx_ops.graph.rules import apply_rules
+from onnx_ops.graph.walking import nodes_of
 from onnx_ops.tensorflow import acceptance
-from onnx_ops.tensorflow.freezing import Frozen
-from onnx_ops.tensorflow.stages import Settings, describe_failure, run_tf2onnx
-from onnx_ops.tensorflow.tables import refuse_table_writes
-from onnx_ops.tensorflow.translations import default_opset, translate_markers
+from onnx_ops.tensorflow.adapter.stages import Settings, run_tf2onnx
+from onnx_ops.tensorflow.loading.freezing import Frozen
+from onnx_ops.tensorflow.translations import DEFAULT_OPSET, mark_translated, translate_markers
 
 
-def _import_used_domains(model: ModelProto) -> None:
-    """tf2onnx leaves out those of `custom_ops`."""
-    missing = {node.domain for node in all_nodes(model)} - {entry.domain for entry in model.opset_import}
-    model.opset_import.extend(helper.make_opsetid(domain, 1) for domain in sorted(missing))
+def _convert(frozen: Frozen, settings: Settings) -> ModelProto:
+    model = run_tf2onnx(frozen, settings, partial(mark_translated, leaving=settings.handlers))
+    # Nodes that the caller asked for may need a library that only the caller has.
+    is_ours_to_load = not acceptance.has_foreign_nodes(model)
+    acceptance.refuse_unconverted(model, translate_markers(model, frozen.tables))
+    acceptance.refuse_other_inputs(model, [frozen.renames.get(tensor, tensor) for tensor in frozen.inputs])
+    settle_checks(model)
+    apply_rules(model)
+    acceptance.refuse_unconverted(model, repair(model))
+    for node in nodes_of(model.graph):  # tf2onnx leaves out the domains of `custom_ops`.
+        model.opset_imports.setdefault(node.domain, 1)
+    result = ir.serde.serialize_model(model)
+    if is_ours_to_load:
+        acceptance.refuse_unloadable(result)
+    return result
+
+
+def _advice(frozen: Frozen, settings: Settings) -> str:
+    """What may get a refused graph converted."""
+    if settings.opset < DEFAULT_OPSET:
+        with suppress(ValueError):
+            _convert(frozen, replace(settings, opset=DEFAULT_OPSET))
+            return f". It converts at opset {DEFAULT_OPSET}"
+    if unknown := [name for name in frozen.inputs_of_unknown_rank if name not in settings.shape_override]:
+        return f". The inputs {unknown} have an unknown rank: give their shapes, in the signature or in shape_override"
+    return ""
 
 
 def convert_frozen(
@@ -31,7 +57,7 @@ def convert_frozen(
     name: str | None = None,
     opset: int | None = None,
     output_path: str | os.PathLike[str] | None = None,
-    large_model: bool = False,
+    large_model: bool = False,  # tf2onnx's callers pass it. No size needs it here.
     target: Sequence[str] | None = None,
     extra_opset: Sequence[Any] | None = None,
     shape_override: Mapping[str, Sequence[int]] | None = None,
@@ -41,32 +67,23 @@ def convert_frozen(
     custom_op_handlers: Mapping[str, Any] | None = None,
     custom_rewriter: Sequence[Any] | None = None,
 ) -> ModelProto:
-    refuse_table_writes(frozen.graph_def)
     handlers = dict(custom_op_handlers or {})
     handlers |= {op: (convert.make_default_custom_op_handler(domain), []) for op, domain in (custom_ops or {}).items()}
     settings = Settings(
         name=name,
-        opset=opset or default_opset(frozen.graph_def),
-        large_model=large_model,
+        opset=opset or DEFAULT_OPSET,
         target=target,
         extra_opset=extra_opset,
-        shape_override=shape_override,
+        shape_override=shape_override or {},
         inputs_as_nchw=inputs_as_nchw or (),
         outputs_as_nchw=outputs_as_nchw or (),
         handlers=handlers,
         rewriters=custom_rewriter or (),
     )
-    marked = run_tf2onnx(frozen, settings)
-    # Nodes that the caller asked for may need a library that only the caller has.
-    is_ours_to_load = not acceptance.has_foreign_nodes(marked)
-    editable = ir.serde.deserialize_model(marked)
-    left = translate_markers(editable, frozen.tables)
-    model = ir.serde.serialize_model(editable)
-    _import_used_domains(model)
-    acceptance.refuse_unconverted(model, [describe_failure(miss.op_type, miss.node_name, miss.reason) for miss in left])
-    acceptance.refuse_other_inputs(model, [frozen.renames.get(tensor, tensor) for tensor in frozen.inputs])
-    if is_ours_to_load:
-        acceptance.refuse_unloadable(model)
+    try:
+        model = _convert(frozen, settings)
+    except ValueError as refusal:
+        raise ValueError(f"{refusal}{_advice(frozen, settings)}") from refusal.__cause__
     if output_path:
         write_model(copy.deepcopy(model), Path(output_path))
     return model

@@ -7,9 +7,9 @@ from typing import Any
 from onnx import ModelProto
 
 from onnx_ops.tensorflow.conversion import convert_frozen
-from onnx_ops.tensorflow.freezing import freeze_function, freeze_graph
-from onnx_ops.tensorflow.saved_models import load_saved_model, signature_of, traced_call_of
-from onnx_ops.tensorflow.tracing import trace
+from onnx_ops.tensorflow.loading.freezing import freeze_function, freeze_graph
+from onnx_ops.tensorflow.loading.saved_models import load_saved_model, signature_of, traced_call_of
+from onnx_ops.tensorflow.loading.tracing import trace
 
 
 def from_function(
@@ -20,7 +20,7 @@ def from_function(
     `input_signature` has a `tf.TensorSpec` for each argument, and defaults to the function's or the model's own.
     """
     concrete = trace(function, input_signature)
-    return convert_frozen(freeze_function(concrete, options.get("large_model", False)), **options)
+    return convert_frozen(freeze_function(concrete), **options)
 
 
 def from_graph_def(
@@ -51,5 +51,5 @@ def from_saved_model(
     concrete = (
         signature_of(loaded, signature_def) if concrete_function is None else traced_call_of(loaded, concrete_function)
     )
-    frozen = freeze_function(concrete, options.get("large_model", False), input_names, output_names)
+    frozen = freeze_function(concrete, input_names, output_names)
     return convert_frozen(frozen, **options)

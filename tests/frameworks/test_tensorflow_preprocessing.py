@@ -7,9 +7,10 @@ import pytest
 import tensorflow as tf
 from keras import layers
 
+import onnx_ops
 from onnx_ops.cli import main
 from onnx_ops.tensorflow import from_function, from_saved_model
-from tests.frameworks.tensorflow_support import assert_same_results, words
+from tests.frameworks.tensorflow_support import assert_same_results, run, words
 from tests.support import our_ops
 
 pytestmark = pytest.mark.frameworks
@@ -121,11 +122,12 @@ def test_an_adapted_feature_space():
     assert_same_results(from_function(net), lambda *x: net(dict(zip("abcd", x, strict=True))), cases)
 
 
-def test_without_buckets_for_other_keys_they_give_minus_one():
+def test_without_buckets_for_other_keys_they_fail_the_run():
     net = model_of(lambda ids: [layers.IntegerLookup(vocabulary=[10, 30], num_oov_indices=0)(ids)], [IDS[0]])
     model = from_function(net)
     assert_same_results(model, net, [[np.array([30, 10])]])
-    assert_same_results(model, lambda _: np.array([1, -1]), [[np.array([30, 5])]])
+    with pytest.raises(Exception, match="num_oov_indices"):
+        run(onnx_ops.create_session(model), [np.array([30, 5])])
 
 
 def test_the_command(tmp_path, capfd):

@@ -241,7 +241,7 @@ def test_tables_of_tensorflow_1(tmp_path):
 
 @pytest.mark.parametrize("read", [lambda table, x: table[x], lambda table, x: x + table.size()], ids=["find", "size"])
 def test_a_table_that_only_a_run_would_fill_is_refused(read):
-    with pytest.raises(ValueError, match="not filled yet; create it outside the function"):
+    with pytest.raises(ValueError, match=r"table.*; create it outside the function"):
         from_function(lambda x: read(static_table(np.int64([1]), np.int64([5]), -1), x), [spec(tf.int64)])
 
 

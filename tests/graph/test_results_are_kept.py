@@ -6,7 +6,7 @@ import pytest
 from onnx import helper, numpy_helper, parser
 
 import onnx_ops
-from onnx_ops.graph.lowering.standard import LOWERINGS
+from onnx_ops.graph.lowering.registry import LOWERINGS
 from tests.support import our_ops, stock_session
 
 OURS = onnx_ops.DOMAIN

@@ -12,7 +12,7 @@ import pytest
 from onnx import helper
 
 import onnx_ops
-from onnx_ops.graph.lowering.standard import LOWERINGS
+from onnx_ops.graph.lowering.registry import LOWERINGS
 from tests.support import (
     ANY_DTYPES,
     FLOAT_DTYPES,

@@ -1,15 +1,13 @@
 """Lookups in rows of a known, short length, by a comparison with each of their columns."""
 
 from functools import reduce
-from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import constant
+from onnx_ops.graph.builder import INT64, Builder
 from onnx_ops.graph.facts import rank_of
 from onnx_ops.graph.lowering.keys import numeric_keys
 from onnx_ops.graph.lowering.search import known_row_length, precedes
-from onnx_ops.graph.lowering.standard import INT64, Standard
 
 _COMPARED_AS_THEY_ARE = (ir.DataType.FLOAT, ir.DataType.INT32)
 
@@ -18,24 +16,24 @@ def is_short(rows: ir.Value, dtype: ir.DataType, longest: int) -> bool:
     return dtype != ir.DataType.STRING and 0 < (known_row_length(rows) or 0) <= longest
 
 
-def _keys_and_columns(op: Standard, x: ir.Value, rows: ir.Value, dtype: ir.DataType) -> tuple[Any, list[Any]]:
+def _keys_and_columns(op: Builder, x: ir.Value, rows: ir.Value, dtype: ir.DataType) -> tuple[ir.Value, list[ir.Value]]:
     """Each column broadcasts against the keys of `x`."""
     keys, matrix = (each if dtype in _COMPARED_AS_THEY_ARE else numeric_keys(op, each, dtype) for each in (x, rows))
     places = range(known_row_length(rows) or 0)
     return keys, [op.Gather(matrix, place if rank_of(rows) == 1 else [place], axis=-1) for place in places]
 
 
-def equals_any(op: Standard, x: ir.Value, rows: ir.Value, dtype: ir.DataType) -> Any:
+def equals_any(op: Builder, x: ir.Value, rows: ir.Value, dtype: ir.DataType) -> ir.Value:
     keys, columns = _keys_and_columns(op, x, rows, dtype)
     return reduce(op.Or, [op.Equal(keys, column) for column in columns])
 
 
-def _as_int32(op: Standard, flag: ir.Value) -> Any:
+def _as_int32(op: Builder, flag: ir.Value) -> ir.Value:
     """ONNX Runtime takes twice as long to do it in one step."""
-    return op.Cast(op.Cast(flag, to=int(ir.DataType.UINT8)), to=int(ir.DataType.INT32))
+    return op.Cast(op.Cast(flag, to=ir.DataType.UINT8), to=ir.DataType.INT32)
 
 
-def _count_and_parity(op: Standard, flags: list[Any]) -> tuple[Any, Any]:
+def _count_and_parity(op: Builder, flags: list[ir.Value]) -> tuple[ir.Value, ir.Value]:
     """Of flags whose true ones come first, so that every second one gives half the count. Xor is faster than Add."""
     if len(flags) == 1:
         return _as_int32(op, flags[0]), flags[0]
@@ -45,8 +43,8 @@ def _count_and_parity(op: Standard, flags: list[Any]) -> tuple[Any, Any]:
 
 
 def count_preceding(
-    op: Standard, x: ir.Value, rows: ir.Value, dtype: ir.DataType, is_right: bool, may_hold_nan: bool
-) -> Any:
+    op: Builder, x: ir.Value, rows: ir.Value, dtype: ir.DataType, is_right: bool, may_hold_nan: bool
+) -> ir.Value:
     """SearchSorted. It counts the columns that follow an element, since none follows a NaN by comparison."""
     keys, columns = _keys_and_columns(op, x, rows, dtype)
     follow = [precedes(op, keys, column, not is_right) for column in columns]
@@ -57,4 +55,4 @@ def count_preceding(
             are_nan = [op.And(is_nan, is_number) for is_nan in are_nan]
         follow = list(map(op.Or, follow, are_nan))
     following, _ = _count_and_parity(op, follow[::-1])
-    return op.Cast(op.Sub(constant(op.tape, len(columns), "int32"), following), to=INT64)
+    return op.Cast(op.Sub(len(columns), following), to=INT64)

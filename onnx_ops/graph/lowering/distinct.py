@@ -5,26 +5,25 @@ sorted instead, and it sees only strings and rows of int64. The values are gathe
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import onnx_ir as ir
 
+from onnx_ops.graph.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
 from onnx_ops.graph.facts import attribute, operand
 from onnx_ops.graph.lowering.keys import numeric_keys, stable_order
-from onnx_ops.graph.lowering.standard import HIGHEST, INT64, Standard, lowers
-
-_SCATTER_MIN_FROM = 18
+from onnx_ops.graph.lowering.registry import lowers
 
 
 class _Groups(NamedTuple):
     """Unique's outputs but the first."""
 
-    firsts: Any
-    inverse: Any
-    counts: Any
+    firsts: ir.Value
+    inverse: ir.Value
+    counts: ir.Value
 
 
-def _sorted_groups(op: Standard, vector: ir.Value, dtype: ir.DataType) -> _Groups:
+def _sorted_groups(op: Builder, vector: ir.Value, dtype: ir.DataType) -> _Groups:
     keys = numeric_keys(op, vector, dtype)
     order, size = stable_order(op, keys, dtype, has_lanes=True), op.Shape(keys)
     ordered = op.GatherElements(keys, order)
@@ -34,14 +33,14 @@ def _sorted_groups(op: Standard, vector: ir.Value, dtype: ir.DataType) -> _Group
     ranks = op.Sub(op.CumSum(op.Cast(is_start, to=INT64), 0), 1)
     ends = op.Slice(op.Concat(starts, size, axis=0), [1], [HIGHEST])
     firsts = op.GatherElements(order, starts)
-    if op.opset >= _SCATTER_MIN_FROM:  # OpenVINO's TopK doesn't keep ties in order, as it should.
+    if op.opset >= SCATTER_REDUCTIONS_FROM:  # OpenVINO's TopK doesn't keep ties in order, as it should.
         firsts = op.ScatterElements(firsts, ranks, order, reduction="min")
     return _Groups(firsts, op.ScatterElements(ranks, order, ranks), op.Sub(ends, starts))
 
 
-def _groups(op: Standard, vector: ir.Value, dtype: ir.DataType, is_sorted: int = 1) -> _Groups:
+def _groups(op: Builder, vector: ir.Value, dtype: ir.DataType, is_sorted: int = 1) -> _Groups:
     if dtype == ir.DataType.STRING:
-        return _Groups(*op.Unique(vector, sorted=is_sorted, _outputs=4)[1:])
+        return _Groups(*op.node("Unique", vector, sorted=is_sorted, outputs=4)[1:])
     firsts, inverse, counts = groups = _sorted_groups(op, vector, dtype)
     if is_sorted:
         return groups
@@ -55,12 +54,12 @@ def _groups(op: Standard, vector: ir.Value, dtype: ir.DataType, is_sorted: int =
 
 
 @lowers("MultiUnique")
-def multi_unique(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def multi_unique(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     joined = op.Concat(*(op.flat(operand(node, index)) for index in range(len(node.inputs))), axis=0)
     return [op.Equal(op.Size(_groups(op, joined, dtype).counts), op.Gather(op.Shape(joined), 0))]
 
 
-def _slice_keys(op: Standard, x: ir.Value, axis: int, dtype: ir.DataType) -> Any:
+def _slice_keys(op: Builder, x: ir.Value, axis: int, dtype: ir.DataType) -> ir.Value:
     """A row of integers for each slice. The last entry sets apart the slices that hold a NaN."""
     # The axes before and after `axis` are each merged into one, so that the rank need not be known.
     shape = op.Shape(x)
@@ -69,8 +68,8 @@ def _slice_keys(op: Standard, x: ir.Value, axis: int, dtype: ir.DataType) -> Any
     after = op.product(op.later_lengths(x, axis))
     merged = op.Concat(before, op.flat(count), after, axis=0)
 
-    def as_rows(integers: ir.Value) -> Any:
-        return op.Flatten(op.Transpose(op.shaped(integers, merged), perm=[1, 0, 2]), axis=1)
+    def as_rows(integers: ir.Value) -> ir.Value:
+        return op.Flatten(op.Transpose(op.reshape(integers, merged), perm=[1, 0, 2]), axis=1)
 
     elements, slices = op.flat(x), op.Range(0, count, 1)
     is_integer = dtype != ir.DataType.STRING and not dtype.is_floating_point()
@@ -84,13 +83,13 @@ def _slice_keys(op: Standard, x: ir.Value, axis: int, dtype: ir.DataType) -> Any
 
 
 @lowers("Unique")
-def unique(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def unique(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     x, axis, is_sorted = operand(node), attribute(node, "axis"), attribute(node, "sorted", 1)
     elements = op.flat(x)
     if axis is None:
         groups = _groups(op, elements, dtype, is_sorted)
         return [op.GatherElements(elements, groups.firsts), *groups]
-    _, firsts, inverse, counts = op.Unique(_slice_keys(op, x, axis, dtype), sorted=is_sorted, axis=0, _outputs=4)
+    _, firsts, inverse, counts = op.node("Unique", _slice_keys(op, x, axis, dtype), sorted=is_sorted, axis=0, outputs=4)
     # ONNX Runtime's Gather copies only the first string of a slice, so elements are fetched one by one.
-    places = op.Gather(op.shaped_like(op.positions(elements), x), firsts, axis=axis)
+    places = op.Gather(op.reshape_like(op.positions(elements), x), firsts, axis=axis)
     return [op.Gather(elements, places), firsts, inverse, counts]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.lowering.standard import INT64, ML_DOMAIN, Standard
+from onnx_ops.graph.builder import INT64, ML_DOMAIN, Builder
 
 LABEL_ENCODER_FROM = 2  # The first version of its domain in which it takes integer keys.
 
@@ -19,7 +19,7 @@ def _first_places(keys: list[Any]) -> dict[Any, int]:
     return firsts
 
 
-def encoded_places(op: Standard, x: ir.Value, keys: ir.TensorProtocol | None) -> Any:
+def encoded_places(op: Builder, x: ir.Value, keys: ir.TensorProtocol | None) -> ir.Value | None:
     """None if the model can't have the op, or its attributes can't hold these keys exactly."""
     if op.ml_opset < LABEL_ENCODER_FROM or keys is None or keys.dtype == ir.DataType.DOUBLE:
         return None
@@ -38,8 +38,8 @@ def encoded_places(op: Standard, x: ir.Value, keys: ir.TensorProtocol | None) ->
     if name == "keys_floats":
         # Version 2 is defined on the bits, so both zeros are listed.
         pairs += [(-key, place) for key, place in pairs if key == 0]
-        x = x if keys.dtype == ir.DataType.FLOAT else op.Cast(op.rounded(x, keys.dtype), to=int(ir.DataType.FLOAT))
+        x = x if keys.dtype == ir.DataType.FLOAT else op.Cast(op.rounded(x, keys.dtype), to=ir.DataType.FLOAT)
     elif name == "keys_int64s":
         x = op.Cast(x, to=INT64)
     table = {name: [key for key, _ in pairs], "values_int64s": [place for _, place in pairs]}
-    return op.LabelEncoder(x, default_int64=-1, _domain=ML_DOMAIN, **table)
+    return op.LabelEncoder(x, default_int64=-1, domain=ML_DOMAIN, **table)

@@ -1,42 +1,42 @@
 """Elements of any type as keys that standard ops compare and sort rightly: int64, or float64 for floats."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.lowering.standard import HIGHEST, INT64, LOWEST, Standard
+from onnx_ops.graph.builder import HIGHEST, INT64, LOWEST, Builder
+from onnx_ops.graph.tape import Operand
 
 _ABOVE_FLOAT32 = 1e300
 
 
-def numeric_keys(op: Standard, x: ir.Value, dtype: ir.DataType) -> Any:
+def numeric_keys(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
     """In the shape of `x`, in the same order and as equal as before."""
     if dtype.is_floating_point():
-        return op.Cast(op.rounded(x, dtype), to=int(ir.DataType.DOUBLE))
+        return op.Cast(op.rounded(x, dtype), to=ir.DataType.DOUBLE)
     keys = x if dtype == ir.DataType.INT64 else op.Cast(x, to=INT64)  # tract can't sort the result of that Cast.
     if dtype == ir.DataType.UINT64:
         return op.Where(op.Less(keys, 0), op.Sub(keys, LOWEST), op.Add(keys, LOWEST))
     return keys
 
 
-def keys_of(op: Standard, inputs: Sequence[ir.Value], dtype: ir.DataType) -> list[Any]:
+def keys_of(op: Builder, inputs: Sequence[ir.Value], dtype: ir.DataType) -> list[ir.Value]:
     """Keys that compare across the inputs. A string's is its rank, from the one standard op that orders strings."""
     if dtype != ir.DataType.STRING:
         return [numeric_keys(op, x, dtype) for x in inputs]
     vectors = [op.flat(x) for x in inputs]
-    ranks = op.Unique(op.Concat(*vectors, axis=0), _outputs=3)[2]
-    keys: list[Any] = []
-    start = [0]
+    ranks = op.node("Unique", op.Concat(*vectors, axis=0), outputs=3)[2]
+    keys: list[ir.Value] = []
+    start: Operand = [0]
     for x, vector in zip(inputs, vectors, strict=True):
         end = op.Add(start, op.Shape(vector))
-        keys.append(op.shaped_like(op.Slice(ranks, start, end), x))
+        keys.append(op.reshape_like(op.Slice(ranks, start, end), x))
         start = end
     return keys
 
 
-def _partition(op: Standard, goes_last: ir.Value, axis: int) -> Any:
+def _partition(op: Builder, goes_last: ir.Value, axis: int) -> ir.Value:
     """The order that moves some elements to the end of their lanes, and is otherwise stable."""
     last = op.Cast(goes_last, to=INT64)
     positions = op.lane_positions(last, axis)
@@ -54,16 +54,16 @@ def has_lanes(value: ir.Value, axis: int = -1) -> bool:
 
 
 def stable_order(
-    op: Standard, keys: ir.Value, dtype: ir.DataType, axis: int = -1, *, descending: bool = False, has_lanes: bool
-) -> Any:
+    op: Builder, keys: ir.Value, dtype: ir.DataType, axis: int = -1, *, descending: bool = False, has_lanes: bool
+) -> ir.Value:
     """The indices that sort each lane. TopK keeps ties in order, but must never see a NaN."""
 
-    def order_of(comparable: ir.Value) -> Any:
+    def order_of(comparable: ir.Value) -> ir.Value:
         count = op.length(keys, axis)
         if not has_lanes:  # Older versions of ONNX Runtime divide by their number, unless nothing is asked for.
             count = op.Mul(count, op.Cast(op.Greater(op.Size(keys), 0), to=INT64))
-        order = op.TopK(comparable, count, axis=axis, largest=int(descending), _outputs=2)[1]
-        return order if has_lanes else op.shaped_like(op.flat(order), keys)
+        order = op.node("TopK", comparable, count, axis=axis, largest=int(descending), outputs=2)[1]
+        return order if has_lanes else op.reshape_like(op.flat(order), keys)
 
     if not dtype.is_floating_point():
         return order_of(keys)

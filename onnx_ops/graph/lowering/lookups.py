@@ -1,19 +1,19 @@
 """IsIn, IsInRow, ListDiff, IndexOf and SearchSorted in standard ops: each looks elements up among others."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.arrays import functions
+from onnx_ops.graph.builder import INT64, Builder
 from onnx_ops.graph.deduction import readable_constant
 from onnx_ops.graph.facts import attribute, operand, rank_of
 from onnx_ops.graph.lowering.comparing import count_preceding, equals_any, is_short
 from onnx_ops.graph.lowering.encoding import encoded_places
 from onnx_ops.graph.lowering.keys import has_lanes, keys_of, stable_order
+from onnx_ops.graph.lowering.registry import InexpressibleError, lowers
 from onnx_ops.graph.lowering.search import Search, as_matrix
-from onnx_ops.graph.lowering.standard import INT64, InexpressibleError, Standard, lowers
 
 # Beyond these, a hash table or a search is about as fast, in far fewer nodes.
 _MOST_MEMBERS_COMPARED, _MOST_EDGES_COMPARED = 32, 63
@@ -23,7 +23,7 @@ def _constant_vector(keys: ir.Value) -> ir.TensorProtocol | None:
     return readable_constant(keys) if rank_of(keys) == 1 else None
 
 
-def _searched_places(op: Standard, x: ir.Value, keys: ir.Value, dtype: ir.DataType) -> Any:
+def _searched_places(op: Builder, x: ir.Value, keys: ir.Value, dtype: ir.DataType) -> ir.Value:
     x, comparable = keys_of(op, [x, keys], dtype)
     search, matrix = Search(op, x, keys, dtype), as_matrix(op, comparable, rank_of(keys))
     order = stable_order(op, matrix, dtype, has_lanes=has_lanes(keys))
@@ -35,7 +35,7 @@ def _searched_places(op: Standard, x: ir.Value, keys: ir.Value, dtype: ir.DataTy
     return search.shaped(op.Sub(op.Mul(counted, is_found), 1))
 
 
-def _mask(op: Standard, node: ir.Node, dtype: ir.DataType, invert: bool, has_rows: bool = False) -> Any:
+def _mask(op: Builder, node: ir.Node, dtype: ir.DataType, invert: bool, has_rows: bool = False) -> ir.Value:
     x, y = operand(node), operand(node, 1)
     constant = _constant_vector(y) if has_rows else readable_constant(y)
     if not has_rows and rank_of(y) != 1:
@@ -50,29 +50,29 @@ def _mask(op: Standard, node: ir.Node, dtype: ir.DataType, invert: bool, has_row
 
 
 @lowers("IsIn")
-def is_in(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def is_in(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     return [_mask(op, node, dtype, attribute(node, "invert", 0))]
 
 
 @lowers("IsInRow")
-def is_in_row(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def is_in_row(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     return [_mask(op, node, dtype, attribute(node, "invert", 0), has_rows=True)]
 
 
 @lowers("ListDiff")
-def list_diff(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def list_diff(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     kept = op.flat(op.NonZero(_mask(op, node, dtype, invert=True)))
     return [op.GatherElements(operand(node), kept), kept]
 
 
 @lowers("IndexOf")
-def index_of(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def index_of(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     x, keys = operand(node), operand(node, 1)
     return [encoded_places(op, x, _constant_vector(keys)) or _searched_places(op, x, keys, dtype)]
 
 
 @lowers("SearchSorted")
-def search_sorted(op: Standard, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+def search_sorted(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     """Unlike the kernel, it doesn't notice a row that is out of order, unless that is constant."""
     if (constant := readable_constant(operand(node))) is not None:
         try:

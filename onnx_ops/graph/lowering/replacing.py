@@ -9,13 +9,14 @@ import onnx_ir as ir
 from onnx import ModelProto
 
 from onnx_ops.domain import DOMAIN, OPERATORS
+from onnx_ops.graph.builder import ML_DOMAIN, Builder
 from onnx_ops.graph.editing import Editor
 from onnx_ops.graph.inference import Inference
 from onnx_ops.graph.links import is_read
 from onnx_ops.graph.loading import to_editable
 from onnx_ops.graph.lowering.encoding import LABEL_ENCODER_FROM
 from onnx_ops.graph.lowering.inlining import inline_functions_with
-from onnx_ops.graph.lowering.standard import LOWERINGS, ML_DOMAIN, InexpressibleError, Standard
+from onnx_ops.graph.lowering.registry import LOWERINGS, InexpressibleError
 from onnx_ops.graph.walking import describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.runtime.models import DEFAULT_OPSET
 from onnx_ops.schemas.validation import all_nodes, find_problems, is_ours
@@ -90,10 +91,10 @@ def lowerable_type(node: ir.Node, opset: int) -> ir.DataType:
 
 
 def replace_node(editor: Editor, scope: ir.Graph, node: ir.Node) -> None:
-    op = Standard(opset_of(scope), opset_of(scope, ML_DOMAIN))
+    op = Builder(opset_of(scope), opset_of(scope, ML_DOMAIN))
     dtype = lowerable_type(node, op.opset)
     outputs = LOWERINGS[node.op_type](op, node, dtype) if any(map(is_read, node.outputs)) else []
-    editor.replace(scope, node, op.tape.nodes, outputs)
+    editor.replace(scope, node, op.nodes, outputs)
 
 
 def _uses(model: ir.Model, domain: str) -> bool:

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import onnx_ir as ir
-import onnxscript
 from onnx import ModelProto
 
-from onnx_ops.graph.editing import Builder, Editor
+from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.editing import Editor
 from onnx_ops.graph.facts import UnprovenError, is_set_by_caller
 from onnx_ops.graph.inference import Inference
 from onnx_ops.graph.links import is_read
@@ -18,7 +18,7 @@ from onnx_ops.graph.rules import counting, distinct, encoders, membership, permu
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Replacement, Rule
 from onnx_ops.graph.walking import differs_between, name_of, nodes_of, opset_of, scopes
 
-_RULES = (
+RULES = (
     tensorflow_nodes.STRAY_LIST_DIFF,
     tensorflow_nodes.HASH_BUCKET,
     membership.IS_IN,
@@ -42,10 +42,16 @@ def _is_candidate(node: ir.Node, model: ir.Model) -> bool:
     return node.op_identifier() not in model.functions and any(map(is_read, node.outputs))
 
 
+def _has_candidates(model: ir.Model, rules: Sequence[Rule]) -> bool:
+    roots = {op_type for rule in rules for op_type in rule.roots}
+    nodes = (node for scope in scopes(model) for node in nodes_of(scope))
+    return any(_root_name(node) in roots and _is_candidate(node, model) for node in nodes)
+
+
 def _with_stated_types(op: Builder, node: ir.Node, outputs: Outputs) -> Outputs:
     """ONNX Runtime infers a function's types without our schemas, and refuses a call whose types it can't tell."""
     return [
-        new if new is None or old.dtype is None or not is_read(old) else op.Cast(new, to=int(old.dtype))
+        new if new is None or old.dtype is None or not is_read(old) else op.Cast(new, to=old.dtype)
         for old, new in zip(node.outputs, outputs, strict=False)
     ]
 
@@ -58,8 +64,8 @@ def _rewrite(
         if len(rule.roots) == 1:
             raise UnprovenError("its function's caller sets one of its attributes")
         return None
-    op = onnxscript.TapeBuilder()
-    if (outputs := rule.rewrite(op, node, opset)) is None:
+    op = Builder(opset)
+    if (outputs := rule.rewrite(op, node)) is None:
         return None
     if scope is not model.graph:
         outputs = _with_stated_types(op, node, outputs)
@@ -71,8 +77,10 @@ def _rewrite(
     return op.nodes, outputs
 
 
-def _sweep(model: ir.Model, rules: Sequence[Rule]) -> tuple[list[Replacement], list[NearMiss]]:
+def sweep(model: ir.Model, rules: Sequence[Rule]) -> tuple[list[Replacement], list[NearMiss]]:
     """One pass in the graph's order, so that each rule sees what was made of the nodes before its own."""
+    if not _has_candidates(model, rules):
+        return [], []
     rules_for: dict[str, list[Rule]] = defaultdict(list)
     for rule in rules:
         for op_type in rule.roots:
@@ -101,14 +109,12 @@ def _sweep(model: ir.Model, rules: Sequence[Rule]) -> tuple[list[Replacement], l
         return replaced, [near_miss for node, near_miss in dict.fromkeys(left) if not editor.has_removed(node)]
 
 
-def apply_rules(model: ir.Model, rules: Sequence[Rule] = _RULES) -> tuple[list[Replacement], list[NearMiss]]:
+def apply_rules(model: ir.Model, rules: Sequence[Rule] = RULES) -> tuple[list[Replacement], list[NearMiss]]:
     """Rewrite in place. Returns what was replaced, and what was left although it came close."""
-    replaced, left = _sweep(model, [rule for rule in rules if not rule.is_last_resort])
-    last_roots = {op_type for rule in rules if rule.is_last_resort for op_type in rule.roots}
-    nodes = (node for scope in scopes(model) for node in nodes_of(scope))
+    replaced, left = sweep(model, [rule for rule in rules if not rule.is_last_resort])
     # A replacement can also remove the reader that stood in an earlier one's way.
-    if (replaced and left) or any(_root_name(node) in last_roots and _is_candidate(node, model) for node in nodes):
-        more, left = _sweep(model, rules)
+    if (replaced and left) or _has_candidates(model, [rule for rule in rules if rule.is_last_resort]):
+        more, left = sweep(model, rules)
         replaced += more
     return replaced, left
 

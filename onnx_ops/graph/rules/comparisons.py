@@ -8,8 +8,17 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE, NUMERIC_OR_BOOL
-from onnx_ops.graph.editing import Builder, with_axes
-from onnx_ops.graph.facts import UnprovenError, attribute, facts_of, fixed_integers, made_by, operand, origin_of
+from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.facts import (
+    UnprovenError,
+    attribute,
+    facts_of,
+    fixed_integers,
+    made_by,
+    operand,
+    origin_of,
+    rank_of,
+)
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.sums import ONE, Sum
 
@@ -35,7 +44,8 @@ def comparison_behind(flags: ir.Value) -> tuple[ir.Node, bool] | None:
     return None if comparison is None else (comparison, is_negated)
 
 
-def _reduced_axes(reduction: ir.Node, rank: int) -> list[int]:
+def reduced_axes(reduction: ir.Node, rank: int) -> list[int]:
+    """In ascending order, and none negative."""
     has_input = len(reduction.inputs) > 1 and reduction.inputs[1] is not None
     axes = fixed_integers(reduction.inputs[1]) if has_input else attribute(reduction, "axes", [])
     if axes is None:
@@ -45,6 +55,14 @@ def _reduced_axes(reduction: ir.Node, rank: int) -> list[int]:
     if not axes and not attribute(reduction, "noop_with_empty_axes", 0):
         return list(range(rank))
     return sorted({axis % rank for axis in axes})
+
+
+def known_axes(reduction: ir.Node) -> list[int] | None:
+    """`reduced_axes`, or None if they or the input's rank aren't known."""
+    try:
+        return None if (rank := rank_of(operand(reduction))) is None else reduced_axes(reduction, rank)
+    except UnprovenError:
+        return None
 
 
 def _padded_lengths(value: ir.Value, rank: int) -> list[Sum]:
@@ -78,10 +96,6 @@ def _same_elements(value: ir.Value) -> list[ir.Value]:
     return [origin_of(value), *reversed(steps)]
 
 
-def _transposed(op: Builder, value: ir.Value, axes: Sequence[int], wanted: Sequence[int]) -> ir.Value:
-    return value if axes == wanted else op.Transpose(value, perm=[axes.index(axis) for axis in wanted])
-
-
 @dataclass(frozen=True)
 class Pairing:
     """Each probe is compared with a set: the members along the reduced axes. Axes are those of the comparison."""
@@ -106,20 +120,20 @@ class Pairing:
     def has_one_set(self) -> bool:
         return not self.long_axes(self.members, self._kept)
 
-    def _with_only(self, op: Builder, value: ir.Value, axes: Sequence[int], opset: int) -> ir.Value:
+    def _with_only(self, op: Builder, value: ir.Value, axes: Sequence[int]) -> ir.Value:
         """The value with these axes, in this order. The others have length 1. An earlier value may do."""
         lengths, kept = _padded_lengths(value, self.rank), sorted(axes)
         wanted = [lengths[axis] for axis in kept]
         fitting = (each for each in _same_elements(value) if each.shape is not None)
         found = next((each for each in fitting if list(facts_of(each).lengths) == wanted), None)
         if found is None:
-            padded = with_axes(op, "Unsqueeze", value, range(self.rank - len(facts_of(value).lengths)), opset)
-            found = with_axes(op, "Squeeze", padded, [axis for axis in range(self.rank) if axis not in kept], opset)
-        return _transposed(op, found, kept, list(axes))
+            padded = op.unsqueeze(value, range(self.rank - len(facts_of(value).lengths)))
+            found = op.squeeze(padded, [axis for axis in range(self.rank) if axis not in kept])
+        return op.reordered(found, kept, list(axes))
 
-    def probes_as_result(self, op: Builder, opset: int) -> ir.Value:
+    def probes_as_result(self, op: Builder) -> ir.Value:
         """The probes in the shape of the result, if there is one set."""
-        return self._with_only(op, self.probes, range(self.rank) if self.keeps_axes else self._kept, opset)
+        return self._with_only(op, self.probes, range(self.rank) if self.keeps_axes else self._kept)
 
     @property
     def set_axis(self) -> int:
@@ -128,10 +142,10 @@ class Pairing:
                 return axis
         raise UnprovenError("what each element is compared with is not known to lie along one axis")
 
-    def by_rows(self, op: Builder, opset: int, look_up: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
+    def by_rows(self, op: Builder, look_up: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
         """The result, from `look_up(probes, members)`, which is given rows that broadcast."""
         if self.has_one_set:
-            return look_up(self.probes_as_result(op, opset), self._with_only(op, self.members, [self.set_axis], opset))
+            return look_up(self.probes_as_result(op), self._with_only(op, self.members, [self.set_axis]))
         between_sets = self.long_axes(self.members, self._kept)
         within_a_set = [axis for axis in self.long_axes(self.probes, self._kept) if axis not in between_sets]
         lengths = [_padded_lengths(self.probes, self.rank)[axis] for axis in within_a_set]
@@ -140,11 +154,11 @@ class Pairing:
         outer = [axis for axis in self._kept if axis != within_a_set[-1]]
         order = [*outer, within_a_set[-1]]
         rows = look_up(
-            self._with_only(op, self.probes, order, opset),
-            self._with_only(op, self.members, [*outer, self.set_axis], opset),
+            self._with_only(op, self.probes, order),
+            self._with_only(op, self.members, [*outer, self.set_axis]),
         )
-        result = _transposed(op, rows, order, self._kept)
-        return with_axes(op, "Unsqueeze", result, self.reduced if self.keeps_axes else (), opset)
+        result = op.reordered(rows, order, self._kept)
+        return op.unsqueeze(result, self.reduced if self.keeps_axes else ())
 
 
 def check_broadcasts_as_numpy(comparison: ir.Node) -> None:
@@ -158,7 +172,7 @@ def pairing_of(comparison: ir.Node, reduction: ir.Node) -> Pairing:
     if left.shape is None or right.shape is None or left.dtype not in ANY_TYPE:
         raise UnprovenError("the ranks and types of the compared tensors are not known")
     rank = max(len(left.shape), len(right.shape))
-    reduced, keeps_axes = _reduced_axes(reduction, rank), bool(attribute(reduction, "keepdims", 1))
+    reduced, keeps_axes = reduced_axes(reduction, rank), bool(attribute(reduction, "keepdims", 1))
     pair = _unstretched(left, right, rank)
     pairings = (Pairing(pair[side], pair[1 - side], side == 0, rank, reduced, keeps_axes) for side in (0, 1))
     possible = [each for each in pairings if not each.long_axes(each.probes, reduced)]

@@ -4,15 +4,14 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.deduction import readable_constant
-from onnx_ops.graph.editing import Builder, constant, our_node
 from onnx_ops.graph.facts import UnprovenError, facts_of, operand, origin_of, static_size
 from onnx_ops.graph.rules.comparisons import COMPARISONS, before_stretching, comparison_behind, pairing_of
 from onnx_ops.graph.rules.exactness import holds_exactly
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _FEWEST_BOUNDS = 3
-_IS_NAN_FROM = 9
 
 
 def _may_be_bounds(value: ir.Value) -> bool:
@@ -38,7 +37,7 @@ def _number_of_sorted(bounds: ir.Value) -> int:
     return length
 
 
-def _search_sorted(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+def _search_sorted(op: Builder, node: ir.Node) -> Outputs | None:
     flags = operand(node)
     if (found := comparison_behind(flags)) is None:
         return None
@@ -51,22 +50,19 @@ def _search_sorted(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
     length = _number_of_sorted(pairing.members)
     if flags.dtype is None or flags.dtype.bitwidth < 32 or not holds_exactly(flags.dtype, 0, length):
         raise UnprovenError("its count could overflow or be rounded")
-    if opset < _IS_NAN_FROM:
-        raise UnprovenError(f"a search needs opset {_IS_NAN_FROM}")
     compare = COMPARISONS[comparison.op_type]
     counts_lower_bounds = compare(1, 0) == pairing.probes_are_left
     side = "right" if compare(0, 0) == counts_lower_bounds else "left"
 
     def count(x: ir.Value, bounds: ir.Value) -> ir.Value:
-        (places,) = our_node(op, "SearchSorted", bounds, x, side=side)
+        (places,) = op.ours("SearchSorted", bounds, x, side=side)
         # A NaN is placed after all the bounds, but it is greater than none of them.
         if counts_lower_bounds and pairing.probes.dtype is not None and pairing.probes.dtype.is_floating_point():
-            places = op.Where(op.IsNaN(x), constant(op, 0), places)
-        result: ir.Value = op.Sub(constant(op, length), places) if counts_lower_bounds == is_negated else places
-        return result
+            places = op.Where(op.IsNaN(x), 0, places)
+        return op.Sub(length, places) if counts_lower_bounds == is_negated else places
 
-    counts = pairing.by_rows(op, opset, count)
-    return [counts if flags.dtype == ir.DataType.INT64 else op.Cast(counts, to=int(flags.dtype))]
+    counts = pairing.by_rows(op, count)
+    return [op.cast(counts, flags.dtype)]
 
 
 SEARCH_SORTED = Rule("SearchSorted", ("ReduceSum",), _search_sorted)

@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE, DOMAIN
-from onnx_ops.graph.editing import Builder, our_node, with_axes
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.facts import (
     UnprovenError,
     attribute,
@@ -26,16 +26,16 @@ def _check_type(x: ir.Value) -> None:
         raise UnprovenError("the type of its input is not known to be one that onnx-ops takes")
 
 
-def _unique(op: Builder, node: ir.Node, _opset: int) -> Outputs:
+def _unique(op: Builder, node: ir.Node) -> Outputs:
     _check_type(operand(node))
     if attribute(node, "sorted", 1) not in (0, 1):
         raise UnprovenError("its attribute 'sorted' is neither 0 nor 1")
     check_rounding_is_kept([operand(node)], node.outputs[0])
     attributes = {name: attribute(node, name) for name in ("sorted", "axis")}
-    return our_node(op, "Unique", operand(node), outputs=len(node.outputs), **attributes)
+    return op.ours("Unique", operand(node), outputs=len(node.outputs), **attributes)
 
 
-def _multi_unique(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+def _multi_unique(op: Builder, node: ir.Node) -> Outputs | None:
     left, right = integers_of(operand(node)), integers_of(operand(node, 1))
     if not left or not right or len(left) != 1 or len(right) != 1:
         return None
@@ -61,9 +61,9 @@ def _multi_unique(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
             pieces = [operand(joined, index) for index in range(len(joined.inputs))]
         else:
             pieces = [x]
-        (all_distinct,) = our_node(op, "MultiUnique", *map(origin_of, pieces))
+        (all_distinct,) = op.ours("MultiUnique", *map(origin_of, pieces))
         answer = all_distinct if compare(0, 0) else op.Not(all_distinct)
-        return [with_axes(op, "Unsqueeze", answer, range(rank), opset)]
+        return [op.unsqueeze(answer, range(rank))]
     return None
 
 

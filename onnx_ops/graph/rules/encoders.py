@@ -7,14 +7,12 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE
-from onnx_ops.graph.editing import Builder, flatten, our_node
+from onnx_ops.graph.builder import ALLOW_ZERO_FROM, Builder
 from onnx_ops.graph.facts import UnprovenError, attribute, operand, rank_of, size_of
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _FEWEST_KEYS = 1000
 _FEWEST_LOOKUPS = 1000  # Below this, starting the added nodes costs more than they save.
-_GATHER_ELEMENTS_FROM = 11
-_ALLOW_ZERO_FROM = 14
 # For each type that an attribute can hold without a tensor: its word in their names, and ONNX's default.
 _PLAIN_TYPES = {
     ir.DataType.INT64: ("int64", -1),
@@ -65,28 +63,19 @@ def _default(node: ir.Node, dtype: ir.DataType) -> Any:
     return found[1][0]
 
 
-def _constant(op: Builder, dtype: ir.DataType, items: list[Any]) -> ir.Value:
-    is_text = dtype == ir.DataType.STRING
-    tensor = (
-        ir.StringTensor(items, shape=ir.Shape([len(items)])) if is_text else ir.tensor(np.array(items, dtype.numpy()))
-    )
-    made: ir.Value = op.Constant(value=tensor)
-    return made
-
-
-def _gathered(op: Builder, table: ir.Value, places: ir.Value, x: ir.Value, opset: int) -> Any:
+def _gathered(op: Builder, table: ir.Value, places: ir.Value, x: ir.Value) -> ir.Value:
     """Gather would do it in one node, but in ONNX Runtime that alone takes longer than the LabelEncoder."""
-    # Before `allowzero`, a length of 0 in Reshape's target means "unchanged", which is right only for the first axis.
-    is_plain = x.shape is not None and all(isinstance(length, int) and length > 0 for length in x.shape[1:])
-    if opset < (needed := _GATHER_ELEMENTS_FROM if is_plain else _ALLOW_ZERO_FROM):
-        raise UnprovenError(f"a fast choice of its values needs opset {needed}")
     if rank_of(x) == 1:
         return op.GatherElements(table, places)
-    options = {} if is_plain else {"allowzero": 1}
-    return op.Reshape(op.GatherElements(table, flatten(op, places)), op.Shape(x), **options)
+    chosen = op.GatherElements(table, op.flat(places))
+    # To Reshape, a length of 0 means "as before", which is right for the first axis.
+    if x.shape is not None and all(isinstance(length, int) and length > 0 for length in x.shape[1:]):
+        return op.Reshape(chosen, op.Shape(x))
+    op.require_opset(ALLOW_ZERO_FROM)  # Before that, the copies would undo the gain.
+    return op.reshape_like(chosen, x)
 
 
-def _index_of(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+def _index_of(op: Builder, node: ir.Node) -> Outputs | None:
     if not any(name.startswith("keys_") for name in node.attributes):
         return None
     x, (key_type, keys) = operand(node), _column(node, "keys")
@@ -102,11 +91,11 @@ def _index_of(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
     if len(set(keys)) != len(keys):
         raise UnprovenError("a key is repeated, and ONNX and ONNX Runtime disagree on which one counts")
     default = _default(node, value_type)
-    (places,) = our_node(op, "IndexOf", x, _constant(op, key_type, keys))
+    (places,) = op.ours("IndexOf", x, op.constant(keys, key_type))
     if value_type == ir.DataType.INT64 and default == -1 and values == list(range(len(keys))):
         return [places]
     # The -1 of a missing key picks the last entry.
-    return [_gathered(op, _constant(op, value_type, [*values, default]), places, x, opset)]
+    return [_gathered(op, op.constant([*values, default], value_type), places, x)]
 
 
 INDEX_OF = Rule("IndexOf", ("ai.onnx.ml.LabelEncoder",), _index_of)

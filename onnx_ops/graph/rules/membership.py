@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
-from onnx_ops.graph.editing import Builder, flatten, our_node
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.facts import UnprovenError, attribute, constant_of, facts_of, made_by, operand, origin_of, rank_of
 from onnx_ops.graph.rules.comparisons import COMPARISONS, Pairing, comparison_behind, pairing_of
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
@@ -48,18 +48,18 @@ def _membership(node: ir.Node) -> tuple[Pairing, int | None] | None:
     return pairing_of(equal, reduction), 1 if asks_for_zero != is_negated else None
 
 
-def _is_in(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+def _is_in(op: Builder, node: ir.Node) -> Outputs | None:
     if (found := _membership(node)) is None or not found[0].has_one_set:
         return None
     pairing, invert = found
-    return our_node(op, "IsIn", pairing.probes_as_result(op, opset), origin_of(pairing.members), invert=invert)
+    return op.ours("IsIn", pairing.probes_as_result(op), origin_of(pairing.members), invert=invert)
 
 
-def _is_in_row(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+def _is_in_row(op: Builder, node: ir.Node) -> Outputs | None:
     if (found := _membership(node)) is None or found[0].has_one_set:
         return None
     pairing, invert = found
-    return [pairing.by_rows(op, opset, lambda x, y: our_node(op, "IsInRow", x, y, invert=invert)[0])]
+    return [pairing.by_rows(op, lambda x, y: op.ours("IsInRow", x, y, invert=invert)[0])]
 
 
 def _mask_of_positions(node: ir.Node) -> ir.Value | None:
@@ -88,7 +88,7 @@ def _without_negations(mask: ir.Value) -> tuple[ir.Value, bool]:
     return source, negated
 
 
-def _list_diff(op: Builder, node: ir.Node, _opset: int) -> Outputs | None:
+def _list_diff(op: Builder, node: ir.Node) -> Outputs | None:
     mask = operand(node, 1) if node.op_type == "Compress" else _mask_of_positions(node)
     if mask is None:
         return None
@@ -102,7 +102,7 @@ def _list_diff(op: Builder, node: ir.Node, _opset: int) -> Outputs | None:
     if rank_of(x) != 1:
         raise UnprovenError("the tensor it selects from is not known to be a vector")
     check_rounding_is_kept([x, operand(is_in, 1)], node.outputs[0])
-    return our_node(op, "ListDiff", x, flatten(op, operand(is_in, 1)))
+    return op.ours("ListDiff", x, op.as_vector(operand(is_in, 1)))
 
 
 IS_IN = Rule("IsIn", _TESTS, _is_in)

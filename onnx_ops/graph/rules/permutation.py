@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, INTEGERS, NUMERIC
-from onnx_ops.graph.editing import Builder, constant, our_node
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.facts import (
     UnprovenError,
     attribute,
@@ -27,7 +27,6 @@ from onnx_ops.graph.sums import ONE, Sum
 
 _NOT_A_PERMUTATION = "its indices are not known to be a permutation"
 _ANOTHER_AXIS = "its indices are a permutation along another axis"
-_BROADCASTING_FROM = 7
 _SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
 
 
@@ -119,11 +118,7 @@ def _trace(value: ir.Value) -> _Permuted:
     return found
 
 
-def _as_type(op: Builder, value: ir.Value, own: ir.DataType | None, wanted: ir.DataType) -> ir.Value:
-    return value if own == wanted else op.Cast(value, to=int(wanted))
-
-
-def _from_sort(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
+def _from_sort(op: Builder, node: ir.Node) -> Outputs | None:
     if len(node.outputs) != 2 or not is_read(node.outputs[1]) or (node.op_type == "TopK" and not is_a_sort(node)):
         return None
     try:
@@ -137,14 +132,14 @@ def _from_sort(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
         raise UnprovenError(_ANOTHER_AXIS)
     if is_read(node.outputs[0]):
         raise UnprovenError("its sorted values are read too")
-    indices = _as_type(op, permuted.permutation, permuted.permutation.dtype, ir.DataType.INT64)
+    indices = op.cast(permuted.permutation, ir.DataType.INT64)
     descends = attribute(node, "largest", 1) if node.op_type == "TopK" else attribute(node, "descending", 0)
     if (permuted.sign < 0) != bool(descends):
-        if opset < _BROADCASTING_FROM:
-            raise UnprovenError(f"reversing its order needs opset {_BROADCASTING_FROM}")
-        count = op.Gather(op.Shape(indices), constant(op, permuted.axis))
-        indices = op.Sub(op.Sub(count, constant(op, 1)), indices)
-    return None, *our_node(op, "InvertPermutation", indices, axis=axis)
+        if op.has("Sub", "broadcast"):
+            raise UnprovenError("reversing its order needs opset 7")
+        count = op.dimension(indices, permuted.axis)
+        indices = op.Sub(op.Sub(count, 1), indices)
+    return None, *op.ours("InvertPermutation", indices, axis=axis)
 
 
 def _vector_behind(column: ir.Value) -> ir.Value:
@@ -179,12 +174,12 @@ def _from_scatter(op: Builder, node: ir.Node) -> Outputs | None:
         raise UnprovenError(_ANOTHER_AXIS)
     if facts_of(data).lengths != facts_of(permuted.permutation).lengths:
         raise UnprovenError("it is not known to overwrite every element")
-    (inverse,) = our_node(op, "InvertPermutation", permuted.permutation, axis=axis)
-    return [_as_type(op, inverse, permuted.permutation.dtype, data.dtype)]
+    (inverse,) = op.ours("InvertPermutation", permuted.permutation, axis=axis)
+    return [op.cast(inverse, data.dtype)]
 
 
-def _invert_permutation(op: Builder, node: ir.Node, opset: int) -> Outputs | None:
-    return _from_scatter(op, node) if node.op_type in _SCATTERS else _from_sort(op, node, opset)
+def _invert_permutation(op: Builder, node: ir.Node) -> Outputs | None:
+    return _from_scatter(op, node) if node.op_type in _SCATTERS else _from_sort(op, node)
 
 
 INVERT_PERMUTATION = Rule("InvertPermutation", ("TopK", f"{DOMAIN}.Sort", *_SCATTERS), _invert_permutation)

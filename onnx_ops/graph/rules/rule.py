@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.walking import describe
 
 Outputs = Sequence[ir.Value | None]
@@ -13,7 +13,7 @@ Outputs = Sequence[ir.Value | None]
 
 @dataclass(frozen=True)
 class Rule:
-    """`rewrite(op, node, opset)` is tried on each node whose type is in `roots`, as `domain.type` if not standard.
+    """`rewrite(op, node)` is tried on each node whose type is in `roots`, as `domain.type` if not standard.
 
     It returns a value for each of the node's outputs, or None if the node is unrelated to the rule. For a
     near miss it raises UnprovenError, whose reason is reported.
@@ -21,7 +21,7 @@ class Rule:
 
     makes: str
     roots: tuple[str, ...]
-    rewrite: Callable[[Builder, ir.Node, int], Outputs | None]
+    rewrite: Callable[[Builder, ir.Node], Outputs | None]
     is_last_resort: bool = False  # Tried after all the others, which may make its node unnecessary.
     change: str = ""  # How the result changes, if that is the rule's purpose.
 

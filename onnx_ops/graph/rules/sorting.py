@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
-from onnx_ops.graph.editing import Builder, our_node
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.facts import UnprovenError, attribute, facts_of, length_of, operand, rank_of, top_k_count
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule
@@ -24,7 +24,7 @@ def _keeps_a_part(top_k: ir.Node) -> bool:
     return count is not None and -len(lengths) <= axis < len(lengths) and lengths[axis].exceeds(count)
 
 
-def _sort(op: Builder, node: ir.Node, _opset: int) -> Outputs | None:
+def _sort(op: Builder, node: ir.Node) -> Outputs | None:
     x, axis = operand(node), attribute(node, "axis", -1)
     if not is_a_sort(node):
         if _keeps_a_part(node):
@@ -35,7 +35,7 @@ def _sort(op: Builder, node: ir.Node, _opset: int) -> Outputs | None:
     if length_of(x, axis).is_fixed_below(_SHORTEST_LANE):
         raise UnprovenError(f"Sort is no faster on fewer than {_SHORTEST_LANE} elements")
     check_rounding_is_kept([x], node.outputs[0])
-    return our_node(op, "Sort", x, outputs=2, axis=axis, descending=attribute(node, "largest", 1))
+    return op.ours("Sort", x, outputs=2, axis=axis, descending=attribute(node, "largest", 1))
 
 
 SORT = Rule("Sort", ("TopK",), _sort, is_last_resort=True)

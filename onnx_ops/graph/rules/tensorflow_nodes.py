@@ -3,31 +3,31 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, INTEGERS
-from onnx_ops.graph.editing import Builder, our_node
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.facts import UnprovenError, attribute, fixed_integers, made_by, operand
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 
-def tensorflow_list_diff(op: Builder, node: ir.Node, _opset: int = 0) -> Outputs:
+def tensorflow_list_diff(op: Builder, node: ir.Node) -> Outputs:
     """Ours, for a node with the inputs, outputs and attribute of TensorFlow's ListDiff."""
-    out, positions = our_node(op, "ListDiff", operand(node), operand(node, 1), outputs=2)
+    out, positions = op.ours("ListDiff", operand(node), operand(node, 1), outputs=2)
     return out, as_index_type(op, node, positions)
 
 
 def as_index_type(op: Builder, node: ir.Node, positions: ir.Value) -> ir.Value:
     """int64 positions, in the type that a TensorFlow node's `out_idx` asks for."""
     index_type = attribute(node, "out_idx", int(ir.DataType.INT32))
-    return positions if index_type == ir.DataType.INT64 else op.Cast(positions, to=index_type)
+    return op.cast(positions, ir.DataType(index_type))
 
 
-def _hash_bucket(op: Builder, node: ir.Node, _opset: int) -> Outputs:
+def _hash_bucket(op: Builder, node: ir.Node) -> Outputs:
     text = operand(node)
     match fixed_integers(operand(node, 1)):
         case [buckets] if buckets > 0:
             # HashBucket hashes an integer as its decimal text.
             cast = made_by(text, "Cast")
             x = operand(cast) if cast and operand(cast).dtype in INTEGERS else text
-            return our_node(op, "HashBucket", x, buckets=buckets)
+            return op.ours("HashBucket", x, buckets=buckets)
     raise UnprovenError("its number of buckets is not a positive constant, so it keeps other buckets than TensorFlow's")
 
 

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, constant, our_node, with_axes
+from onnx_ops.graph.builder import INT64, STRING, Builder
 from onnx_ops.graph.facts import UnprovenError
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker, tensorflow_type
-from onnx_ops.tensorflow.translations.building import count_to, reshaped, vector
+from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
+from onnx_ops.tensorflow.adapter.stages import Stage
+from onnx_ops.tensorflow.translations.registry import Condition, translates
 
-XOR_FROM = 18
+_XOR_FROM = 18
 _SPARSE_CROSSES = ("SparseCross", "SparseCrossHashed")
-CROSSES = (*_SPARSE_CROSSES, "RaggedCross")
+_BECOMES = "`Fingerprint` and standard ops"
 
 # Those of TensorFlow's FingerprintCat64.
 _MULTIPLIER = 0xC6A4A7935BD1E995
@@ -21,7 +21,7 @@ _SHIFT = 47
 
 
 def _word(op: Builder, number: int) -> ir.Value:
-    return constant(op, number % 2**64, np.uint64)
+    return op.constant(number % 2**64, ir.DataType.UINT64)
 
 
 def _combined(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
@@ -29,8 +29,7 @@ def _combined(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
     multiplier, shift = _word(op, _MULTIPLIER), _word(op, _SHIFT)
 
     def mixed(x: ir.Value) -> ir.Value:
-        made: ir.Value = op.BitwiseXor(x, op.BitShift(x, shift, direction="RIGHT"))
-        return made
+        return op.BitwiseXor(x, op.BitShift(x, shift, direction="RIGHT"))
 
     spread = op.Mul(mixed(op.Mul(second, multiplier)), multiplier)
     both = op.Mul(op.BitwiseXor(op.BitwiseXor(first, multiplier), spread), multiplier)
@@ -42,7 +41,6 @@ def _columns(op: Builder, marker: Marker, count: int) -> list[ir.Value]:
 
     They are transposed: ONNX Runtime broadcasts a scalar many times slower over a last axis of length 1.
     """
-    marker.require_opset(XOR_FROM)
     if not marker.attribute("hashed_output", 1):
         raise UnprovenError("only a hashed cross can be converted")
     if not count or marker.attribute("sparse_types") or set(marker.attribute("input_order", "")) - {"D"}:
@@ -50,8 +48,8 @@ def _columns(op: Builder, marker: Marker, count: int) -> list[ir.Value]:
     columns = []
     for index in range(count):
         x = marker.input(index)
-        if marker.input_type(index) == ir.DataType.STRING:
-            x = reshaped(op, our_node(op, "Fingerprint", vector(op, x))[0], op.Shape(x), marker.opset)
+        if marker.input_type(index) == STRING:
+            x = op.reshape(op.ours("Fingerprint", op.flat(x))[0], op.Shape(x))
         columns.append(op.Cast(op.Transpose(x, perm=[1, 0]), to=ir.DataType.UINT64))
     return columns
 
@@ -59,11 +57,10 @@ def _columns(op: Builder, marker: Marker, count: int) -> list[ir.Value]:
 def _crossed(op: Builder, marker: Marker, start: ir.Value, columns: list[ir.Value], buckets: int) -> ir.Value:
     """A matrix, in whose rows the last column's entry varies fastest."""
     for column in columns:
-        so_far = with_axes(op, "Unsqueeze", start, [1], marker.opset)
+        so_far = op.unsqueeze(start, [1])
         start = op.Flatten(_combined(op, so_far, column), axis=2)
-    hashes = op.Cast(op.Mod(start, _word(op, buckets if buckets > 0 else 2**63 - 1)), to=ir.DataType.INT64)
-    made: ir.Value = op.Transpose(hashes, perm=[1, 0])
-    return made
+    hashes = op.Cast(op.Mod(start, _word(op, buckets if buckets > 0 else 2**63 - 1)), to=INT64)
+    return op.Transpose(hashes, perm=[1, 0])
 
 
 def _crossed_from_key(op: Builder, marker: Marker) -> ir.Value:
@@ -74,15 +71,17 @@ def _crossed_from_key(op: Builder, marker: Marker) -> ir.Value:
 
 def _as_sparse(op: Builder, matrix: ir.Value) -> Outputs:
     shape = op.Shape(matrix)
-    indices = op.Transpose(op.NonZero(op.Expand(constant(op, True, np.bool_), shape)), perm=[1, 0])
+    indices = op.Transpose(op.NonZero(op.Expand(True, shape)), perm=[1, 0])
     # TensorFlow gives the width of the widest row, which is 0 without rows.
-    return indices, vector(op, matrix), op.Mul(shape, op.Sign(op.Gather(shape, constant(op, 0))))
+    return indices, op.flat(matrix), op.Mul(shape, op.Sign(op.Gather(shape, 0)))
 
 
+@translates("SparseCross", opset=_XOR_FROM, becomes=_BECOMES)
 def sparse(op: Builder, marker: Marker) -> Outputs:
     return _as_sparse(op, _crossed_from_key(op, marker))
 
 
+@translates("SparseCrossHashed", opset=_XOR_FROM, becomes=_BECOMES)
 def sparse_without_key(op: Builder, marker: Marker) -> Outputs:
     count = len(marker.node.inputs) - 3
     first, *others = _columns(op, marker, count)
@@ -92,20 +91,24 @@ def sparse_without_key(op: Builder, marker: Marker) -> Outputs:
     return _as_sparse(op, _crossed(op, marker, first, others, int(buckets)))
 
 
+@translates("RaggedCross", opset=_XOR_FROM, becomes=_BECOMES)
 def ragged(op: Builder, marker: Marker) -> Outputs:
     matrix = _crossed_from_key(op, marker)
-    rows, width = (op.Gather(op.Shape(matrix), constant(op, axis)) for axis in (0, 1))
-    splits = op.Mul(count_to(op, op.Add(rows, constant(op, 1))), width)
-    return vector(op, matrix), op.Cast(splits, to=marker.output_type(1))
+    rows, width = (op.Gather(op.Shape(matrix), axis) for axis in (0, 1))
+    splits = op.Mul(op.arange(op.Add(rows, 1)), width)
+    return op.flat(matrix), op.Cast(splits, to=marker.output_type(1))
 
 
-def is_of_a_cross(node: Any) -> bool:
+def _is_of_a_cross(node: Any) -> bool:
     """For one of tf2onnx's SparseToDense nodes: whether it reads the indices, shape and values of one cross."""
     cross = node.inputs[0]
     is_dense = tensorflow_type(cross) in _SPARSE_CROSSES and not cross.get_attr_value("sparse_types")
     return is_dense and node.input[:3] == [cross.output[index] for index in (0, 2, 1)]
 
 
+@translates(
+    "SparseToDense", when=Condition("of a cross of dense columns", _is_of_a_cross), stage=Stage.BEFORE_REWRITERS
+)
 def to_dense(op: Builder, marker: Marker) -> Outputs:
     """A cross of dense columns has a value at every place, in order."""
-    return [reshaped(op, marker.input(2), marker.input(1), marker.opset)]
+    return [op.reshape(marker.input(2), marker.input(1))]

@@ -1,75 +1,63 @@
 """The ops behind Keras' output modes: one-hot, multi-hot and count."""
 
-from typing import Any
-
+import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, constant, our_node, with_axes
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.builder import INT32, INT64, Builder
+from onnx_ops.graph.facts import UnprovenError, size_of
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
-from onnx_ops.tensorflow.translations.building import (
-    ALLOW_ZERO_FROM,
-    DYNAMIC_SHAPES_FROM,
-    count_to,
-    ragged_rows,
-    reshaped,
-    sliced,
-    vector,
-)
+from onnx_ops.graph.sums import Sum
+from onnx_ops.graph.tape import Operand
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.ragged import value_rows
+from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.validation import none_negative
 
 
-def has_known_axis(node: Any) -> bool:
-    """For one of tf2onnx's OneHot nodes."""
-    is_known = node.get_attr_value("axis", -1) == -1 or node.graph.get_rank(node.input[0]) is not None
-    return bool(is_known and node.graph.opset >= DYNAMIC_SHAPES_FROM)
-
-
+@translates("OneHot", opset=9)
 def one_hot(op: Builder, marker: Marker) -> Outputs:
     """ONNX's OneHot counts a negative index from the end, and tf2onnx makes a square table for most types."""
-    axis = marker.attribute("axis", -1)
-    later_axes = 0 if axis == -1 else (marker.input_rank() or 0) - axis
-    classes = count_to(op, op.Cast(marker.input(1), to=ir.DataType.INT64))
-    is_hot = op.Equal(
-        with_axes(op, "Unsqueeze", op.Cast(marker.input(), to=ir.DataType.INT64), [axis], marker.opset),
-        with_axes(op, "Unsqueeze", classes, range(1, later_axes + 1), marker.opset),
-    )
+    axis, depth = marker.attribute("axis", -1), op.cast(marker.input(1), INT64)
+    if op.has("Range"):
+        classes = op.arange(marker.checked(op, depth, op.Greater(depth, -1), "its depth is negative"))
+    else:
+        classes = op.constant(np.arange(*marker.integers(1, "depth")), INT64)
+        axis = marker.rank() if axis == -1 else axis
+    later_axes = 0 if axis == -1 else marker.rank() - axis
+    indices = op.unsqueeze(op.cast(marker.input(), INT64), [axis])
+    is_hot = op.Equal(indices, op.unsqueeze(classes, range(1, later_axes + 1)))
     if marker.constant(2) == 1 and marker.constant(3) == 0:
         return [op.Cast(is_hot, to=marker.output_type())]
-    choices = op.Concat(vector(op, marker.input(3)), vector(op, marker.input(2)), axis=0)
-    return [op.Gather(choices, op.Cast(is_hot, to=ir.DataType.INT32))]
+    return [op.Gather(op.join(op.flat(marker.input(3)), op.flat(marker.input(2))), op.Cast(is_hot, to=INT32))]
 
 
-def counts_rows(node: Any) -> bool:
-    """For one of tf2onnx's DenseBincount nodes: whether it counts the rows of a matrix, without weights."""
-    graph = node.graph
-    is_matrix = graph.get_rank(node.input[0]) == 2
-    return bool(is_matrix and graph.get_shape(node.input[2]) == [0] and graph.opset >= ALLOW_ZERO_FROM)
+def _counted(op: Builder, marker: Marker, first: int, rows: Operand, outer: list[ir.Value]) -> Outputs:
+    """Counts places in the flat result. The inputs from `first` on are the values, the width and the weights.
 
-
-def _counted(op: Builder, marker: Marker, first: int, rows: ir.Value, row_count: ir.Value) -> ir.Value:
-    """Counts places in the flat result. The inputs from `first` on are the values, in those rows, and the width."""
-    x, width = (op.Cast(marker.input(index), to=ir.DataType.INT64) for index in (first, first + 1))
-    spare = op.Mul(row_count, width)
-    is_counted = op.And(op.GreaterOrEqual(x, constant(op, 0)), op.Less(x, width))
-    everywhere = op.Where(is_counted, op.Add(op.Mul(rows, width), x), spare)
-    places, _, _, counts = our_node(op, "Unique", everywhere, outputs=4, sorted=0)
-    entries = op.Cast(op.Sign(counts) if marker.attribute("binary_output") else counts, to=marker.output_type())
-    zeros = op.Expand(constant(op, 0, marker.output_type().numpy()), op.Add(spare, constant(op, [1])))
-    flat = sliced(op, op.ScatterElements(zeros, places, entries), 0, -1)
-    return reshaped(op, flat, op.Concat(vector(op, row_count), vector(op, width), axis=0), marker.opset)
-
-
-def bincount(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx counts pairs of a row and a value, which is many times slower."""
-    row_count = op.Gather(op.Shape(marker.input()), constant(op, 0))
-    rows = with_axes(op, "Unsqueeze", count_to(op, row_count), [1], marker.opset)
-    return [_counted(op, marker, 0, rows, row_count)]
-
-
-def ragged_bincount(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(ALLOW_ZERO_FROM)
-    if (weights := marker.constant(3)) is None or weights.size:
+    `rows` has the row of each value, and `outer` the result's lengths before the width.
+    """
+    x, width = (op.cast(marker.input(index), INT64) for index in (first, first + 1))
+    if size_of(marker.input(first + 2)) != Sum(0):
         raise UnprovenError("it must have no weights")
-    rows = ragged_rows(op, marker.input(1), marker.input(0))
-    return [_counted(op, marker, 1, rows, op.Sub(op.Size(marker.input(0)), constant(op, 1)))]
+    x = marker.checked(op, x, op.And(none_negative(op, x), none_negative(op, width)), "a value or its size is negative")
+    shape = op.join(*outer, op.flat(width))
+    spare = op.product(shape)
+    everywhere = op.Where(op.Less(x, width), op.Add(op.Mul(rows, width), x), spare)
+    places, _, _, counts = op.ours("Unique", everywhere, outputs=4, sorted=0)
+    entries = op.cast(op.Sign(counts) if marker.attribute("binary_output") else counts, marker.output_type())
+    flat = op.ScatterElements(op.zeros(op.Add(spare, 1), marker.output_type()), places, entries)
+    return [op.reshape(op.slice(flat, 0, -1), shape)]
+
+
+@translates("Bincount", "DenseBincount", opset=11, becomes="`Unique` and `ScatterElements`")
+def bincount(op: Builder, marker: Marker) -> Outputs:
+    x = marker.input()
+    if marker.op_type == "Bincount" or marker.rank() < 2:
+        return _counted(op, marker, 0, 0, [])
+    return _counted(op, marker, 0, op.column(op.positions(x)), [op.length(x, 0)])
+
+
+@translates("RaggedBincount", opset=11, becomes="`Unique` and `ScatterElements`")
+def ragged_bincount(op: Builder, marker: Marker) -> Outputs:
+    splits = marker.input(0)
+    return _counted(op, marker, 1, value_rows(op, splits), [op.Sub(op.Shape(splits), 1)])

@@ -1,26 +1,117 @@
-"""Gathering slices of strings. ONNX Runtime's Gather copies the first string of each, and leaves the rest empty."""
+"""Gathers, and the ops that deal rows out and collect them again."""
 
-from typing import Any
+import json
 
+import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, with_axes
+from onnx_ops.arrays.operands import Array
+from onnx_ops.graph.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
+from onnx_ops.graph.facts import rank_of
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
-from onnx_ops.tensorflow.translations.building import DYNAMIC_SHAPES_FROM, count_to, reshaped, vector
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.validation import all_within, checked_indices
 
 
-def takes_slices_of_strings(node: Any) -> bool:
-    """For a node that tf2onnx has made, from a gather or from the TensorArray of a loop."""
-    if node.type != "Gather" or node.graph.get_dtype(node.input[0]) != ir.DataType.STRING:
-        return False
-    return node.get_attr_value("axis", 0) not in (-1, (node.graph.get_rank(node.input[0]) or 0) - 1)
+@translates("Gather", "GatherV2", becomes="`Gather`, and a check")
+def gather(op: Builder, marker: Marker) -> Outputs:
+    x, indices = marker.input(), checked_indices(op, marker, marker.input(1))
+    [axis] = marker.integers(2, "axis") if marker.op_type == "GatherV2" else [0]
+    if not (batch := marker.attribute("batch_dims", 0)):
+        return [op.Gather(x, indices, axis=axis + (rank_of(x) or 0) * (axis < 0))]
+    op.require_opset(12)
+    rank, index_rank = marker.rank(0), marker.rank(1)
+    batch += index_rank * (batch < 0)
+    axis = axis % rank or batch  # TensorFlow takes the default, 0, for the first axis after the batch.
+    between = axis - batch
+    if between:
+        x = op.Transpose(x, perm=[*range(batch), axis, *range(batch, axis), *range(axis + 1, rank)])
+    result = op.GatherND(x, op.unsqueeze(op.cast(indices, INT64), [-1]), batch_dims=batch)
+    if between:
+        moved, rest = (
+            range(index_rank, index_rank + between),
+            range(index_rank + between, rank + index_rank - batch - 1),
+        )
+        result = op.Transpose(result, perm=[*range(batch), *moved, *range(batch, index_rank), *rest])
+    return [result]
 
 
-def slices_of_strings(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
-    x, indices = marker.input(0), op.Cast(marker.input(1), to=ir.DataType.INT64)
-    if not (axis := marker.attribute("axis", 0)):
-        return [op.GatherND(x, with_axes(op, "Unsqueeze", indices, [-1], marker.opset))]
-    places = reshaped(op, count_to(op, op.Size(x)), op.Shape(x), marker.opset)
-    return [op.Gather(vector(op, x), op.Gather(places, indices, axis=axis))]
+@translates("GatherNd", opset=11, becomes="`GatherND`, and a check")
+def gather_nd(op: Builder, marker: Marker) -> Outputs:
+    x, indices = marker.inputs
+    if indices.shape and indices.shape[-1] == 0:  # Each index, having no coordinate, picks the whole tensor.
+        return [op.Expand(x, op.join(op.slice(op.Shape(indices), 0, -1), op.Shape(x)))]
+    return [op.GatherND(x, op.cast(checked_indices(op, marker, indices), INT64))]
+
+
+def as_rows(op: Builder, data: ir.Value, ids: ir.Value) -> ir.Value:
+    """The data with one axis in the place of those that it shares with the ids."""
+    if rank_of(ids) == 1:
+        return data
+    inner = op.slice_axes(op.Shape(data), op.Shape(op.Shape(ids)), [HIGHEST], [0])
+    return op.reshape(data, op.join(op.flat(op.Size(ids)), inner))
+
+
+def checked_rows(op: Builder, marker: Marker, data: ir.Value, ids: ir.Value) -> ir.Value:
+    """`as_rows`, where TensorFlow fails unless there is a row for each id."""
+    rows = as_rows(op, data, ids)
+    return marker.checked(op, rows, op.Equal(op.dimension(rows, 0), op.Size(ids)), "there is not one row for each id")
+
+
+@translates("DynamicPartition", opset=11)
+def partition(op: Builder, marker: Marker) -> Outputs:
+    rows, ids = checked_rows(op, marker, *marker.inputs), op.as_vector(marker.input(1))
+    count = len(marker.node.outputs)
+    ids = marker.checked(op, ids, all_within(op, ids, count), f"a partition is not in [0, {count})")
+    return [op.Compress(rows, op.Equal(ids, number), axis=0) for number in range(count)]
+
+
+def _stitched(op: Builder, rows: ir.Value, indices: ir.Value, count: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """`count` rows: at each index the last that was given for it, and zeros elsewhere."""
+    # Before that opset, only ONNX Runtime promises that the last of two updates stays.
+    reduction = "max" if op.opset >= SCATTER_REDUCTIONS_FROM else None
+    sources = op.ScatterElements(op.filled(count, -1), indices, op.positions(indices), reduction=reduction)
+    return op.Gather(op.join(rows, op.zeros(op.shape_with(rows, 0, [1]), dtype)), sources)
+
+
+def _count_of(op: Builder, indices: ir.Value) -> ir.Value:
+    return op.Add(op.ReduceMax(op.join(indices, [-1])), 1)
+
+
+@translates("DynamicStitch", "ParallelDynamicStitch", opset=11)
+def stitch(op: Builder, marker: Marker) -> Outputs:
+    half = len(marker.inputs) // 2
+    pairs = list(zip(marker.inputs[half:], marker.inputs[:half], strict=True))
+    rows = op.join(*(checked_rows(op, marker, *pair) for pair in pairs))
+    indices = op.cast(checked_indices(op, marker, op.join(*(op.as_vector(ids) for _, ids in pairs))), INT64)
+    return [_stitched(op, rows, indices, _count_of(op, indices), marker.output_type())]
+
+
+def _with_row_shape(op: Builder, marker: Marker, rows: ir.Value, row_shape: Array) -> ir.Value:
+    """A loop of no rounds doesn't show the shape of a row."""
+    if -1 in row_shape:
+        return marker.checked(op, rows, op.Less(0, op.dimension(rows, 0)), "no row was written to give the shape")
+    return op.reshape(rows, op.join(op.length(rows, 0), row_shape))
+
+
+@translates("PlaceRows", opset=9, becomes="")
+def place_rows(op: Builder, marker: Marker) -> Outputs:
+    """What a loop wrote to a TensorArray of that size, in order or at the indices. adapter/lists.py makes this node."""
+    rows, size, *given = marker.inputs
+    size, dtype = op.flat(op.cast(size, INT64)), marker.output_type()
+    if earlier := given[1:]:  # The index and the row of each write before the loop.
+        rows = op.reshape(rows, op.join(op.length(rows, 0), op.Shape(earlier[1])))
+        rows = op.join(*(op.unsqueeze(row, [0]) for row in earlier[1::2]), rows)
+        given = [op.join(*map(op.flat, [*earlier[::2], given[0]]))]
+    elif row_shape := marker.attribute("row_shape"):
+        rows = _with_row_shape(op, marker, rows, np.array(json.loads(row_shape), np.int64))
+    indices = op.cast(checked_indices(op, marker, op.flat(given[0])), INT64) if given else None
+    count = op.maximum(size, op.length(rows, 0) if indices is None else _count_of(op, indices))
+    if not marker.attribute("may_grow"):
+        count = marker.checked(
+            op, count, op.all_of(op.Equal(count, size)), "a write is past the end of its TensorArray"
+        )
+    if indices is not None:
+        return [_stitched(op, rows, indices, count, dtype)]
+    return [op.join(rows, op.zeros(op.shape_with(rows, 0, op.Sub(count, op.length(rows, 0))), dtype))]

@@ -2,54 +2,59 @@
 
 from typing import Any
 
-import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, constant, our_node, with_axes
+from onnx_ops.graph.builder import BOOL, INT32, INT64, STRING, Builder
 from onnx_ops.graph.facts import UnprovenError, made_by, operand
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker, tensorflow_type
-from onnx_ops.tensorflow.translations.building import DYNAMIC_SHAPES_FROM, texts
-
-_CAST_TO_STRING_FROM = 9
+from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
+from onnx_ops.tensorflow.translations.registry import Condition, translates
 
 
+@translates("AsString", opset=9, becomes="`Cast`")
 def as_string(op: Builder, marker: Marker) -> Outputs:
     """tf2onnx makes a Cast of every form, whose text is TensorFlow's only for plain integers."""
     x, x_type = marker.input(), marker.input_type()
+    if x_type == STRING and marker.attribute("width", -1) <= 0:
+        return [x]
     if x_type.is_floating_point():
         raise UnprovenError("ONNX writes floats in another way")
     if marker.attribute("width", -1) > 0 or marker.attribute("fill"):
         raise UnprovenError("ONNX has no width and no fill")
-    if x_type == ir.DataType.BOOL:
-        return [op.Gather(texts(op, ["false", "true"]), op.Cast(x, to=ir.DataType.INT32))]
-    marker.require_opset(_CAST_TO_STRING_FROM)
-    return [op.Cast(x, to=ir.DataType.STRING)]
+    if x_type == BOOL:
+        return [op.Gather(op.constant(["false", "true"]), op.Cast(x, to=INT32))]
+    return [op.Cast(x, to=STRING)]
 
 
+@translates(
+    "StringToHashBucketFast",
+    "StringToHashBucketStrong",
+    becomes="`HashBucket`, of the integers if it hashes their text",
+)
 def bucket(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
     if (text := made_by(x, "Cast")) and (source_type := operand(text).dtype) and source_type.is_integer():
         x = operand(text)
-    return our_node(op, "HashBucket", x, buckets=marker.attribute("num_buckets"), key=marker.attribute("key"))
+    return op.ours("HashBucket", x, buckets=marker.attribute("num_buckets"), key=marker.attribute("key"))
 
 
+@translates("Fingerprint", opset=11, becomes="`Fingerprint`")
 def fingerprint(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
     if (method := marker.constant(1)) is None or method.item() != b"farmhash64":
         raise UnprovenError("its method must be the constant 'farmhash64'")
-    words = op.Cast(*our_node(op, "Fingerprint", marker.input()), to=ir.DataType.UINT64)
-    column = with_axes(op, "Unsqueeze", words, [1], marker.opset)
-    shifted = op.BitShift(column, constant(op, range(0, 64, 8), np.uint64), direction="RIGHT")
+    words = op.Cast(*op.ours("Fingerprint", marker.input()), to=ir.DataType.UINT64)
+    column = op.unsqueeze(words, [1])
+    shifted = op.BitShift(column, list(range(0, 64, 8)), direction="RIGHT")
     return [op.Cast(shifted, to=ir.DataType.UINT8)]
 
 
-def joins_a_fingerprint(node: Any) -> bool:
+def _joins_a_fingerprint(node: Any) -> bool:
     """For one of tf2onnx's Bitcast nodes: whether it makes one integer of a fingerprint's bytes."""
-    is_word = node.output_dtypes[0] in (ir.DataType.INT64, ir.DataType.UINT64)
+    is_word = node.output_dtypes[0] in (INT64, ir.DataType.UINT64)
     return is_word and tensorflow_type(node.inputs[0]) == "Fingerprint"
 
 
+@translates("Bitcast", when=Condition("of a fingerprint, to 64 bits", _joins_a_fingerprint), becomes="`Fingerprint`")
 def whole_fingerprint(op: Builder, marker: Marker) -> Outputs:
     words = marker.input()
     for step in ("Cast", "BitShift", "Unsqueeze", "Cast"):

@@ -1,26 +1,45 @@
 """The TensorFlow ops that are each one node of ours."""
 
-from onnx_ops.graph.editing import Builder, our_node
-from onnx_ops.graph.facts import UnprovenError
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import FLOAT, Builder
+from onnx_ops.graph.facts import UnprovenError, rank_of
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.graph.rules.tensorflow_nodes import as_index_type, tensorflow_list_diff
-from onnx_ops.tensorflow.markers import Marker
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import translates
+
+_SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
+def _with_two_zeros(op: Builder, x: ir.Value) -> ir.Value:
+    """Keys for 16-bit floats, among which TensorFlow keeps -0 apart from 0. No such float equals the one for -0."""
+    wide = op.Cast(op.rounded(x, op.type_of(x) or FLOAT), to=FLOAT)
+    return op.Where(op.And(op.Equal(wide, 0), op.Less(op.Reciprocal(wide), 0)), -1e-30, wide)
+
+
+@translates("ListDiff", becomes="`ListDiff`")
 def list_diff(op: Builder, marker: Marker) -> Outputs:
-    return tensorflow_list_diff(op, marker.node)
+    if marker.input_type() not in _SHORT_FLOATS:
+        return tensorflow_list_diff(op, marker.node)
+    _, positions = op.ours("ListDiff", *(_with_two_zeros(op, each) for each in marker.inputs), outputs=2)
+    return op.Gather(marker.input(), positions), as_index_type(op, marker.node, positions)
 
 
+@translates("InvertPermutation", becomes="`InvertPermutation`")
 def invert_permutation(op: Builder, marker: Marker) -> Outputs:
-    return our_node(op, "InvertPermutation", marker.input())
+    return op.ours("InvertPermutation", marker.input())
 
 
+@translates("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", becomes="`Unique` with `sorted=0`")
 def unique(op: Builder, marker: Marker) -> Outputs:
-    axis = None
-    if len(marker.node.inputs) > 1 and marker.input_rank() != 1:
+    x, axis = marker.input(), None
+    if len(marker.inputs) > 1 and rank_of(x) != 1:
         axes = marker.constant(1)
         if axes is None or axes.size > 1:
             raise UnprovenError("its axis must be one constant")
         axis = axes.item() if axes.size else None
-    values, _, inverse, counts = our_node(op, "Unique", marker.input(), outputs=4, sorted=0, axis=axis)
+    keys = _with_two_zeros(op, x) if marker.input_type() in _SHORT_FLOATS else x
+    values, firsts, inverse, counts = op.ours("Unique", keys, outputs=4, sorted=0, axis=axis)
+    values = values if keys is x else op.Gather(x, firsts, axis=axis or 0)
     return values, as_index_type(op, marker.node, inverse), as_index_type(op, marker.node, counts)

@@ -5,18 +5,18 @@ import onnx_ir as ir
 import tensorflow as tf
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.editing import Builder, constant, our_node
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.builder import STRING, Builder
+from onnx_ops.graph.facts import UnprovenError, rank_of
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
-from onnx_ops.tensorflow.translations.building import texts, vector
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import translates
 
 _NEGATIVE_INDICES_FROM = 11
 _UNFILLED = "not filled yet; create it outside the function"
 
 
 def _tensorflow_type(element_type: ir.DataType) -> tf.DType:
-    return tf.string if element_type == ir.DataType.STRING else tf.as_dtype(element_type.numpy())
+    return tf.string if element_type == STRING else tf.as_dtype(element_type.numpy())
 
 
 def _contents(marker: Marker) -> tuple[Array, Array]:
@@ -27,15 +27,11 @@ def _contents(marker: Marker) -> tuple[Array, Array]:
         raise UnprovenError(f"its table is {_UNFILLED}") from None
     except tf.errors.OpError as error:
         raise UnprovenError(f"its table can't be read: {error.message}") from None
-    if marker.input_rank(2) or keys.size != len(keys) or values.size != len(values):
+    if rank_of(marker.input(2)) or keys.size != len(keys) or values.size != len(values):
         raise UnprovenError("its table's keys, values and default must be scalars")
     # A DenseHashTable lists its empty key once for each free slot.
     distinct, first = np.unique(keys.ravel(), return_index=True)
     return distinct, values.ravel()[first]
-
-
-def _stored(op: Builder, array: Array) -> ir.Value:
-    return texts(op, array) if array.dtype == object else constant(op, array, array.dtype)
 
 
 def _counts_up_from(default: Array, values: Array) -> bool:
@@ -43,20 +39,22 @@ def _counts_up_from(default: Array, values: Array) -> bool:
     return values.dtype == np.int64 and np.array_equal(np.sort(values), default + 1 + np.arange(values.size))
 
 
+@translates("LookupTableFindV2", becomes="`IndexOf`, then `Gather` or `Add`")
 def find(op: Builder, marker: Marker) -> Outputs:
     keys, values = _contents(marker)
     if (default := marker.constant(2)) is not None and _counts_up_from(default, values):
-        [places] = our_node(op, "IndexOf", marker.input(1), _stored(op, keys[np.argsort(values)]))
-        return [op.Add(places, constant(op, default + 1))]
-    [places] = our_node(op, "IndexOf", marker.input(1), _stored(op, keys))
-    if marker.opset < _NEGATIVE_INDICES_FROM:
-        with_default = op.Concat(vector(op, marker.input(2)), _stored(op, values), axis=0)
-        return [op.Gather(with_default, op.Add(places, constant(op, 1)))]
+        [places] = op.ours("IndexOf", marker.input(1), op.constant(keys[np.argsort(values)]))
+        return [op.Add(places, int(default) + 1)]
+    [places] = op.ours("IndexOf", marker.input(1), op.constant(keys))
+    if op.opset < _NEGATIVE_INDICES_FROM:
+        with_default = op.join(op.flat(marker.input(2)), op.constant(values))
+        return [op.Gather(with_default, op.Add(places, 1))]
     # The place of a missing key is -1.
-    return [op.Gather(op.Concat(_stored(op, values), vector(op, marker.input(2)), axis=0), places)]
+    return [op.Gather(op.join(op.constant(values), op.flat(marker.input(2))), places)]
 
 
+@translates("LookupTableSizeV2", becomes="a constant")
 def size(op: Builder, marker: Marker) -> Outputs:
     if not (count := marker.table().size):
         raise UnprovenError(f"its table is empty, or {_UNFILLED}")
-    return [constant(op, count)]
+    return [op.constant(count)]

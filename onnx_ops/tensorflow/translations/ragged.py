@@ -1,46 +1,134 @@
-"""Padding a ragged matrix. tf2onnx's own graph fails when there are no values, as after splitting blank text."""
-
-from typing import Any
+"""Ragged tensors: values, and for each ragged axis the splits at which its rows start. All splits here are int64."""
 
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, constant, with_axes
+from onnx_ops.graph.builder import HIGHEST, INT64, Builder
+from onnx_ops.graph.facts import UnprovenError
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
-from onnx_ops.tensorflow.translations.building import DYNAMIC_SHAPES_FROM, END, count_to, sliced, vector
-
-_INT64 = ir.DataType.INT64
-
-
-def is_matrix(node: Any) -> bool:
-    """For one of tf2onnx's nodes: whether it has one ragged axis, and scalar values."""
-    partitions = list(node.get_attr_value("row_partition_types"))
-    is_simple = partitions in ([b"ROW_SPLITS"], [b"FIRST_DIM_SIZE", b"VALUE_ROWIDS"])
-    return bool(is_simple and node.graph.get_rank(node.input[1]) == 1)
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.shapes import range_length
+from onnx_ops.tensorflow.translations.validation import all_within, neighbours
 
 
-def _row_lengths(op: Builder, marker: Marker) -> ir.Value:
-    if len(marker.attribute("row_partition_types")) == 1:
-        splits = op.Cast(marker.input(3), to=_INT64)
-        lengths: ir.Value = op.Sub(sliced(op, splits, 1, END), sliced(op, splits, 0, -1))
-    else:
-        # With each row's number listed once more, and one past the last, no count is missing and no list is empty.
-        every_row = count_to(op, op.Add(op.Cast(marker.input(3), to=_INT64), constant(op, 1)))
-        *_, counts = op.Unique(op.Concat(every_row, op.Cast(marker.input(4), to=_INT64), axis=0), _outputs=4)
-        lengths = op.Sub(sliced(op, counts, 0, -1), constant(op, 1))
-    return lengths
+def row_lengths(op: Builder, splits: ir.Value) -> ir.Value:
+    starts, ends = neighbours(op, splits)
+    return op.Sub(ends, starts)
 
 
+def longest(op: Builder, lengths: ir.Value) -> ir.Value:
+    """As a vector of one element, which is 0 if there are none."""
+    return op.ReduceMax(op.join(lengths, [0]))
+
+
+def value_rows(op: Builder, splits: ir.Value) -> ir.Value:
+    """The row that each value is in."""
+    return op.ours("SearchSorted", op.slice(splits, 1, HIGHEST), op.arange(op.Gather(splits, -1)), side="right")[0]
+
+
+def splits_of_rows(op: Builder, rows: ir.Value, count: ir.Value) -> ir.Value:
+    """From the row of each value, in ascending order, and the number of rows."""
+    return op.ours("SearchSorted", rows, op.arange(op.Add(count, 1)))[0]
+
+
+def _splits_of_lengths(op: Builder, lengths: ir.Value) -> ir.Value:
+    return op.CumSum(op.join([0], lengths), 0)
+
+
+def _rows_and_columns(op: Builder, splits: ir.Value) -> tuple[ir.Value, ir.Value]:
+    rows = value_rows(op, splits)
+    return rows, op.Sub(op.positions(rows), op.Gather(splits, rows))
+
+
+def padded_positions(op: Builder, splits: ir.Value, rows: ir.Value, width: ir.Value) -> ir.Value:
+    """The positions of the first `width` values of these rows, along a new last axis.
+
+    Padding has the position after the last value. In the same way, the row after the last is one of only padding.
+    """
+    end = op.slice(splits, -1, HIGHEST)
+    rows, splits = op.unsqueeze(rows, [-1]), op.join(splits, end)
+    positions = op.Add(op.Gather(splits, rows), op.arange(width))
+    return op.Where(op.Less(positions, op.Gather(splits, op.Add(rows, 1))), positions, end)
+
+
+def _nested_splits(op: Builder, marker: Marker) -> list[ir.Value]:
+    """Those of a RaggedTensorToTensor, which may give each value's row instead."""
+    nested: list[ir.Value] = []
+    count = None
+    for kind, given in zip(marker.attribute("row_partition_types"), marker.inputs[3:], strict=True):
+        given = op.cast(given, INT64)
+        if kind == "FIRST_DIM_SIZE":
+            count = given
+            continue
+        if kind != "ROW_SPLITS" and (kind != "VALUE_ROWIDS" or count is None):
+            raise UnprovenError(f"its rows are given as {kind}")
+        nested.append(given if kind == "ROW_SPLITS" or count is None else splits_of_rows(op, given, count))
+        count = op.Gather(given, -1) if kind == "ROW_SPLITS" else op.Size(given)
+    return nested
+
+
+def _checked_values(op: Builder, marker: Marker, values: ir.Value, splits: ir.Value) -> ir.Value:
+    fits = op.at_most(op.Gather(splits, -1), op.dimension(values, 0))
+    return marker.checked(op, values, fits, "its rows have more values than there are")
+
+
+@translates("RaggedTensorToTensor", opset=11)
 def to_tensor(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
-    values, lengths = marker.input(1), _row_lengths(op, marker)
-    padded_lengths = op.Concat(lengths, constant(op, [0]), axis=0)
-    natural = op.Concat(op.Shape(lengths), op.ReduceMax(padded_lengths), axis=0)
-    asked = op.Cast(marker.input(0), to=_INT64)
-    shape = op.Where(op.Less(asked, constant(op, 0)), natural, asked)
-    rows, columns = (count_to(op, op.Gather(shape, constant(op, axis))) for axis in (0, 1))
-    rows = op.Where(op.Less(rows, op.Size(lengths)), rows, op.Size(lengths))
-    rows = with_axes(op, "Unsqueeze", rows, [1], marker.opset)
-    starts = op.Gather(op.CumSum(padded_lengths, constant(op, 0), exclusive=1), rows)
-    positions = op.Where(op.Less(columns, op.Gather(padded_lengths, rows)), op.Add(starts, columns), op.Size(values))
-    return [op.Gather(op.Concat(values, vector(op, marker.input(2)), axis=0), positions)]
+    nested, asked = _nested_splits(op, marker), op.flat(op.cast(marker.input(0), INT64))
+    count = op.Sub(op.Shape(nested[0]), 1)
+    natural = op.join(count, *(longest(op, row_lengths(op, splits)) for splits in nested))
+    asked = op.slice(asked, 0, len(nested) + 1)  # A shape of unknown rank is one -1.
+    shape = op.Where(op.Less(asked, 0), natural, asked)
+    positions = op.minimum(op.arange(op.Gather(shape, 0)), count)
+    for axis, splits in enumerate(nested, 1):
+        positions = padded_positions(op, splits, positions, op.Gather(shape, axis))
+    values = _checked_values(op, marker, marker.input(1), nested[-1])
+    used = op.slice_axes(values, [0], op.slice(nested[-1], -1, HIGHEST), [0])
+    return [op.Gather(op.join(used, op.Expand(marker.input(2), op.shape_with(values, 0, [1]))), positions)]
+
+
+def _uniform_splits(op: Builder, x: ir.Value, axis: int) -> ir.Value:
+    """Those of an axis of a dense tensor, whose earlier axes are taken as one."""
+    count = op.Gather(op.product(op.slice(op.Shape(x), 0, axis)), 0)
+    return op.Mul(op.arange(op.Add(count, 1)), op.dimension(x, axis))
+
+
+@translates("RaggedTensorToSparse", opset=11)
+def to_sparse(op: Builder, marker: Marker) -> Outputs:
+    *given, values = marker.inputs
+    nested = [op.cast(splits, INT64) for splits in given]
+    shape = [op.Sub(op.Shape(nested[0]), 1), *(longest(op, row_lengths(op, splits)) for splits in nested)]
+    values = _checked_values(op, marker, values, nested[-1])
+    nested += [_uniform_splits(op, values, axis) for axis in range(1, marker.rank(len(given)))]
+    indices = None
+    for splits in nested:
+        rows, columns = _rows_and_columns(op, splits)
+        indices = op.join(op.column(rows) if indices is None else op.Gather(indices, rows), op.column(columns), axis=1)
+    return indices, op.flat(values), op.join(*shape, op.later_lengths(values, 0))
+
+
+@translates("RaggedGather", opset=11)
+def gather(op: Builder, marker: Marker) -> Outputs:
+    *given, values, indices = marker.inputs
+    dense_axes = range(1, len(marker.node.outputs) - len(given))
+    results = [_uniform_splits(op, indices, axis) for axis in dense_axes]
+    picked = op.flat(op.cast(indices, INT64))
+    picked = marker.checked(
+        op, picked, all_within(op, picked, op.Sub(op.Size(given[0]), 1)), "an index is out of range"
+    )
+    for splits in (op.cast(each, INT64) for each in given):
+        results.append(_splits_of_lengths(op, op.Gather(row_lengths(op, splits), picked)))
+        rows, columns = _rows_and_columns(op, results[-1])
+        picked = op.Add(op.Gather(op.Gather(splits, picked), rows), columns)
+    return *(op.cast(splits, marker.output_type()) for splits in results), op.Gather(values, picked)
+
+
+@translates("RaggedRange", opset=11)
+def ranges(op: Builder, marker: Marker) -> Outputs:
+    starts, limits, deltas = (op.flat(each) for each in marker.inputs)
+    deltas = marker.checked(op, deltas, op.all_of(op.differs(deltas, 0)), "a delta is 0")
+    lengths = range_length(op, starts, limits, deltas)
+    splits = _splits_of_lengths(op, lengths)
+    rows, columns = _rows_and_columns(op, splits)
+    start, delta = (op.Gather(op.Expand(each, op.Shape(lengths)), rows) for each in (starts, deltas))
+    return op.cast(splits, marker.output_type()), op.Add(start, op.Mul(op.cast(columns, marker.output_type(1)), delta))

@@ -1,7 +1,7 @@
 """`tf.sort` and `tf.argsort`, which are a TopKV2 of a whole row.
 
 To sort along another axis, TensorFlow swaps it with the last before and after. To sort upwards, it reverses the
-order of the values before and after. `absorb_surroundings` takes those steps out of tf2onnx's graph.
+order of the values before and after. `_absorb_surroundings` takes those steps out of tf2onnx's graph.
 """
 
 from typing import Any
@@ -9,21 +9,23 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, our_node
+from onnx_ops.graph.builder import INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.adapter.stages import Stage
+from onnx_ops.tensorflow.loading.constants import SLICE_MASKS
+from onnx_ops.tensorflow.translations.registry import Condition, translates, value_of
 
 _AXIS, _DESCENDING = "marker_axis", "marker_descending"
-_SLICE_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask")
 
 
-def _value_of(node: Any) -> Any:
-    return node.get_tensor_value() if node.is_const() else None
+def _listed(node: Any) -> Any:
+    return None if (array := value_of(node)) is None else array.tolist()
 
 
 def _swapped_axis(node: Any) -> int | None:
     """The axis that a node swaps with the last, if that is all that it does."""
-    if node.type != "Transpose" or not (order := _value_of(node.inputs[1])):
+    if node.type != "Transpose" or not (order := _listed(node.inputs[1])):
         return None
     axis: int = order[-1]
     swap = {axis: len(order) - 1, len(order) - 1: axis}
@@ -33,17 +35,17 @@ def _swapped_axis(node: Any) -> int | None:
 def _is_length(count: Any, tensor: str, axis: int) -> bool:
     shape = count.graph.get_shape(tensor)
     if count.is_const():
-        return bool(shape and _value_of(count) == shape[axis])
+        return bool(shape and _listed(count) == shape[axis])
     if count.type == "Size":
         return bool(count.input == [tensor] and shape and len(shape) == 1)
-    if count.type != "StridedSlice" or any(count.get_attr_value(mask) for mask in _SLICE_MASKS):
+    if count.type != "StridedSlice" or any(count.get_attr_value(mask) for mask in SLICE_MASKS):
         return False
-    lengths, start = count.inputs[0], _value_of(count.inputs[1])
+    lengths, start = count.inputs[0], _listed(count.inputs[1])
     places = [[axis], [axis % len(shape)], [axis % len(shape) - len(shape)]] if shape else [[axis]]
     return lengths.type == "Shape" and lengths.input == [tensor] and start in places
 
 
-def is_of_whole_rows(node: Any) -> bool:
+def _is_of_whole_rows(node: Any) -> bool:
     """For one of tf2onnx's TopKV2 nodes."""
     rows, count = node.inputs
     axis = _swapped_axis(rows)
@@ -59,8 +61,8 @@ def _reversed_from(node: Any) -> str | None:
     elif dtype.is_integer() and node.type == "Sub":
         left, right = node.inputs
         if not dtype.is_signed():
-            source = node.input[1] if _value_of(left) == np.iinfo(dtype.numpy()).max else None
-        elif left.type == "Neg" and _value_of(right) == 1:
+            source = node.input[1] if _listed(left) == np.iinfo(dtype.numpy()).max else None
+        elif left.type == "Neg" and _listed(right) == 1:
             source = left.input[0]
     return source
 
@@ -78,7 +80,7 @@ def _reversal_of(graph: Any, tensor: str) -> Any:
     return reader if reader and _reversed_from(reader) == tensor else None
 
 
-def absorb_surroundings(node: Any) -> None:
+def _absorb_surroundings(node: Any) -> None:
     """A step is absorbed only if it is undone on each output that is read. Otherwise it stays, and is as right."""
     graph, source = node.graph, node.input[0]
     ends = {output: output for output in node.output if graph.find_output_consumers(output)}
@@ -99,7 +101,22 @@ def absorb_surroundings(node: Any) -> None:
         graph.replace_all_inputs(end, output)
 
 
+@translates(
+    "TopKV2",
+    when=Condition("of whole rows: `tf.sort` and `tf.argsort`", _is_of_whole_rows),
+    stage=Stage.BEFORE_REWRITERS,
+    becomes="`Sort`",
+    amend=_absorb_surroundings,
+)
 def sort(op: Builder, marker: Marker) -> Outputs:
     settings = {"axis": marker.attribute(_AXIS, -1), "descending": marker.attribute(_DESCENDING, 1)}
-    values, indices = our_node(op, "Sort", marker.input(), outputs=2, **settings)
-    return values, indices if marker.output_type(1) == ir.DataType.INT64 else op.Cast(indices, to=marker.output_type(1))
+    values, indices = op.ours("Sort", marker.input(), outputs=2, **settings)
+    return values, op.cast(indices, marker.output_type(1))
+
+
+@translates("TopKV2", opset=10, becomes="`TopK`")
+def top_k(op: Builder, marker: Marker) -> Outputs:
+    """tf2onnx takes every type through float32."""
+    count = op.flat(op.cast(marker.input(1), INT64))
+    values, indices = op.node("TopK", marker.input(), count, axis=-1, outputs=2)
+    return values, op.cast(indices, marker.output_type(1))

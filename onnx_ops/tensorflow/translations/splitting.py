@@ -2,63 +2,66 @@
 
 import string
 
-import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, constant, our_node
+from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.facts import UnprovenError
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
-from onnx_ops.tensorflow.translations.building import DYNAMIC_SHAPES_FROM, END, sliced, texts, vector
-from onnx_ops.tensorflow.translations.strings import replaced
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.text_kernels import (
+    NUL_REASON,
+    RESERVED,
+    STAND_IN,
+    escaped,
+    replaced,
+    split,
+    text_input,
+    unescaped,
+)
 
-# One byte stands in for a longer separator. Where the text has that byte itself, it is escaped meanwhile.
-_STAND_IN = "\x01"
-_ESCAPES = (("\x02", "\x02\x03"), (_STAND_IN, "\x02\x04"))
-_RESERVED = frozenset("".join(plain + escaped for plain, escaped in _ESCAPES))
 
-
-def _split(op: Builder, x: ir.Value, delimiters: ir.Value, skip_empty: bool) -> list[ir.Value]:
-    return our_node(op, "StringSplit", x, delimiters, constant(op, [skip_empty], np.bool_), outputs=3)
-
-
+@translates("StringSplit", opset=9, becomes="string kernels")
 def split_at_any_byte(op: Builder, marker: Marker) -> Outputs:
-    return _split(op, marker.input(), vector(op, marker.input(1)), bool(marker.attribute("skip_empty", 1)))
+    return split(
+        op, text_input(op, marker), op.flat(text_input(op, marker, 1)), bool(marker.attribute("skip_empty", 1))
+    )
+
+
+def _without_width_if_empty(op: Builder, shape: ir.Value, change: int) -> ir.Value:
+    """The shape with that many more columns, unless it has no rows."""
+    return op.Add(shape, op.Mul([0, change], op.Sign(op.slice(shape, 0, 1))))
 
 
 def _split_keeping_empty(op: Builder, x: ir.Value, byte: str) -> list[ir.Value]:
     """The kernel finds no token in "", and TensorFlow one. So each string gets a first token, to be dropped."""
-    indices, tokens, shape = _split(op, replaced(op, x, r"\A", byte.replace("\\", r"\\"), 0), texts(op, [byte]), False)
-    is_real = op.Greater(vector(op, sliced(op, indices, 1, END, axis=1)), constant(op, 0))
-    one_column = constant(op, [0, 1])
-    is_batch_filled = op.Cast(op.Cast(shape, to=ir.DataType.BOOL), to=ir.DataType.INT64)
-    return [
-        op.Sub(op.Compress(indices, is_real, axis=0), one_column),
-        op.Compress(tokens, is_real, axis=0),
-        op.Sub(shape, op.Mul(one_column, is_batch_filled)),
-    ]
+    indices, tokens, shape = split(op, replaced(op, x, r"\A", byte.replace("\\", r"\\"), 0), [byte], False)
+    is_real = op.Greater(op.Gather(indices, 1, axis=1), 0)
+    kept = op.Sub(op.Compress(indices, is_real, axis=0), [0, 1])
+    return [kept, op.Compress(tokens, is_real, axis=0), _without_width_if_empty(op, shape, -1)]
 
 
 def _split_at_text(op: Builder, x: ir.Value, separator: str) -> list[ir.Value]:
-    if _RESERVED.intersection(separator):
+    if RESERVED.intersection(separator):
         raise UnprovenError("a separator of several bytes must not hold the control characters 1 to 4")
-    for plain, escaped in _ESCAPES:
-        x = replaced(op, x, plain, escaped)
     pattern = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
-    indices, tokens, shape = _split_keeping_empty(op, replaced(op, x, pattern, _STAND_IN), _STAND_IN)
-    for plain, escaped in reversed(_ESCAPES):
-        tokens = replaced(op, tokens, escaped, plain)
-    return [indices, tokens, shape]
+    indices, tokens, shape = _split_keeping_empty(op, replaced(op, escaped(op, x), pattern, STAND_IN), STAND_IN)
+    return [indices, unescaped(op, tokens), shape]
 
 
+@translates("StringSplitV2", opset=11, becomes="string kernels")
 def split_at_separator(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
+    if (most := marker.attribute("maxsplit", -1)) > 0:
+        raise UnprovenError("onnxruntime-extensions has no maxsplit")
+    if most == 0:
+        x = marker.input()
+        indices = op.Mul(op.column(op.positions(x)), [1, 0])
+        return indices, x, _without_width_if_empty(op, op.join(op.Shape(x), [0]), 1)
     if (given := marker.constant(1)) is None:
         raise UnprovenError("its separator must be a constant")
-    if marker.attribute("maxsplit", -1) > 0:
-        raise UnprovenError("onnxruntime-extensions has no maxsplit")
-    separator: bytes = given.item()
+    x, separator = text_input(op, marker), given.item()
+    if b"\0" in separator:
+        raise UnprovenError(NUL_REASON)
     if not separator:
-        return _split(op, marker.input(), texts(op, [string.whitespace]), True)
-    split = _split_keeping_empty if len(separator) == 1 else _split_at_text
-    return split(op, marker.input(), separator.decode())
+        return split(op, x, [string.whitespace], True)
+    return (_split_keeping_empty if len(separator) == 1 else _split_at_text)(op, x, separator.decode())

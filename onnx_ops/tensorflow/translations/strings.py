@@ -1,127 +1,125 @@
-"""String ops, from the kernels of onnxruntime-extensions, with their differences from TensorFlow worked around."""
+"""Comparing, joining, replacing and parsing strings."""
 
-import string
+from functools import reduce
 
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Builder, constant, our_node, with_axes
+from onnx_ops.graph.builder import HIGHEST, INT64, Builder
 from onnx_ops.graph.facts import UnprovenError
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.tensorflow.markers import Marker
-from onnx_ops.tensorflow.translations.building import (
-    DYNAMIC_SHAPES_FROM,
-    END,
-    count_to,
-    ragged_rows,
-    reshaped,
-    sliced,
-    texts,
-    vector,
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.patterns import portable
+from onnx_ops.tensorflow.translations.ragged import splits_of_rows, value_rows
+from onnx_ops.tensorflow.translations.registry import OF_STRINGS, translates
+from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, joined_rows, replaced, text_input
+
+_KERNELS = "string kernels"
+_DECIMAL, _HEXADECIMAL = (
+    r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?",
+    r"0x([[:xdigit:]]+\.?[[:xdigit:]]*|\.[[:xdigit:]]+)(p[+-]?\d+)?",
 )
+_FLOAT = rf"(?i)[+-]?({_DECIMAL}|{_HEXADECIMAL}|inf(inity)?|nan(\(\w*\))?)"
 
 
-def equal(op: Builder, marker: Marker) -> Outputs:
-    """Compares numbers that stand for the strings: ONNX's Equal takes strings only from opset 19."""
+def _equal(op: Builder, marker: Marker) -> ir.Value:
     for index in (0, 1):
         if (word := marker.constant(index)) is not None and word.ndim == 0:
-            return our_node(op, "IsIn", marker.input(1 - index), marker.input(index))
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
-    x, y = vector(op, marker.input(0)), vector(op, marker.input(1))
-    _, _, numbers = our_node(op, "Unique", op.Concat(x, y, axis=0), outputs=3, sorted=0)
-    parts = op.Slice(numbers, constant(op, [0]), op.Shape(x)), op.Slice(numbers, op.Shape(x), constant(op, [END]))
-    left, right = (reshaped(op, part, op.Shape(marker.input(i)), marker.opset) for i, part in enumerate(parts))
-    return [op.Equal(left, right)]
+            return op.ours("IsIn", marker.input(1 - index), marker.input(index))[0]
+    x, y = (op.flat(each) for each in marker.inputs)
+    _, _, numbers = op.ours("Unique", op.join(x, y), outputs=3, sorted=0)
+    parts = op.slice_axes(numbers, [0], op.Shape(x), [0]), op.slice_axes(numbers, op.Shape(x), [HIGHEST], [0])
+    return op.Equal(*map(op.reshape_like, parts, marker.inputs))
 
 
-def not_equal(op: Builder, marker: Marker) -> Outputs:
-    return [op.Not(*equal(op, marker))]
+@translates("Equal", "NotEqual", when=OF_STRINGS, becomes="`IsIn` or `Unique`")
+def equality(op: Builder, marker: Marker) -> Outputs:
+    """Compares numbers that stand for the strings: ONNX's Equal takes strings only from opset 19."""
+    return [_equal(op, marker) if marker.op_type == "Equal" else op.Not(_equal(op, marker))]
 
 
-def _joined_rows(op: Builder, marker: Marker, rows: ir.Value, shape: ir.Value) -> ir.Value:
-    """Joins each row of a matrix. The kernel crashes the process if there are none, so it gets a spare one."""
-    spare = op.Expand(texts(op, [[""]]), op.Concat(constant(op, [1]), sliced(op, op.Shape(rows), 1, 2), axis=0))
-    separator = texts(op, [marker.attribute("separator", "")])
-    [joined] = our_node(op, "StringJoin", op.Concat(rows, spare, axis=0), separator, constant(op, [1]))
-    return reshaped(op, sliced(op, joined, 0, -1), shape, marker.opset)
-
-
+@translates("StringJoin", "Add", "AddV2", when=OF_STRINGS, opset=11, becomes=_KERNELS)
 def join(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
-    inputs = [marker.input(index) for index in range(len(marker.node.inputs))]
-    broadcast = constant(op, False, np.bool_)
-    for each in inputs:
-        broadcast = op.Expand(broadcast, op.Shape(each))
-    shape = op.Shape(broadcast)
-    columns = [with_axes(op, "Unsqueeze", vector(op, op.Expand(each, shape)), [1], marker.opset) for each in inputs]
-    return [_joined_rows(op, marker, op.Concat(*columns, axis=1), shape)]
+    inputs = [text_input(op, marker, index) for index in range(len(marker.inputs))]
+    shape = op.Shape(reduce(lambda broadcast, x: op.Expand(broadcast, op.Shape(x)), inputs, op.constant(False)))
+    rows = op.join(*(op.column(op.flat(op.Expand(x, shape))) for x in inputs), axis=1)
+    return [op.reshape(joined_rows(op, rows, marker.attribute("separator", "")), shape)]
 
 
+@translates("ReduceJoin", opset=11, becomes=_KERNELS)
 def reduce_join(op: Builder, marker: Marker) -> Outputs:
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
-    x, rank, given = marker.input(), marker.input_rank(), marker.constant(1)
-    if rank is None or given is None:
-        raise UnprovenError("its input's rank must be known, and its axes constant")
-    if not given.size:
-        return [op.Identity(x)]
-    axes = [axis % rank for axis in given.ravel().tolist()]
-    kept = [axis for axis in range(rank) if axis not in axes]
+    rank, axes = marker.rank(), [axis % marker.rank() for axis in marker.integers(1, "axes")]
+    if not axes:
+        return [marker.input()]
+    x, kept = text_input(op, marker), [axis for axis in range(rank) if axis not in axes]
     # The first axis that is listed varies fastest.
     rows = op.Flatten(op.Transpose(x, perm=[*kept, *reversed(axes)]), axis=len(kept))
-    joined = _joined_rows(op, marker, rows, op.Gather(op.Shape(x), constant(op, kept)))
-    return [with_axes(op, "Unsqueeze", joined, sorted(axes) if marker.attribute("keep_dims") else [], marker.opset)]
+    shape = op.Gather(op.Shape(x), np.array(kept, np.int64))
+    joined = op.reshape(joined_rows(op, rows, marker.attribute("separator", "")), shape)
+    return [op.unsqueeze(joined, sorted(axes) if marker.attribute("keep_dims") else [])]
 
 
+@translates("StringNGrams", opset=11, becomes=f"{_KERNELS} and `Sort`")
 def ngrams(op: Builder, marker: Marker) -> Outputs:
     """Makes those of each width in all rows at once, and then puts them back in their rows."""
-    marker.require_opset(DYNAMIC_SHAPES_FROM)
     if marker.attribute("pad_width") or marker.attribute("preserve_short_sequences"):
         raise UnprovenError("it must have no padding, and not preserve short sequences")
-    tokens, splits = marker.input(0), op.Cast(marker.input(1), to=ir.DataType.INT64)
-    rows, places = ragged_rows(op, tokens, splits), count_to(op, op.Size(tokens))
-    room = op.Sub(op.Gather(sliced(op, splits, 1, END), rows), places)
+    tokens, splits = text_input(op, marker), op.cast(marker.input(1), INT64)
+    rows = value_rows(op, splits)
+    places = op.positions(rows)
+    room = op.Sub(op.Gather(op.slice(splits, 1, HIGHEST), rows), places)
     joined, their_rows = [], []
     for width in marker.attribute("ngram_widths"):
-        starts = op.Compress(places, op.Greater(room, constant(op, width - 1)), axis=0)
-        windows = op.Add(with_axes(op, "Unsqueeze", starts, [1], marker.opset), constant(op, range(width)))
-        joined.append(_joined_rows(op, marker, op.Gather(tokens, windows), op.Shape(starts)))
+        starts = op.Compress(places, op.Greater(room, width - 1), axis=0)
+        windows = op.Gather(tokens, op.Add(op.column(starts), list(range(width))))
+        joined.append(joined_rows(op, windows, marker.attribute("separator", "")))
         their_rows.append(op.Gather(rows, starts))
-    sorted_rows, order = our_node(op, "Sort", op.Concat(*their_rows, axis=0), outputs=2)
-    [new_splits] = our_node(op, "SearchSorted", sorted_rows, count_to(op, op.Size(splits)))
-    return op.Gather(op.Concat(*joined, axis=0), order), op.Cast(new_splits, to=marker.output_type(1))
+    sorted_rows, order = op.ours("Sort", op.join(*their_rows), outputs=2)
+    new_splits = splits_of_rows(op, sorted_rows, op.Sub(op.Size(splits), 1))
+    return op.Gather(op.join(*joined), order), op.cast(new_splits, marker.output_type(1))
 
 
-def replaced(op: Builder, x: ir.Value, pattern: str, rewrite: str, everywhere: int = 1) -> ir.Value:
-    """Both TensorFlow and the kernel use RE2, but the kernel refuses an empty pattern."""
-    arguments = texts(op, [pattern or "(?:)"]), texts(op, [rewrite])
-    return our_node(op, "StringRegexReplace", x, *arguments, global_replace=everywhere)[0]
+def _is_empty(op: Builder, texts: ir.Value) -> ir.Value:
+    return op.all_of(*op.ours("IsIn", texts, [""]))
 
 
-def static_regex_replace(op: Builder, marker: Marker) -> Outputs:
-    pattern, rewrite = marker.attribute("pattern"), marker.attribute("rewrite")
-    return [replaced(op, marker.input(), pattern, rewrite, marker.attribute("replace_global", 1))]
+def _fed_pattern(op: Builder, marker: Marker) -> ir.Value:
+    """It can't be tried in advance, so the run fails unless it compiles and doesn't depend on Unicode's version."""
+    pattern = replaced(op, op.flat(text_input(op, marker, 1)), r"\A\z", "(?:)")
+    compiles = op.Not(_is_empty(op, replaced(op, op.constant([""]), replaced(op, pattern, r"\A", "|", 0), "matched")))
+    is_plain = op.Not(_is_empty(op, replaced(op, pattern, r"(?s).*\\[pP].*", "")))
+    cause = "a pattern that isn't constant must have no Unicode class, and compile in onnxruntime-extensions' RE2"
+    return marker.checked(op, pattern, op.And(compiles, is_plain), cause)
 
 
+@translates("StaticRegexReplace", "RegexReplace", opset=9, becomes=_KERNELS)
 def regex_replace(op: Builder, marker: Marker) -> Outputs:
-    pattern, rewrite = vector(op, marker.input(1)), vector(op, marker.input(2))
-    everywhere = marker.attribute("replace_global", 1)
-    return our_node(op, "StringRegexReplace", marker.input(), pattern, rewrite, global_replace=everywhere)
+    pattern: str | ir.Value
+    if marker.op_type == "StaticRegexReplace":
+        pattern, rewrite = portable(marker.attribute("pattern")), marker.attribute("rewrite")
+        if "\0" in rewrite:
+            raise UnprovenError(NUL_REASON)
+    else:
+        given, rewrite = marker.constant(1), op.flat(text_input(op, marker, 2))
+        pattern = _fed_pattern(op, marker) if given is None else portable(given.item().decode())
+    return [replaced(op, text_input(op, marker), pattern, rewrite, marker.attribute("replace_global", 1))]
 
 
-def _translated(op: Builder, x: ir.Value, old_letters: str, new_letters: str) -> ir.Value:
-    """TensorFlow changes the case of ASCII letters only, and the kernels for case change that of others too."""
-    for old, new in zip(old_letters, new_letters, strict=True):
-        x = replaced(op, x, old, new)
-    return x
-
-
-def lower(op: Builder, marker: Marker) -> Outputs:
-    return [_translated(op, marker.input(), string.ascii_uppercase, string.ascii_lowercase)]
-
-
-def upper(op: Builder, marker: Marker) -> Outputs:
-    return [_translated(op, marker.input(), string.ascii_lowercase, string.ascii_uppercase)]
-
-
+@translates("StringStrip", opset=9, becomes=_KERNELS)
 def strip(op: Builder, marker: Marker) -> Outputs:
-    return [replaced(op, marker.input(), r"\A[[:space:]]+|[[:space:]]+\z", "")]
+    return [replaced(op, text_input(op, marker), r"\A[[:space:]]+|[[:space:]]+\z", "")]
+
+
+@translates("StringToNumber", opset=9, becomes=f"`Cast`, and a check by {_KERNELS}")
+def to_number(op: Builder, marker: Marker) -> Outputs:
+    """ONNX Runtime's Cast reads as far as it can, so that "12 apples" is 12, and wraps a number that is too large."""
+    x, dtype = text_input(op, marker), marker.output_type()
+    number = _FLOAT if dtype.is_floating_point() else r"[+-]?\d+" if dtype.is_signed() else r"\+?\d+"
+    # The Cast itself fails on an empty string.
+    is_number = _is_empty(op, replaced(op, x, rf"\A[[:space:]]*(?:{number})[[:space:]]*\z", "", 0))
+    x = marker.checked(op, x, is_number, "a string is not a number")
+    if dtype.is_floating_point() or dtype.bitwidth == 64:
+        return [op.Cast(x, to=dtype)]
+    wide = op.Cast(x, to=INT64)
+    result = op.Cast(wide, to=dtype)
+    return [marker.checked(op, result, op.all_of(op.Equal(op.Cast(result, to=INT64), wide)), "a number is too large")]

@@ -1,17 +1,16 @@
 """Finds the lookup tables that a graph reads, and gives their contents."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import tensorflow as tf
 
 from onnx_ops.arrays.operands import Array
+from onnx_ops.tensorflow.loading.graph_defs import ancestors, node_of
 
 _CREATORS = ("HashTableV2", "MutableHashTableV2")
 _INITIALIZERS = ("InitializeTableV2", "InitializeTableFromTextFileV2", "LookupTableImportV2")
-_WRITERS = ("LookupTableInsertV2", "LookupTableRemoveV2")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def table_initializers(graph_def: Any) -> dict[str, str]:
     return {node.input[0]: node.name for node in graph_def.node if node.op in _INITIALIZERS and node.input[0] in static}
 
 
-def tables_of_graph(graph_def: Any, frozen: Any) -> list[Table]:
+def tables_of_graph(graph_def: Any, frozen: Any, weights: Mapping[str, Array]) -> list[Table]:
     """Those that `frozen` still reads, and whose initializers are in the graph that it was cut from."""
     needed = {node.name for node in frozen.node if node.op in _CREATORS}
     initializers = table_initializers(graph_def)
@@ -68,7 +67,8 @@ def tables_of_graph(graph_def: Any, frozen: Any) -> list[Table]:
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         tf.import_graph_def(graph_def, name="")
         for name in sorted(needed.intersection(initializers)):
-            session.run(initializers[name])
+            sources = ancestors(graph_def, [initializers[name]], through_control=True)
+            session.run(initializers[name], {key: x for key, x in weights.items() if node_of(key) in sources})
             creator = graph.get_operation_by_name(name)
             types = {"Tkeys": creator.get_attr("key_dtype"), "Tvalues": creator.get_attr("value_dtype")}
             keys, values = session.run(tf.raw_ops.LookupTableExportV2(table_handle=creator.outputs[0], **types))
@@ -78,33 +78,3 @@ def tables_of_graph(graph_def: Any, frozen: Any) -> list[Table]:
 
 def _fixed_table(node_name: str, keys: Array, values: Array) -> Table:
     return Table(node_name, len(keys), lambda _key_type, _value_type: (keys, values))
-
-
-def import_with_lookup_shapes(graph_def: Any) -> Any:
-    """A tf.Graph. Freezing loses the shapes of lookups, and tf2onnx guesses wrongly at those of their readers."""
-    lookups = [node for node in graph_def.node if node.op == "LookupTableFindV2"]
-    while True:
-        with tf.Graph().as_default() as graph:
-            tf.import_graph_def(graph_def, name="")
-        is_settled = True
-        for node in lookups:
-            lookup = graph.get_operation_by_name(node.name)
-            _, keys, default = lookup.inputs
-            if lookup.outputs[0].shape.rank is None and keys.shape.rank is not None and default.shape.rank == 0:
-                node.attr["_output_shapes"].Clear()
-                node.attr["_output_shapes"].list.shape.append(keys.shape.as_proto())
-                is_settled = False
-        if is_settled:
-            return graph
-
-
-def nodes_in(graph_def: Any) -> Iterator[Any]:
-    """Those of its functions too."""
-    return chain(graph_def.node, *(function.node_def for function in graph_def.library.function))
-
-
-def refuse_table_writes(frozen: Any) -> None:
-    """These ops have no outputs, so tf2onnx would drop them, and the lookups after them would be wrong."""
-    for node in nodes_in(frozen):
-        if node.op in _WRITERS:
-            raise ValueError(f"cannot convert {node.op} (node '{node.name}'): an ONNX model can't change a table")

@@ -1,0 +1,21 @@
+"""The table of lowerings, which each of their modules adds to."""
+
+from collections.abc import Callable, Sequence
+
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import Builder
+
+
+class InexpressibleError(Exception):
+    """Standard ops can't do what this node does. The message says why."""
+
+
+# Given a builder, a node and the type of its inputs, it returns a value for each output.
+Lowering = Callable[[Builder, ir.Node, ir.DataType], Sequence[ir.Value]]
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(op_type: str) -> Callable[[Lowering], Lowering]:
+    """Marks a function as the lowering of one of our ops. `lower` refuses an op that has none."""
+    return lambda lowering: LOWERINGS.setdefault(op_type, lowering)

@@ -1,0 +1,41 @@
+"""Makes a converted model's standard nodes compute in ONNX Runtime what the source frameworks do.
+
+Unlike the rules, these change results: they replace nodes that have no kernel, round integers, lose a NaN or stop the
+process, and one that is slow. They don't ask who wrote a node, so they also mend another converter's translations.
+"""
+
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import FLOAT, Builder
+from onnx_ops.graph.checks import check_behind
+from onnx_ops.graph.facts import operand
+from onnx_ops.graph.ranges import is_always
+from onnx_ops.graph.repairs import empty_input, floats, integers, selection, strings, widening
+from onnx_ops.graph.rules import sweep
+from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
+
+
+def _settle_check(op: Builder, node: ir.Node) -> Outputs | None:
+    if (check := check_behind(node.outputs[0])) is None:
+        return None
+    x, condition = check
+    if is_always(condition, True):
+        return [x]
+    if is_always(condition, False) and (failing := operand(node).producer() if node.op_type == "Squeeze" else node):
+        # ONNX Runtime would refuse to load it, also in a branch that is never taken. It can't foresee a random number.
+        never = op.Less(op.ReduceMin(op.RandomUniform(shape=[1]), keepdims=0), op.constant(-1, FLOAT))
+        return [op.checked(x, never, failing.name or "")]
+    return None
+
+
+def settle_checks(model: ir.Model) -> None:
+    """Take out each check that is proved to pass, and have one that must fail do so only when it runs."""
+    sweep(model, [Rule("its input", ("Squeeze", "Reshape"), _settle_check)])
+
+
+def repair(model: ir.Model) -> list[NearMiss]:
+    """In place. Returns the nodes that would still be wrong, with the reason."""
+    # Widening comes first, so that the others meet only types that have kernels.
+    _, left = sweep(model, widening.RULES)
+    _, more = sweep(model, (*integers.RULES, *floats.RULES, *empty_input.RULES, *selection.RULES, *strings.RULES))
+    return left + more

@@ -1,0 +1,57 @@
+"""Keeps empty input from the kernels of ONNX Runtime that end the process on it: LSTM, GRU and Einsum."""
+
+from functools import reduce
+
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import INT64, Builder
+from onnx_ops.graph.facts import attribute, operand
+from onnx_ops.graph.rules.rule import Outputs, Rule
+
+# The batch's axis in the sequence, its lengths and the two states, by input; and in each output.
+_INPUT_AXES, _OUTPUT_AXES = {0: 1, 4: 0, 5: 1, 6: 1}, (2, 1, 1)
+
+
+def _recurrent_layer(op: Builder, node: ir.Node) -> Outputs | None:
+    """An empty batch gets one sequence, whose results are cut off again."""
+    x, inputs = operand(node), list(node.inputs)
+    has_steps, has_batch = (isinstance(length, int) and length > 0 for length in list(x.shape or [None, None])[:2])
+    if attribute(node, "layout", 0) or (has_steps and has_batch):
+        return None
+    if not has_steps:
+        inputs[0] = op.checked(x, op.Less(0, op.dimension(x, 0)), "a recurrent layer needs at least one step")
+    if has_batch:
+        return op.like(node, *inputs)
+    batch = op.length(x, 1)
+    spare = op.Cast(op.Equal(batch, 0), to=INT64)
+    for index, axis in _INPUT_AXES.items():
+        if index < len(inputs) and (value := inputs[index]) is not None:
+            filler = op.filled(op.shape_with(value, axis, spare), 1, ir.DataType.INT32 if axis == 0 else x.dtype)
+            inputs[index] = op.join(value, filler, axis=axis)
+    results = zip(op.like(node, *inputs), _OUTPUT_AXES, strict=False)
+    return [op.slice_axes(result, [0], batch, [axis]) for result, axis in results]
+
+
+def _einsum(op: Builder, node: ir.Node) -> Outputs | None:
+    """With an empty operand the result is zeros. Operands that are longer by 2, where not 1, show its shape."""
+    operands = [operand(node, index) for index in range(len(node.inputs))]
+    if all(x.shape is not None and x.shape.is_static() and 0 not in x.shape for x in operands):
+        return None
+    if (dtype := operands[0].dtype) is None:
+        return None
+
+    def lengthened(op: Builder, x: ir.Value, by: int) -> ir.Value:
+        shape = op.Shape(x)
+        return op.zeros(op.Where(op.Equal(shape, 1), shape, op.Add(shape, by)), dtype)
+
+    def zeros(op: Builder) -> ir.Value:
+        return lengthened(op, op.like(node, *(lengthened(op, x, 2) for x in operands))[0], -2)
+
+    is_empty = reduce(op.Or, [op.Equal(op.Size(x), 0) for x in operands])
+    return [op.choose(is_empty, zeros, lambda op: op.like(node, *operands)[0])]
+
+
+RULES = (
+    Rule("a layer that takes an empty batch", ("LSTM", "GRU"), _recurrent_layer),
+    Rule("an Einsum that takes empty operands", ("Einsum",), _einsum),
+)

@@ -1,0 +1,86 @@
+"""Floats where ONNX Runtime's kernels part from the frameworks: NaN, empty input, small values and rounding."""
+
+from functools import reduce
+
+import numpy as np
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import BOOL, Builder
+from onnx_ops.graph.facts import attribute, made_by, operand
+from onnx_ops.graph.rules.comparisons import known_axes
+from onnx_ops.graph.rules.rule import Outputs, Rule
+
+
+def _float_type(node: ir.Node) -> ir.DataType | None:
+    dtype = operand(node).dtype
+    return dtype if dtype is not None and dtype.is_floating_point() else None
+
+
+def _before_moves(x: ir.Value) -> tuple[ir.Value, list[ir.Node]]:
+    """The value before the nodes that only rearrange its axes, and those nodes in order."""
+    moves: list[ir.Node] = []
+    while move := made_by(x, "Transpose", "Squeeze", "Unsqueeze"):
+        x, moves = operand(move), [move, *moves]
+    return x, moves
+
+
+def _extreme(op: Builder, node: ir.Node) -> Outputs | None:
+    """ReduceMax and ReduceMin keep a NaN only at some positions. A sum always does, so it shows when to look."""
+    if (dtype := _float_type(node)) is None:
+        return None
+    [extreme], x = op.like(node, *node.inputs), operand(node)
+    # The runtime can move a Transpose behind the reduction only if nothing else reads it.
+    source, moves = _before_moves(x)
+
+    def with_nan(op: Builder) -> ir.Value:
+        moved = reduce(lambda value, move: op.like(move, value, *move.inputs[1:])[0], moves, source)
+        flags = op.Cast(op.IsNaN(moved), to=dtype)
+        [found] = op.like(node, flags if node.op_type == "ReduceMax" else op.Neg(flags), *node.inputs[1:])
+        return op.Where(op.Cast(found, to=BOOL), np.nan, extreme)
+
+    return [op.choose(op.IsNaN(op.ReduceSum(source, keepdims=0)), with_nan, lambda op: op.Identity(extreme))]
+
+
+def _reduces_something(node: ir.Node) -> bool:
+    if (shape := operand(node).shape) is None or (axes := known_axes(node)) is None:
+        return False
+    return all(isinstance(shape[axis], int) and shape[axis] for axis in axes)
+
+
+def _mean(op: Builder, node: ir.Node) -> Outputs | None:
+    """The mean of nothing is NaN, and not 0."""
+    if (dtype := _float_type(node)) is None or _reduces_something(node):
+        return None
+    [mean] = op.like(node, *node.inputs)
+    one_or_zero = op.Cast(op.Greater(op.Size(operand(node)), 0), to=dtype)
+    return [op.Div(mean, one_or_zero)]
+
+
+def _is_a_gate(sigmoid: ir.Value) -> bool:
+    """Whether it only scales other tensors, as in swish and in recurrent cells, where a small one is as good as 0."""
+    readers = sigmoid.consumers()
+    return not sigmoid.is_graph_output() and all(
+        reader.op_type == "Mul" and not all(made_by(each, "Sigmoid") for each in reader.inputs) for reader in readers
+    )
+
+
+def _sigmoid(op: Builder, node: ir.Node) -> Outputs | None:
+    """The kernel's error is absolute: it gives 0 from -18 down, so that small probabilities tie."""
+    if _float_type(node) is None or _is_a_gate(node.outputs[0]):
+        return None
+    return [op.Reciprocal(op.Add(op.Exp(op.Neg(operand(node))), 1))]
+
+
+def _rounding_cast(op: Builder, node: ir.Node) -> Outputs | None:
+    """ONNX Runtime skips a Cast to float16 whose reader it runs in float32."""
+    if attribute(node, "to") != ir.DataType.FLOAT16 or operand(node).dtype in (ir.DataType.FLOAT16, ir.DataType.BOOL):
+        return None
+    return [op.rounded(op.like(node, *node.inputs)[0], ir.DataType.FLOAT16)]
+
+
+RULES = (
+    Rule("a reduction that keeps NaN", ("ReduceMax", "ReduceMin"), _extreme),
+    Rule("a mean that may be of nothing", ("ReduceMean",), _mean),
+    Rule("a sigmoid with a small relative error", ("Sigmoid",), _sigmoid),
+    Rule("a cast that rounds", ("Cast",), _rounding_cast),
+)

@@ -1,0 +1,46 @@
+"""ONNX Runtime's Where branches on each element, which takes several times as long as arithmetic on a mixed mask."""
+
+from functools import reduce
+
+import numpy as np
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.facts import constant_of, operand
+from onnx_ops.graph.rules.rule import Outputs, Rule
+
+_FEW_ELEMENTS = 1000  # Fewer take less time than the other nodes need to start.
+
+
+def _may_be_mixed(condition: ir.Value) -> bool:
+    """A mask that is stretched along the last axis selects whole runs, which is fast."""
+    if not (shape := condition.shape):
+        return False
+    return shape[-1] != 1 and not (shape.is_static() and np.prod(shape.numpy()) < _FEW_ELEMENTS)
+
+
+def _by_bounds(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """The choice that is not taken becomes minus infinity. Unlike a product with 0, that is exact for all but NaN."""
+    bound = op.Mul(op.Sub(op.Cast(condition, to=dtype), 0.5), np.inf)
+    return op.Max(op.Min(then, bound), op.Min(otherwise, op.Neg(bound)))
+
+
+def _where(op: Builder, node: ir.Node) -> Outputs | None:
+    condition, then, otherwise = (operand(node, index) for index in range(3))
+    if (dtype := node.outputs[0].dtype) not in (INT32, INT64, FLOAT, DOUBLE) or not _may_be_mixed(condition):
+        return None
+    if dtype.is_integer():  # A difference that wraps around comes back in the sum.
+        return [op.Add(otherwise, op.Mul(op.Cast(condition, to=dtype), op.Sub(then, otherwise)))]
+    doubtful = [x for x in (then, otherwise) if (fixed := constant_of(x)) is None or np.isnan(fixed).any()]
+    if not doubtful:
+        return [_by_bounds(op, condition, then, otherwise, dtype)]
+    may_hold_nan = op.IsNaN(reduce(op.Add, [op.ReduceSum(x, keepdims=0) for x in doubtful]))
+    exact = op.choose(
+        may_hold_nan,
+        lambda op: op.like(node, *node.inputs)[0],
+        lambda op: _by_bounds(op, condition, then, otherwise, dtype),
+    )
+    return [exact]
+
+
+RULES = (Rule("a selection without branches", ("Where",), _where),)

@@ -1,0 +1,1 @@
+"""Loads a model from TensorFlow, as a graph without variables and the weights and tables that it reads."""

@@ -1,0 +1,91 @@
+"""Sums of products in Einstein's notation."""
+
+import re
+import string
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.rules.rule import Outputs
+from onnx_ops.graph.tape import Operand
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, amends, translates
+
+
+def _in_lower_case(node: Any) -> None:
+    """tf2onnx puts an equation in lower case, which makes one label of "a" and "A"."""
+    equation = node.get_attr_str("equation")
+    free = (letter for letter in string.ascii_lowercase if letter not in equation)
+    capitals = sorted({letter for letter in equation if letter.isupper()})
+    node.set_attr("equation", equation.translate(dict(zip(map(ord, capitals), free, strict=False))))
+
+
+def _labels(equation: str, ranks: Sequence[int]) -> list[str]:
+    """Those of each operand and of the result, with a digit for each axis of an ellipsis."""
+    terms = re.split(",|->", equation)
+    widths = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=False)]
+    return [
+        term.replace("...", string.digits[:width][::-1])
+        for term, width in zip(terms, [*widths, max(widths)], strict=True)
+    ]
+
+
+def _is_a_contraction(node: Any) -> bool:
+    """Whether it has two operands, with no diagonal and no sum over a label that only one of them has."""
+    ranks = [node.graph.get_rank(name) for name in node.input]
+    if len(ranks) != 2 or None in ranks or max(ranks) > len(string.digits):
+        return False
+    a, b, result = terms = _labels(node.get_attr_str("equation"), ranks)
+    return all(len(set(term)) == len(term) for term in terms) and set(a) ^ set(b) <= set(result)
+
+
+def _lengths(op: Builder, x: ir.Value, term: str, labels: Sequence[str]) -> Operand:
+    axes = np.array([term.index(label) for label in labels], np.int64)
+    known = [x.shape[axis] if x.shape else None for axis in axes.tolist()]
+    return np.array(known, np.int64) if all(isinstance(each, int) for each in known) else op.Gather(op.Shape(x), axes)
+
+
+def _as_matrices(
+    op: Builder, x: ir.Value, term: str, batch: list[str], rows: list[str], columns: list[str]
+) -> ir.Value:
+    ordered = op.reordered(x, term, batch + rows + columns)
+    if len(rows) == len(columns) == 1:
+        return ordered
+    sides = (op.product(op.join(_lengths(op, x, term, labels))) for labels in (rows, columns))
+    return op.reshape(ordered, op.join(_lengths(op, x, term, batch), *sides))
+
+
+@translates("Einsum", when=Condition("that is a product of matrices", _is_a_contraction), opset=9, becomes="`MatMul`")
+def contraction(op: Builder, marker: Marker) -> Outputs:
+    """ONNX Runtime's Einsum is slower, and tf2onnx's MatMul fails on an empty batch."""
+    (x, y), (a, b, result) = marker.inputs, _labels(marker.attribute("equation"), [marker.rank(0), marker.rank(1)])
+    batch = [label for label in result if label in a and label in b]
+    summed = [label for label in a if label not in result]
+    rows, columns = [label for label in a if label not in b], [label for label in b if label not in a]
+    product = op.MatMul(_as_matrices(op, x, a, batch, rows, summed), _as_matrices(op, y, b, batch, summed, columns))
+    if not len(rows) == len(columns) == 1:
+        outer = op.slice(op.Shape(product), 0, len(batch))
+        product = op.reshape(product, op.join(outer, _lengths(op, x, a, rows), _lengths(op, y, b, columns)))
+    return [op.reordered(product, batch + rows + columns, result)]
+
+
+@translates("Einsum", when=OF_INTEGERS, opset=12, amend=_in_lower_case)
+def integer_einsum(op: Builder, marker: Marker) -> Outputs:
+    """ONNX Runtime rounds the sum over a label that only one operand has. A second operand, of ones, prevents that."""
+    given, result = marker.attribute("equation").split("->")
+    terms, operands = given.split(","), marker.inputs
+    for place, (term, x) in enumerate(zip(given.split(","), marker.inputs, strict=True)):
+        others = result + "".join(given.split(",")[:place] + given.split(",")[place + 1 :])
+        kept = "".join(dict.fromkeys(re.findall(r"\.\.\.|\w", term)))
+        for label in sorted(set(term) - set(others) - {"."}):
+            axis = term.index(label) - len(term) * ("..." in term[: term.index(label)])
+            ones, kept = op.filled(op.length(x, axis), 1, marker.output_type()), kept.replace(label, "")
+            operands[place] = op.Einsum(operands[place], ones, equation=f"{terms[place]},{label}->{kept}")
+            terms[place] = kept
+    return [op.Einsum(*operands, equation=f"{','.join(terms)}->{result}")]
+
+
+amends("Einsum", becomes="tf2onnx's translation, with distinct labels")(_in_lower_case)

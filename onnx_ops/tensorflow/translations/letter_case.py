@@ -1,0 +1,95 @@
+"""Lower and upper case, with no locale. ONNX's StringNormalizer needs one, and maps one character to one."""
+
+import string
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+import tensorflow as tf
+
+from onnx_ops.arrays.operands import Array
+from onnx_ops.graph.builder import INT64, STRING, Builder
+from onnx_ops.graph.rules.rule import Outputs
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.patterns import every_character
+from onnx_ops.tensorflow.translations.registry import Condition, translates
+from onnx_ops.tensorflow.translations.text_kernels import (
+    STAND_IN,
+    escaped,
+    joined_rows,
+    replaced,
+    split,
+    text_input,
+    unescaped,
+)
+
+_CASE_OPS = ("StringLower", "StringUpper")
+_SIGMA, _FINAL_SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
+
+
+@translates(
+    *_CASE_OPS,
+    when=Condition("of ASCII", lambda node: not node.get_attr_value("encoding")),
+    opset=9,
+    becomes="string kernels",
+)
+def ascii_case(op: Builder, marker: Marker) -> Outputs:
+    x, letters = text_input(op, marker), string.ascii_uppercase
+    for old in letters if marker.op_type == "StringLower" else letters.lower():
+        x = replaced(op, x, old, old.swapcase())
+    return [x]
+
+
+@cache
+def _characters() -> Array:
+    """Those of the planes that have letters with a case, or marks that case passes over."""
+    return np.array([each.encode() for each in every_character() if ord(each) >> 16 in (0, 1, 14)], object)
+
+
+@cache
+def _changes(change: Callable[..., Any]) -> tuple[Array, Array]:
+    """The characters that TensorFlow changes, and what each becomes."""
+    changed = change(_characters(), encoding="utf-8").numpy()
+    return _characters()[changed != _characters()], changed[changed != _characters()]
+
+
+@cache
+def _cased_and_ignorable() -> tuple[Array, Array]:
+    """Unicode's two classes that decide whether a sigma ends a word, as TensorFlow has them."""
+
+    def makes_it_final(prefix: bytes) -> Array:
+        lowered = tf.strings.lower(prefix + _characters() + _SIGMA.encode(), encoding="utf-8").numpy()
+        return np.array([each.endswith(_FINAL_SIGMA.encode()) for each in lowered])
+
+    is_cased = makes_it_final(b"")
+    return _characters()[is_cased], _characters()[makes_it_final(b"A") & ~is_cased]
+
+
+def _is_final_sigma(op: Builder, characters: ir.Value, rows: ir.Value) -> ir.Value:
+    """A cased letter comes before it in its string and none after it, with ignorable characters passed over."""
+    cased, ignorable = _cased_and_ignorable()
+    [counts] = op.ours("IsIn", characters, ignorable, invert=1)
+    rows_of_cased = op.Compress(op.Where(*op.ours("IsIn", characters, cased), rows, -1), counts, axis=0)
+    places, padded = op.CumSum(op.Cast(counts, to=INT64), 0, exclusive=1), op.join([-1], rows_of_cased, [-1, -1])
+    follows, precedes = (op.Equal(op.Gather(padded, op.Add(places, offset)), rows) for offset in (0, 2))
+    return op.And(op.And(follows, op.Not(precedes)), *op.ours("IsIn", characters, [_SIGMA]))
+
+
+@translates(*_CASE_OPS, opset=11, becomes="string kernels and `IndexOf`")
+def unicode_case(op: Builder, marker: Marker) -> Outputs:
+    """Each character is looked up in TensorFlow's own mapping."""
+    x, is_lower = text_input(op, marker), marker.op_type == "StringLower"
+    apart = replaced(op, escaped(op, op.flat(x)), "(?s).", rf"\0{STAND_IN}")
+    indices, characters, shape = split(op, apart, [STAND_IN], skip_empty=True)
+    old, new = _changes(tf.strings.lower if is_lower else tf.strings.upper)
+    [places] = op.ours("IndexOf", characters, old)
+    if is_lower:
+        places = op.Where(_is_final_sigma(op, characters, op.Gather(indices, 0, axis=1)), len(new), places)
+    choices = op.join(np.array([*new, _FINAL_SIGMA], object), characters)
+    changed = op.GatherElements(
+        choices, op.Where(op.Less(places, 0), op.Add(op.positions(places), len(new) + 1), places)
+    )
+    matrix = op.ScatterND(op.zeros(op.Add(shape, [0, 1]), STRING), indices, changed)
+    return [op.reshape_like(unescaped(op, joined_rows(op, matrix, "")), x)]

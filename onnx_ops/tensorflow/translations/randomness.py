@@ -1,0 +1,43 @@
+"""Random numbers, which have TensorFlow's distribution but not its values. tf2onnx seeds every unseeded op with 0."""
+
+from random import Random
+from typing import Any
+
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import DOUBLE, FLOAT, INT64, Builder
+from onnx_ops.graph.rules.rule import Outputs
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import amends, translates
+
+
+def _mixed_seed(seed: int, seed2: int) -> float | None:
+    """ONNX Runtime's generator is linear, so related seeds give correlated numbers. ONNX holds a seed in float32."""
+    return float(Random(f"{seed} {seed2}").randrange(1, 2**24)) if seed or seed2 else None
+
+
+def _drawn(op: Builder, marker: Marker, op_type: str, dtype: ir.DataType) -> ir.Value:
+    seed = _mixed_seed(marker.attribute("seed", 0), marker.attribute("seed2", 0))
+    return op.node(op_type, op.zeros(op.cast(marker.input(), INT64), dtype), seed=seed)[0]
+
+
+@translates("RandomUniform", "RandomStandardNormal", opset=9)
+def floats(op: Builder, marker: Marker) -> Outputs:
+    dtype, op_type = marker.output_type(), "RandomUniformLike" if "Uniform" in marker.op_type else "RandomNormalLike"
+    return [op.cast(_drawn(op, marker, op_type, DOUBLE if dtype == DOUBLE else FLOAT), dtype)]
+
+
+@translates("RandomUniformInt", opset=9)
+def integers(op: Builder, marker: Marker) -> Outputs:
+    low, high = (op.cast(marker.input(index), INT64) for index in (1, 2))
+    span = marker.checked(op, op.Sub(high, low), op.Less(low, high), "its minval is not below its maxval")
+    offsets = op.cast(op.Mul(_drawn(op, marker, "RandomUniformLike", DOUBLE), op.cast(span, DOUBLE)), INT64)
+    return [op.cast(op.Add(low, op.minimum(offsets, op.Sub(span, 1))), marker.output_type())]
+
+
+@amends("Multinomial", becomes="tf2onnx's translation, with no seed unless it has one")
+def seed_multinomial(node: Any) -> None:
+    seed = _mixed_seed(node.get_attr_value("seed", 0), node.get_attr_value("seed2", 0))
+    node.attr.pop("seed", None)
+    if seed is not None:
+        node.set_attr("seed", int(seed))

@@ -1,0 +1,74 @@
+"""Reductions and running totals. The repairs make tf2onnx's sums, products, maxima and means of floats exact."""
+
+import numpy as np
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import HIGHEST, INT64, LOWEST, Builder
+from onnx_ops.graph.facts import fixed_integers, rank_of
+from onnx_ops.graph.rules.rule import Outputs
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, translates
+
+
+@translates("Mean", when=OF_INTEGERS, opset=9)
+def integer_mean(op: Builder, marker: Marker) -> Outputs:
+    """TensorFlow adds in 64 bits, and rounds towards zero. The mean of nothing is 0."""
+    wide = INT64 if marker.input_type().is_signed() else ir.DataType.UINT64
+    x, keepdims = op.cast(marker.input(), wide), marker.attribute("keep_dims", 0)
+    if op.has("ReduceSum", "axes") or fixed_integers(marker.input(1)) is not None:
+        total = op.reduce("ReduceSum", x, marker.integers(1, "axes"), keepdims)
+    else:
+        axes = op.flat(op.cast(marker.input(1), INT64))
+        total = op.ReduceSum(x, axes, keepdims=keepdims, noop_with_empty_axes=1)
+    count = op.maximum(op.Div(op.Size(x), op.maximum(op.Size(total), 1)), 1)
+    return [op.cast(op.Div(total, op.cast(count, wide)), marker.output_type())]
+
+
+def position_of_extreme(op: Builder, x: ir.Value, axis: int, op_type: str = "ArgMax") -> ir.Value:
+    """TensorFlow passes over a NaN, and so does ONNX Runtime unless it comes first."""
+
+    def position(op: Builder, among: ir.Value) -> ir.Value:
+        return op.node(op_type, among, axis=axis, keepdims=0)[0]
+
+    if (dtype := op.type_of(x)) is None or not dtype.is_floating_point() or not op.has("Where"):
+        return position(op, x)
+    worst = -np.inf if op_type == "ArgMax" else np.inf
+    return op.choose(
+        op.IsNaN(op.ReduceSum(op.slice(x, 0, 1, axis), keepdims=0)),
+        lambda op: position(op, op.Where(op.IsNaN(x), worst, x)),
+        lambda op: position(op, x),
+    )
+
+
+@translates("ArgMax", "ArgMin")
+def arg_extreme(op: Builder, marker: Marker) -> Outputs:
+    x, [axis] = marker.input(), marker.integers(1, "axis")
+    axis += (rank_of(x) or 0) * (axis < 0)
+    positions = position_of_extreme(op, x, axis, marker.op_type)
+    if op.has("Compress"):
+        positions = marker.checked(op, positions, op.Greater(op.dimension(x, axis), 0), "the axis is empty")
+    return [op.cast(positions, marker.output_type())]
+
+
+@translates("Cumprod", when=Condition("along a constant axis", lambda node: node.inputs[1].is_const()), opset=11)
+def cumulative_product(op: Builder, marker: Marker) -> Outputs:
+    """tf2onnx's loop takes quadratic time, and ONNX Runtime's Scan kills the process on an empty slice."""
+    x, [axis], dtype, rank = marker.input(), marker.integers(1, "axis"), marker.output_type(), marker.rank()
+    axis %= rank
+
+    def in_order(value: ir.Value, axis: int) -> ir.Value:
+        return op.slice_axes(value, [-1], [LOWEST], [axis], [-1]) if marker.attribute("reverse") else value
+
+    # With a slice of ones first, the loop has a round.
+    ones = op.filled(op.shape_with(x, axis, [1]), 1, dtype)
+    factors = op.join(ones, in_order(x, axis), axis=axis)
+    body, product = op.inner(), ir.val("product", dtype, [None] * (rank - 1))
+    step = ir.val("step", INT64, [])
+    following = body.Mul(product, body.Gather(factors, step, axis=axis))
+    written = body.Identity(following)
+    written.type, written.shape = product.type, product.shape
+    loop = body.loop_body("multiply", {product: following}, step=step)
+    loop.outputs.append(written)
+    _, products = op.node("Loop", op.dimension(factors, axis), True, op.squeeze(ones, [axis]), outputs=2, body=loop)
+    products = op.slice(products, 0, -1) if marker.attribute("exclusive") else op.slice(products, 1, HIGHEST)
+    return [op.Transpose(in_order(products, 0), perm=[*range(1, axis + 1), 0, *range(axis + 1, rank)])]

@@ -1,0 +1,82 @@
+"""Sparse tensors: a matrix of indices, a vector of values and a dense shape."""
+
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import INT64, Builder
+from onnx_ops.graph.facts import rank_of
+from onnx_ops.graph.rules.rule import Outputs
+from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.validation import all_within, neighbours
+
+
+def _strides(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
+    """For each axis, the product of the later lengths."""
+    if isinstance(rank, int):
+        strides = [op.constant([1])]
+        for axis in range(rank - 1, 0, -1):
+            strides.insert(0, op.Mul(strides[0], op.slice(shape, axis, axis + 1)))
+        return op.slice(op.join(*strides), 0, rank)
+    axes = op.positions(shape)
+    return op.reduce("ReduceProd", op.Where(op.Less(op.column(axes), axes), shape, 1), [1])
+
+
+def flat_positions(op: Builder, marker: Marker, indices: ir.Value, shape: ir.Value, rank: object = None) -> ir.Value:
+    """Where each row of int64 indices lies in a flat tensor of that shape. The run fails for one outside it."""
+    positions = op.MatMul(indices, _strides(op, shape, rank))
+    return marker.checked(op, positions, all_within(op, indices, shape), "an index is out of bounds")
+
+
+def rank_in(shape: ir.Value) -> object:
+    """The number of lengths in a shape, if it is known."""
+    return shape.shape[0] if shape.shape else None
+
+
+def in_order(op: Builder, marker: Marker, positions: ir.Value) -> ir.Value:
+    if not marker.attribute("validate_indices", 1):
+        return positions
+    ascend = op.all_of(op.Less(*neighbours(op, positions)))
+    return marker.checked(op, positions, ascend, "an index is out of order or repeated")
+
+
+@translates("SparseToDense", opset=11)
+def to_dense(op: Builder, marker: Marker) -> Outputs:
+    indices, shape = (op.cast(marker.input(index), INT64) for index in (0, 1))
+    if marker.rank() < 2:
+        indices = op.Reshape(indices, [-1, 1])
+    positions = in_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(marker.input(1))))
+    values = marker.input(2) if rank_of(marker.input(2)) == 1 else op.Expand(marker.input(2), op.Shape(positions))
+    return [op.reshape(op.ScatterElements(op.Expand(marker.input(3), op.product(shape)), positions, values), shape)]
+
+
+@translates("SparseReshape", opset=11)
+def reshape(op: Builder, marker: Marker) -> Outputs:
+    indices, old_shape, target = marker.inputs
+    size, is_missing = op.product(old_shape), op.Equal(target, -1)
+    known = op.product(op.Where(is_missing, 1, target))
+    shape = op.Where(is_missing, op.Div(size, op.maximum(known, 1)), target)
+    is_decided = op.Or(op.all_of(op.Not(is_missing)), op.all_of(op.Greater(known, 0)))
+    shape = marker.checked(
+        op, shape, op.And(is_decided, op.all_of(op.Equal(op.product(shape), size))), "the sizes differ"
+    )
+    positions = op.column(op.MatMul(indices, _strides(op, old_shape, rank_in(old_shape))))
+    lengths = op.maximum(shape, 1)
+    return op.Mod(op.Div(positions, op.maximum(_strides(op, lengths, rank_in(target)), 1)), lengths), shape
+
+
+@translates("SparseFillEmptyRows", opset=11, becomes="`IsIn` and `Sort`")
+def fill_empty_rows(op: Builder, marker: Marker) -> Outputs:
+    """The result is in the order of its rows, and each row keeps its own order."""
+    indices, values, shape, default = marker.inputs
+    rows, count = op.Gather(indices, 0, axis=1), op.Gather(shape, 0)
+    rows = marker.checked(op, rows, all_within(op, rows, count), "a row is out of bounds")
+    [is_empty] = op.ours("IsIn", op.arange(count), rows, invert=1)
+    added = op.Compress(op.arange(count), is_empty, axis=0)
+    first_axis = op.Cast(op.Equal(op.positions(shape), 0), to=INT64)
+    _, order = op.ours("Sort", op.join(rows, added), outputs=2)
+    return (
+        op.Gather(op.join(indices, op.Mul(op.column(added), first_axis)), order),
+        op.Gather(op.join(values, op.Expand(default, op.Shape(added))), order),
+        is_empty,
+        op.slice_axes(op.ours("InvertPermutation", order)[0], [0], op.Shape(rows), [0]),
+    )

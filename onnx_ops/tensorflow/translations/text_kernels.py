@@ -1,0 +1,86 @@
+"""The string kernels of onnxruntime-extensions, and the limits that they are kept within."""
+
+from functools import reduce
+
+import onnx_ir as ir
+
+from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.builder import INT64, STRING, Builder
+from onnx_ops.graph.checks import check_behind
+from onnx_ops.graph.deduction import readable_constant
+from onnx_ops.graph.facts import UnprovenError, facts_of, made_by
+from onnx_ops.graph.ranges import MOVE_ELEMENTS
+from onnx_ops.graph.rules.comparisons import LOOKED_BACK
+from onnx_ops.graph.tape import Operand
+from onnx_ops.tensorflow.adapter.markers import Marker
+
+NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntime-extensions would end it"
+
+# One byte stands in for a separator. Where the text has that byte itself, it is escaped meanwhile.
+STAND_IN = "\x01"
+_ESCAPES = (("\x02", "\x02\x03"), (STAND_IN, "\x02\x04"))
+RESERVED = frozenset("".join(plain + escaped for plain, escaped in _ESCAPES))
+
+
+def _declared(value: ir.Value, dtype: ir.DataType, rank: int | None) -> ir.Value:
+    """These ops have no schemas to infer it from."""
+    value.dtype, value.shape = dtype, None if rank is None else ir.Shape([None] * rank)
+    return value
+
+
+def replaced(
+    op: Builder, x: ir.Value, pattern: str | ir.Value, rewrite: str | ir.Value, everywhere: int = 1
+) -> ir.Value:
+    """The pattern must be one that patterns.py passes. The kernel refuses an empty one."""
+    texts = (op.constant([each]) if isinstance(each, str) else each for each in (pattern or "(?:)", rewrite))
+    return _declared(op.ours("StringRegexReplace", x, *texts, global_replace=everywhere)[0], STRING, None)
+
+
+def split(op: Builder, x: ir.Value, delimiters: Operand, skip_empty: bool) -> list[ir.Value]:
+    """A sparse matrix of the tokens of a vector, which end at each of a set of bytes."""
+    indices, tokens, shape = op.ours("StringSplit", x, delimiters, [skip_empty], outputs=3)
+    return [_declared(indices, INT64, 2), _declared(tokens, STRING, 1), _declared(shape, INT64, 1)]
+
+
+def joined_rows(op: Builder, rows: ir.Value, separator: str) -> ir.Value:
+    """Joins each row of a matrix. The kernel crashes the process if there are none, so it gets a spare one."""
+    if "\0" in separator:
+        raise UnprovenError(NUL_REASON)
+    [joined] = op.ours("StringJoin", op.join(rows, op.zeros(op.shape_with(rows, 0, [1]), STRING)), [separator], [1])
+    return op.slice(_declared(joined, STRING, 1), 0, -1)
+
+
+def escaped(op: Builder, x: ir.Value) -> ir.Value:
+    return reduce(lambda text, pair: replaced(op, text, *pair), _ESCAPES, x)
+
+
+def unescaped(op: Builder, x: ir.Value) -> ir.Value:
+    return reduce(lambda text, pair: replaced(op, text, pair[1], pair[0]), reversed(_ESCAPES), x)
+
+
+def _has_no_nul(value: ir.Value, depth: int = LOOKED_BACK) -> bool:
+    """Whether that is certain: it comes from these kernels, from numbers, or from constants without one."""
+    notes = facts_of(value).notes
+    if "has_no_nul" not in notes and depth:
+        if (tensor := readable_constant(value)) is not None:
+            is_certain = not any(b"\0" in text for text in ir.to_proto(tensor).string_data)
+        elif check := check_behind(value):
+            is_certain = _has_no_nul(check[0], depth - 1)
+        elif node := made_by(value, *MOVE_ELEMENTS, "Concat", "Where", "ScatterElements", "Cast"):
+            is_certain = all(
+                _has_no_nul(each, depth - 1) for each in node.inputs if each and each.dtype in (STRING, None)
+            )
+        else:
+            is_certain = bool(made_by(value, "StringRegexReplace", "StringSplit", "StringJoin", domain=DOMAIN))
+        notes["has_no_nul"] = is_certain
+    return bool(notes.get("has_no_nul"))
+
+
+def text_input(op: Builder, marker: Marker, index: int = 0) -> ir.Value:
+    """An input for these kernels. The run fails for a string that they would cut short."""
+    x = marker.input(index)
+    if _has_no_nul(x):
+        return x
+    if marker.constant(index) is not None:
+        raise UnprovenError(NUL_REASON)
+    return marker.checked(op, x, op.all_of(*op.ours("IsIn", x, replaced(op, x, r"\A", "", 0))), NUL_REASON)

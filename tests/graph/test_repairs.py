@@ -1,0 +1,88 @@
+"""The builder's checks and the repairs, run in ONNX Runtime beside NumPy."""
+
+import numpy as np
+import onnx_ir as ir
+import pytest
+from onnx_ir.passes.common import NameFixPass
+
+from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.repairs import repair, settle_checks
+from tests.support import onnx_type, stock_session
+
+
+def model_from(build, arrays, opset=18):
+    op = Builder(opset, 2)
+    inputs = [ir.val(f"x{n}", ir.DataType(onnx_type(x.dtype)), [None] * x.ndim) for n, x in enumerate(arrays)]
+    result = op.Identity(build(op, *inputs))
+    model = ir.Model(ir.Graph(inputs, [result], nodes=op.nodes, opset_imports={"": opset}, name="g"), ir_version=8)
+    NameFixPass()(model)
+    settle_checks(model)
+    assert repair(model) == []
+    return ir.to_proto(model)
+
+
+def run(model, arrays):
+    return stock_session(model).run(None, {f"x{n}": x for n, x in enumerate(arrays)})[0]
+
+
+def checked_sign(op, x):
+    return op.checked(x, op.all_of(op.Less(-1, x)), "an id is negative")
+
+
+@pytest.mark.parametrize("opset", [9, 13, 18])
+@pytest.mark.parametrize("shape", [(), (3,), (0, 2), (2, 0)])
+def test_a_check_passes_its_value_on(opset, shape):
+    x = np.ones(shape, np.int64)
+    np.testing.assert_array_equal(run(model_from(checked_sign, [x], opset), [x]), x, strict=True)
+
+
+@pytest.mark.parametrize("opset", [9, 13, 18])
+def test_a_check_fails_with_its_cause(opset):
+    x = np.int64([4, -1])
+    model = model_from(checked_sign, [x], opset)
+    with pytest.raises(Exception, match="an id is negative"):
+        run(model, [x])
+
+
+@pytest.mark.parametrize(
+    ("index", "is_needless"),
+    [
+        (lambda op, x: op.Mod(x, 5), True),
+        (lambda op, x: op.Add(op.Mod(x, 5), 3), True),
+        (lambda op, x: op.Max(x, 0), True),
+        (lambda op, x: op.Mod(x, 5, fmod=1), False),
+        (lambda op, x: op.Abs(x), False),  # That of the smallest integer is negative.
+        (lambda op, x: op.Add(op.Max(x, 0), 1), False),
+        (lambda op, x: op.Cast(op.Max(x, 0), to=ir.DataType.INT32), False),
+    ],
+)
+def test_only_a_check_that_must_pass_is_taken_out(index, is_needless):
+    model = model_from(lambda op, x: checked_sign(op, index(op, x)), [np.int64([1])])
+    assert any("negative" in node.name for node in model.graph.node) != is_needless
+
+
+@pytest.mark.parametrize("opset", [9, 18])
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.float32([0.0, -0.0, np.inf, 1e-45, -3e38]),
+        np.float64([0.0, -0.0, -np.inf, 1e308]),
+        np.float32([np.nan, 1, np.inf, -np.inf]),
+        np.int64([-(2**63), 2**63 - 1, 0, -1]),
+        np.int32([-(2**31), 2**31 - 1, 5]),
+    ],
+)
+def test_a_selection_keeps_every_bit(values, opset):
+    arrays = [np.array([True, False]), values[:, None, None], values[:, None]]
+    result = run(model_from(lambda op, *inputs: op.Where(*inputs), arrays, opset), arrays)
+    assert result.tobytes() == np.where(*arrays).tobytes()
+
+
+@pytest.mark.parametrize("op_type", ["LSTM", "GRU"])
+def test_a_recurrent_layer_takes_an_empty_batch_and_refuses_no_steps(op_type):
+    weights = np.ones((1, {"LSTM": 8, "GRU": 6}[op_type], 2), np.float32)
+    x = np.ones((3, 1, 2), np.float32)
+    model = model_from(lambda op, x: op.node(op_type, x, weights, weights, hidden_size=2)[0], [x])
+    assert (run(model, [x]).shape, run(model, [x[:, :0]]).shape) == ((3, 1, 1, 2), (3, 1, 0, 2))
+    with pytest.raises(Exception, match="at least one step"):
+        run(model, [x[:0]])
