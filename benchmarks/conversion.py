@@ -20,6 +20,7 @@ from benchmarks.timing import duration, seconds_in_turns
 from models import keras_ranking
 from onnx_ops.graph.builder import Builder
 from onnx_ops.tensorflow import conversion
+from onnx_ops.tensorflow.translations import joining
 
 _MEGABYTES = (25, 100, 400)
 _LAYER_WIDTH = 500  # A square of float32 is then a megabyte.
@@ -29,7 +30,10 @@ def _time_checks() -> None:
     rng = np.random.default_rng(0)
     items = np.unique(rng.integers(10**15, size=keras_ranking.ITEMS))
     net, *_ = keras_ranking.build(items)
-    with mock.patch.object(Builder, "checked", lambda _op, value, *_: value):
+    with (
+        mock.patch.object(Builder, "checked", lambda _op, value, *_: value),
+        mock.patch.object(joining, "_checked_batches", lambda _op, _pieces, result, *_: result),
+    ):
         models = [onnx_ops.tensorflow.from_function(net)]
     models.append(onnx_ops.tensorflow.from_function(net))
     with mock.patch.object(conversion, "settle_checks"):

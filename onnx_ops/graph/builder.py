@@ -5,7 +5,6 @@ Each step here takes the form that the builder's opset has, so its callers compa
 
 from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.checks import FAILING_AXIS
@@ -28,9 +27,13 @@ class Builder(Tape):
         """No node, if the value is known to have the type."""
         return value if self.type_of(value) == dtype else self.Cast(value, to=dtype)
 
+    def fenced(self, value: ir.Value) -> ir.Value:
+        """The same tensor, behind nodes that keep ONNX Runtime from merging its producer with its reader."""
+        return self.Reshape(value, self.Shape(value))
+
     def rounded(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         """It, or `flat`, goes before a Cast of an input: ONNX Runtime would give the Cast an unrounded float16."""
-        return self.Reshape(value, self.Shape(value)) if dtype == ir.DataType.FLOAT16 else value
+        return self.fenced(value) if dtype == ir.DataType.FLOAT16 else value
 
     def filled(self, shape: Operand, value: Literal, dtype: ir.DataType | None = None) -> ir.Value:
         if dtype in (STRING, ir.DataType.BFLOAT16):
@@ -179,12 +182,19 @@ class Builder(Tape):
         A node is given an impossible axis or length, and is named after the cause. It copies nothing.
         """
         if self.has("Unsqueeze", "axes"):
-            impossible = self.Compress(np.array([-2]), self.flat(self.Not(is_valid)))
+            impossible = self.Tile([-2], self.Cast(self.flat(self.Not(is_valid)), to=INT64))
             failing = result = self.Reshape(value, self.join(self.Shape(value), impossible))
         else:
             failing = self.Unsqueeze(value, self.Where(is_valid, [0], [FAILING_AXIS]))
             result = self.squeeze(failing, [0])
         next(node for node in reversed(self.nodes) if failing in node.outputs).name = cause
+        return result
+
+    def checked_reshape(self, value: ir.Value, shape: ir.Value, cause: str) -> ir.Value:
+        """The run fails, quoting the cause, unless the shape has the value's size. It is one node, from opset 14."""
+        self.require_opset(ALLOW_ZERO_FROM)
+        result = self.reshape(value, shape)
+        self.nodes[-1].name = cause
         return result
 
     def inner(self) -> "Builder":

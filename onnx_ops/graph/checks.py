@@ -24,11 +24,12 @@ def check_behind(value: ir.Value) -> tuple[ir.Value, ir.Value] | None:
 
 
 def _reshaping_check(x: ir.Value, own: ir.Value | None, extra: ir.Value | None) -> tuple[ir.Value, ir.Value] | None:
-    """The form before opset 13: Reshape(x, Concat(Shape(x), Compress([-2], Reshape(Not(condition)))))."""
-    shape, choice = made_by(own, "Shape"), made_by(extra, "Compress")
+    """The form before opset 13: Reshape(x, Concat(Shape(x), Tile([-2], Cast(Reshape(Not(condition))))))."""
+    shape, choice = made_by(own, "Shape"), made_by(extra, "Tile")
     if not shape or shape.attributes or shape.inputs != (x,) or not choice or len(choice.inputs) != 2:
         return None
-    flat = made_by(choice.inputs[1], "Reshape")
+    count = made_by(choice.inputs[1], "Cast")
+    flat = made_by(count.inputs[0], "Reshape") if count and count.inputs else None
     negation = made_by(flat.inputs[0], "Not") if flat and flat.inputs else None
     condition = negation.inputs[0] if negation and negation.inputs else None
     return (x, condition) if condition and fixed_integers(choice.inputs[0]) == [-2] else None

@@ -86,3 +86,13 @@ def test_a_recurrent_layer_takes_an_empty_batch_and_refuses_no_steps(op_type):
     assert (run(model, [x]).shape, run(model, [x[:, :0]]).shape) == ((3, 1, 1, 2), (3, 1, 0, 2))
     with pytest.raises(Exception, match="at least one step"):
         run(model, [x[:0]])
+
+
+@pytest.mark.parametrize("opset", [9, 18])
+@pytest.mark.parametrize("op_type", ["MaxPool", "AveragePool"])
+def test_a_pool_refuses_an_input_that_its_window_does_not_fit(op_type, opset):
+    x = np.ones((1, 1, 3, 5), np.float32)
+    model = model_from(lambda op, x: op.node(op_type, x, kernel_shape=[3, 3], strides=[2, 2])[0], [x], opset)
+    assert run(model, [x]).shape == (1, 1, 1, 2)
+    with pytest.raises(Exception, match="smaller than its pooling window"):
+        run(model, [x[:, :, :2]])

@@ -1,10 +1,11 @@
-"""Keeps empty input from the kernels of ONNX Runtime that end the process on it: LSTM, GRU and Einsum."""
+"""Keeps from ONNX Runtime's kernels the input that is too short: it ends the process, or gives a made-up result."""
 
 from functools import reduce
 
+import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, Builder
+from onnx_ops.graph.builder import FLOAT, INT64, Builder
 from onnx_ops.graph.facts import attribute, operand
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
@@ -51,7 +52,25 @@ def _einsum(op: Builder, node: ir.Node) -> Outputs | None:
     return [op.choose(is_empty, zeros, lambda op: op.like(node, *operands)[0])]
 
 
+def _pool(op: Builder, node: ir.Node) -> Outputs | None:
+    """Where a strided window doesn't fit even once, the kernel gives one result all the same."""
+    x, window = operand(node), attribute(node, "kernel_shape")
+    if attribute(node, "auto_pad", "").startswith("SAME") or attribute(node, "ceil_mode"):
+        return None
+    ones, pads = [1] * len(window), np.reshape(attribute(node, "pads", [0, 0] * len(window)), (2, -1))
+    least = (np.array(window) - 1) * attribute(node, "dilations", ones) + 1 - pads.sum(axis=0)
+    least = np.where(np.equal(attribute(node, "strides", ones), 1), 0, least)
+    known = [length if isinstance(length, int) else 1 for length in list(x.shape or [])[2:]] or ones
+    if np.all(least <= known):
+        return None
+    result, *indices = op.like(node, x)
+    lengths = op.Cast(op.later_lengths(x, 1), to=FLOAT)  # Before opset 9, only floats can be compared.
+    fits = op.Greater(op.ReduceMin(op.Sub(lengths, least), keepdims=0), -1)
+    return [op.checked(result, fits, f"the input of {node.name!r} is smaller than its pooling window"), *indices]
+
+
 RULES = (
     Rule("a layer that takes an empty batch", ("LSTM", "GRU"), _recurrent_layer),
     Rule("an Einsum that takes empty operands", ("Einsum",), _einsum),
+    Rule("a pool that refuses too small an input", ("MaxPool", "AveragePool"), _pool),
 )

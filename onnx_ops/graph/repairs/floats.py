@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import BOOL, Builder
-from onnx_ops.graph.facts import attribute, made_by, operand
+from onnx_ops.graph.builder import BOOL, DOUBLE, Builder
+from onnx_ops.graph.facts import attribute, made_by, operand, origin_of
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
@@ -66,7 +66,7 @@ def _is_a_gate(sigmoid: ir.Value) -> bool:
 
 def _sigmoid(op: Builder, node: ir.Node) -> Outputs | None:
     """The kernel's error is absolute: it gives 0 from -18 down, so that small probabilities tie."""
-    if _float_type(node) is None or _is_a_gate(node.outputs[0]):
+    if (dtype := _float_type(node)) is None or (dtype != DOUBLE and _is_a_gate(node.outputs[0])):
         return None
     return [op.Reciprocal(op.Add(op.Exp(op.Neg(operand(node))), 1))]
 
@@ -78,9 +78,19 @@ def _rounding_cast(op: Builder, node: ir.Node) -> Outputs | None:
     return [op.rounded(op.like(node, *node.inputs)[0], ir.DataType.FLOAT16)]
 
 
+def _wrapping_cast(op: Builder, node: ir.Node) -> Outputs | None:
+    """ONNX Runtime merges a Cast from floats to integers with one to narrower integers, which then doesn't wrap."""
+    x, narrow = operand(node), ir.DataType(attribute(node, "to"))
+    if x.dtype is None or not (x.dtype.is_integer() and narrow.is_integer() and narrow.bitwidth < x.dtype.bitwidth):
+        return None
+    earlier = made_by(origin_of(_before_moves(x)[0]), "Cast")
+    return op.like(node, op.fenced(x)) if earlier and _float_type(earlier) else None
+
+
 RULES = (
     Rule("a reduction that keeps NaN", ("ReduceMax", "ReduceMin"), _extreme),
     Rule("a mean that may be of nothing", ("ReduceMean",), _mean),
     Rule("a sigmoid with a small relative error", ("Sigmoid",), _sigmoid),
     Rule("a cast that rounds", ("Cast",), _rounding_cast),
+    Rule("a cast that wraps around", ("Cast",), _wrapping_cast),
 )

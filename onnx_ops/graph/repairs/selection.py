@@ -1,4 +1,7 @@
-"""ONNX Runtime's Where branches on each element, which takes several times as long as arithmetic on a mixed mask."""
+"""ONNX Runtime's Where branches on each element, which takes several times as long as arithmetic on a mixed mask.
+
+It also gives 0 for a -0 in its first choice.
+"""
 
 from functools import reduce
 
@@ -25,10 +28,25 @@ def _by_bounds(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.V
     return op.Max(op.Min(then, bound), op.Min(otherwise, op.Neg(bound)))
 
 
+def _may_hold_negative_zero(x: ir.Value) -> bool:
+    return (fixed := constant_of(x)) is None or bool(np.signbit(fixed[fixed == 0]).any())
+
+
+def _keeping_signs(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+    """By Where nodes that have each doubtful tensor as their second choice."""
+    if not _may_hold_negative_zero(then):
+        return op.Where(condition, then, otherwise)
+    opposite = op.Xor(condition, True)  # The runtime would drop a Not, and swap the choices back.
+    if not _may_hold_negative_zero(otherwise):
+        return op.Where(opposite, otherwise, then)
+    return op.Mul(op.Where(opposite, 1, then), op.Where(condition, 1, otherwise))
+
+
 def _where(op: Builder, node: ir.Node) -> Outputs | None:
     condition, then, otherwise = (operand(node, index) for index in range(3))
     if (dtype := node.outputs[0].dtype) not in (INT32, INT64, FLOAT, DOUBLE) or not _may_be_mixed(condition):
-        return None
+        is_doubtful = dtype is not None and dtype.is_floating_point() and _may_hold_negative_zero(then)
+        return [_keeping_signs(op, condition, then, otherwise)] if is_doubtful else None
     if dtype.is_integer():  # A difference that wraps around comes back in the sum.
         return [op.Add(otherwise, op.Mul(op.Cast(condition, to=dtype), op.Sub(then, otherwise)))]
     doubtful = [x for x in (then, otherwise) if (fixed := constant_of(x)) is None or np.isnan(fixed).any()]
@@ -37,7 +55,7 @@ def _where(op: Builder, node: ir.Node) -> Outputs | None:
     may_hold_nan = op.IsNaN(reduce(op.Add, [op.ReduceSum(x, keepdims=0) for x in doubtful]))
     exact = op.choose(
         may_hold_nan,
-        lambda op: op.like(node, *node.inputs)[0],
+        lambda op: _keeping_signs(op, condition, then, otherwise),
         lambda op: _by_bounds(op, condition, then, otherwise, dtype),
     )
     return [exact]

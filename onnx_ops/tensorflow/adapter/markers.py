@@ -125,9 +125,12 @@ class Marker:
             raise UnprovenError(f"its {name} must be constant")
         return items
 
+    def describe(self, cause: str) -> str:
+        return describe(self.op_type, self.node.name or "", cause)
+
     def checked(self, op: Builder, value: ir.Value, is_valid: ir.Value, cause: str) -> ir.Value:
         """`Builder.checked`, with a message that names this node."""
-        return op.checked(value, is_valid, describe(self.op_type, self.node.name or "", cause))
+        return op.checked(value, is_valid, self.describe(cause))
 
     def table(self) -> Table:
         """The one whose handle is the first input."""

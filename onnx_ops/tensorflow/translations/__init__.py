@@ -23,6 +23,7 @@ from onnx_ops.tensorflow.translations import (  # noqa: F401 (each adds to TRANS
     hashes,
     ids,
     images,
+    joining,
     letter_case,
     lookups,
     matrices,
@@ -79,5 +80,6 @@ def translate_markers(model: ir.Model, tables: Sequence[Table]) -> list[NearMiss
             made.name = made.name or node.name
         return outputs
 
-    _, left = sweep(model, [Rule("its translation", tuple(MARKER + op_type for op_type in _NUMBERS), rewrite)])
+    translation = Rule("its translation", tuple(MARKER + op_type for op_type in _NUMBERS), rewrite)
+    _, left = sweep(model, [translation, joining.CHECKED_CONCATENATION])
     return left

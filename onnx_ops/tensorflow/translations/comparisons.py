@@ -10,7 +10,7 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.adapter.stages import Stage
 from onnx_ops.tensorflow.translations.assertions import is_finite
 from onnx_ops.tensorflow.translations.registry import NOT_OF_FLOAT32, OF_INTEGERS, Condition, translates, type_of
-from onnx_ops.tensorflow.translations.validation import same_shape
+from onnx_ops.tensorflow.translations.validation import checked_unstretched, same_shape
 
 
 @translates("Less", "LessEqual", "Greater", "GreaterEqual")
@@ -34,7 +34,7 @@ def extreme(op: Builder, marker: Marker) -> Outputs:
 def clip(op: Builder, marker: Marker) -> Outputs:
     """Where the bounds cross, TensorFlow gives the lower and ONNX's Clip the upper."""
     x, low, high = marker.inputs
-    return [op.maximum(op.minimum(x, high), low)]
+    return [checked_unstretched(op, marker, op.maximum(op.minimum(x, high), low), x, low, high)]
 
 
 @translates("Relu", "Relu6", when=OF_INTEGERS, opset=9)

@@ -1,5 +1,6 @@
 """Hashed crosses of dense columns: in each row, a hash for every choice of one entry from each column."""
 
+from functools import partial, reduce
 from typing import Any
 
 import onnx_ir as ir
@@ -10,8 +11,10 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
 from onnx_ops.tensorflow.adapter.stages import Stage
 from onnx_ops.tensorflow.translations.registry import Condition, translates
+from onnx_ops.tensorflow.translations.validation import LENGTHS_DIFFER, checked_lengths
 
 _XOR_FROM = 18
+_WORD = ir.DataType.UINT64
 _SPARSE_CROSSES = ("SparseCross", "SparseCrossHashed")
 _BECOMES = "`Fingerprint` and standard ops"
 
@@ -21,7 +24,7 @@ _SHIFT = 47
 
 
 def _word(op: Builder, number: int) -> ir.Value:
-    return op.constant(number % 2**64, ir.DataType.UINT64)
+    return op.constant(number % 2**64, _WORD)
 
 
 def _combined(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
@@ -36,37 +39,51 @@ def _combined(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
     return mixed(op.Mul(mixed(both), multiplier))
 
 
-def _columns(op: Builder, marker: Marker, count: int) -> list[ir.Value]:
-    """The first inputs as matrices of words: a string's fingerprint, or an integer's own bits.
+def _as_words(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Of a vector: each string's fingerprint, or each integer's own bits."""
+    return op.Cast(op.ours("Fingerprint", x)[0] if dtype == STRING else x, to=_WORD)
 
-    They are transposed: ONNX Runtime broadcasts a scalar many times slower over a last axis of length 1.
+
+def _hashes_of_single_entries(op: Builder, marker: Marker, count: int, key: ir.Value | None) -> ir.Value:
+    """For columns of width 1, as Keras makes: a vector."""
+    first = op.flat(marker.input())
+    shape, cause = op.Shape(first), marker.describe(LENGTHS_DIFFER)
+    vectors = [first, *(op.checked_reshape(x, shape, cause) for x in marker.inputs[1:count])]
+    words = [_as_words(op, x, marker.input_type(index)) for index, x in enumerate(vectors)]
+    return reduce(partial(_combined, op), [key, *words] if key else words)
+
+
+def _hashes_of_choices(op: Builder, marker: Marker, count: int, key: ir.Value | None) -> ir.Value:
+    """A matrix, in whose rows the last column's entry varies fastest.
+
+    The work is transposed: ONNX Runtime broadcasts a scalar many times slower over a last axis of length 1.
     """
+    first, *others = (
+        op.Transpose(op.reshape_like(_as_words(op, op.flat(x), marker.input_type(index)), x), perm=[1, 0])
+        for index, x in enumerate(marker.inputs[:count])
+    )
+    hashes = _combined(op, key, first) if key else first
+    hashes = checked_lengths(op, marker, hashes, [(x, 0) for x in marker.inputs[:count]])
+    for column in others:
+        hashes = op.Flatten(_combined(op, op.unsqueeze(hashes, [1]), column), axis=2)
+    return op.Transpose(hashes, perm=[1, 0])
+
+
+def _crossed(op: Builder, marker: Marker, count: int, key: ir.Value | None, buckets: int) -> ir.Value:
+    """The buckets of the cross of the first inputs, as a matrix."""
     if not marker.attribute("hashed_output", 1):
         raise UnprovenError("only a hashed cross can be converted")
     if not count or marker.attribute("sparse_types") or set(marker.attribute("input_order", "")) - {"D"}:
         raise UnprovenError("its columns must all be dense")
-    columns = []
-    for index in range(count):
-        x = marker.input(index)
-        if marker.input_type(index) == STRING:
-            x = op.reshape(op.ours("Fingerprint", op.flat(x))[0], op.Shape(x))
-        columns.append(op.Cast(op.Transpose(x, perm=[1, 0]), to=ir.DataType.UINT64))
-    return columns
-
-
-def _crossed(op: Builder, marker: Marker, start: ir.Value, columns: list[ir.Value], buckets: int) -> ir.Value:
-    """A matrix, in whose rows the last column's entry varies fastest."""
-    for column in columns:
-        so_far = op.unsqueeze(start, [1])
-        start = op.Flatten(_combined(op, so_far, column), axis=2)
-    hashes = op.Cast(op.Mod(start, _word(op, buckets if buckets > 0 else 2**63 - 1)), to=INT64)
-    return op.Transpose(hashes, perm=[1, 0])
+    is_narrow = all(x.shape and x.shape[-1] == 1 for x in marker.inputs[:count])
+    hashes = (_hashes_of_single_entries if is_narrow else _hashes_of_choices)(op, marker, count, key)
+    result = op.Cast(op.Mod(hashes, _word(op, buckets if buckets > 0 else 2**63 - 1)), to=INT64)
+    return op.column(result) if is_narrow else result
 
 
 def _crossed_from_key(op: Builder, marker: Marker) -> ir.Value:
-    first, *others = _columns(op, marker, len(marker.node.inputs))
-    start = _combined(op, _word(op, marker.attribute("hash_key")), first)
-    return _crossed(op, marker, start, others, marker.attribute("num_buckets"))
+    key = _word(op, marker.attribute("hash_key"))
+    return _crossed(op, marker, len(marker.inputs), key, marker.attribute("num_buckets"))
 
 
 def _as_sparse(op: Builder, matrix: ir.Value) -> Outputs:
@@ -84,11 +101,10 @@ def sparse(op: Builder, marker: Marker) -> Outputs:
 @translates("SparseCrossHashed", opset=_XOR_FROM, becomes=_BECOMES)
 def sparse_without_key(op: Builder, marker: Marker) -> Outputs:
     count = len(marker.node.inputs) - 3
-    first, *others = _columns(op, marker, count)
     buckets, is_strong = marker.constant(count), marker.constant(count + 1)
     if buckets is None or is_strong is None or is_strong:
         raise UnprovenError("its num_buckets must be a constant, and its strong_hash false")
-    return _as_sparse(op, _crossed(op, marker, first, others, int(buckets)))
+    return _as_sparse(op, _crossed(op, marker, count, None, int(buckets)))
 
 
 @translates("RaggedCross", opset=_XOR_FROM, becomes=_BECOMES)

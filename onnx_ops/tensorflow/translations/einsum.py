@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
-from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, amends, translates
+from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, translates
+from onnx_ops.tensorflow.translations.validation import checked_lengths
 
 
 def _in_lower_case(node: Any) -> None:
-    """tf2onnx puts an equation in lower case, which makes one label of "a" and "A"."""
+    """ONNX Runtime takes only small letters, and "a" and "A" must stay two labels."""
     equation = node.get_attr_str("equation")
     free = (letter for letter in string.ascii_lowercase if letter not in equation)
     capitals = sorted({letter for letter in equation if letter.isupper()})
@@ -58,6 +59,22 @@ def _as_matrices(
     return op.reshape(ordered, op.join(_lengths(op, x, term, batch), *sides))
 
 
+def _axis_of(label: str, term: str) -> int:
+    """One after an ellipsis is counted from the end, so the rank need not be known."""
+    place = term.index(label)
+    return place - len(term) * ("..." in term[:place])
+
+
+def _checked(op: Builder, marker: Marker, result: ir.Value, labels: Iterable[str]) -> ir.Value:
+    """TensorFlow broadcasts only the axes of an ellipsis, and ONNX also those with these labels."""
+    terms = marker.attribute("equation").split("->")[0].split(",")
+    groups = (
+        [(x, _axis_of(label, term)) for x, term in zip(marker.inputs, terms, strict=True) if label in term]
+        for label in dict.fromkeys(filter(str.isalpha, labels))
+    )
+    return checked_lengths(op, marker, result, *groups)
+
+
 @translates("Einsum", when=Condition("that is a product of matrices", _is_a_contraction), opset=9, becomes="`MatMul`")
 def contraction(op: Builder, marker: Marker) -> Outputs:
     """ONNX Runtime's Einsum is slower, and tf2onnx's MatMul fails on an empty batch."""
@@ -66,6 +83,7 @@ def contraction(op: Builder, marker: Marker) -> Outputs:
     summed = [label for label in a if label not in result]
     rows, columns = [label for label in a if label not in b], [label for label in b if label not in a]
     product = op.MatMul(_as_matrices(op, x, a, batch, rows, summed), _as_matrices(op, y, b, batch, summed, columns))
+    product = _checked(op, marker, product, batch)
     if not len(rows) == len(columns) == 1:
         outer = op.slice(op.Shape(product), 0, len(batch))
         product = op.reshape(product, op.join(outer, _lengths(op, x, a, rows), _lengths(op, y, b, columns)))
@@ -81,11 +99,14 @@ def integer_einsum(op: Builder, marker: Marker) -> Outputs:
         others = result + "".join(given.split(",")[:place] + given.split(",")[place + 1 :])
         kept = "".join(dict.fromkeys(re.findall(r"\.\.\.|\w", term)))
         for label in sorted(set(term) - set(others) - {"."}):
-            axis = term.index(label) - len(term) * ("..." in term[: term.index(label)])
-            ones, kept = op.filled(op.length(x, axis), 1, marker.output_type()), kept.replace(label, "")
+            ones = op.filled(op.length(x, _axis_of(label, term)), 1, marker.output_type())
+            kept = kept.replace(label, "")
             operands[place] = op.Einsum(operands[place], ones, equation=f"{terms[place]},{label}->{kept}")
             terms[place] = kept
-    return [op.Einsum(*operands, equation=f"{','.join(terms)}->{result}")]
+    return [_checked(op, marker, op.Einsum(*operands, equation=f"{','.join(terms)}->{result}"), given)]
 
 
-amends("Einsum", becomes="tf2onnx's translation, with distinct labels")(_in_lower_case)
+@translates("Einsum", opset=12, amend=_in_lower_case, becomes="`Einsum`")
+def einsum(op: Builder, marker: Marker) -> Outputs:
+    equation = marker.attribute("equation")
+    return [_checked(op, marker, op.Einsum(*marker.inputs, equation=equation), equation)]

@@ -11,7 +11,7 @@ from onnx_ops.graph.facts import rank_of
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.validation import all_within, checked_indices
+from onnx_ops.tensorflow.translations.validation import all_within, checked_indices, checked_lengths
 
 
 @translates("Gather", "GatherV2", becomes="`Gather`, and a check")
@@ -25,6 +25,7 @@ def gather(op: Builder, marker: Marker) -> Outputs:
     batch += index_rank * (batch < 0)
     axis = axis % rank or batch  # TensorFlow takes the default, 0, for the first axis after the batch.
     between = axis - batch
+    x = checked_lengths(op, marker, x, *([(x, each), (marker.input(1), each)] for each in range(batch)))
     if between:
         x = op.Transpose(x, perm=[*range(batch), axis, *range(batch, axis), *range(axis + 1, rank)])
     result = op.GatherND(x, op.unsqueeze(op.cast(indices, INT64), [-1]), batch_dims=batch)
@@ -83,7 +84,11 @@ def _count_of(op: Builder, indices: ir.Value) -> ir.Value:
 def stitch(op: Builder, marker: Marker) -> Outputs:
     half = len(marker.inputs) // 2
     pairs = list(zip(marker.inputs[half:], marker.inputs[:half], strict=True))
-    rows = op.join(*(checked_rows(op, marker, *pair) for pair in pairs))
+    pieces = [checked_rows(op, marker, *pair) for pair in pairs]
+    # The runtime doesn't compare the shapes of empty pieces.
+    shapes = op.join(*(op.unsqueeze(op.later_lengths(piece, 0), [0]) for piece in pieces))
+    agree = op.all_of(op.Equal(shapes, op.Gather(shapes, 0)))
+    rows = marker.checked(op, op.join(*pieces), agree, "the shapes of its rows differ")
     indices = op.cast(checked_indices(op, marker, op.join(*(op.as_vector(ids) for _, ids in pairs))), INT64)
     return [_stitched(op, rows, indices, _count_of(op, indices), marker.output_type())]
 

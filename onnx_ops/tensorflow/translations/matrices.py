@@ -78,9 +78,11 @@ def diagonal_matrix(op: Builder, marker: Marker) -> Outputs:
 def set_diagonal(op: Builder, marker: Marker) -> Outputs:
     x, diagonal = marker.input(0), marker.input(1)
     rows, columns = op.dimension(x, -2), op.dimension(x, -1)
-    fits = op.Equal(op.dimension(diagonal, -1), op.minimum(rows, columns))
+    fits = op.all_of(
+        op.Equal(op.Shape(diagonal), op.join(op.slice(op.Shape(x), 0, -2), op.flat(op.minimum(rows, columns))))
+    )
     rest = op.zeros(op.shape_with(diagonal, -1, op.flat(op.Sub(rows, op.minimum(rows, columns)))), marker.output_type())
-    for_each_row = op.join(marker.checked(op, diagonal, fits, "the diagonal has another length"), rest, axis=-1)
+    for_each_row = op.join(marker.checked(op, diagonal, fits, "the diagonal has another shape"), rest, axis=-1)
     return [op.Where(op.Equal(_offsets(op, rows, columns), 0), op.unsqueeze(for_each_row, [-1]), x)]
 
 

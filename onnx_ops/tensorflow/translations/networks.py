@@ -20,14 +20,26 @@ from onnx_ops.tensorflow.translations.registry import (
     type_of,
     value_of,
 )
-from onnx_ops.tensorflow.translations.validation import all_within, checked_indices
+from onnx_ops.tensorflow.translations.validation import all_within, checked_indices, checked_lengths
 
 _CHANNELS_FIRST = Condition("with channels first", lambda node: node.data_format.startswith("NC"))
 
 
+def _has_unknown_channels(node: Any) -> bool:
+    return any(shape and shape[-1] < 0 for shape in map(node.graph.get_shape, node.input))
+
+
 @translates("BiasAdd", when=_CHANNELS_FIRST)
+def bias_add_in_front(op: Builder, marker: Marker) -> Outputs:
+    x, bias = marker.inputs
+    bias = checked_lengths(op, marker, bias, [(x, 1), (bias, 0)])
+    return [op.Add(x, op.unsqueeze(bias, range(1, marker.rank() - 1)))]
+
+
+@translates("BiasAdd", when=Condition("of an unknown number of channels", _has_unknown_channels))
 def bias_add(op: Builder, marker: Marker) -> Outputs:
-    return [op.Add(marker.input(), op.unsqueeze(marker.input(1), range(1, marker.rank() - 1)))]
+    x, bias = marker.inputs
+    return [op.Add(x, checked_lengths(op, marker, bias, [(x, -1), (bias, 0)]))]
 
 
 @translates(
@@ -92,7 +104,10 @@ def transposed_convolution(op: Builder, marker: Marker) -> Outputs:
         before, unreached = op.constant(ends[:, 0]), op.Sub(ends.sum(axis=1), surplus)
         is_valid = op.And(op.at_most(0, unreached), op.Less(unreached, strides))
     pads = op.join([0, 0], op.Neg(before), [0, 0], op.Sub(before, surplus))
-    pads = marker.checked(op, pads, op.all_of(is_valid), "its output shape doesn't fit its input")
+    has_batch = op.Or(
+        op.Equal(op.Size(sizes), count), op.Equal(op.cast(op.Gather(sizes, 0), INT64), op.dimension(x, 0))
+    )
+    pads = marker.checked(op, pads, op.all_of(op.And(is_valid, has_batch)), "its output shape doesn't fit its input")
     return [op.Transpose(op.Pad(whole, pads), perm=np.argsort(order).tolist())]
 
 
@@ -127,9 +142,18 @@ refuse(
 )
 
 
+@translates("SoftmaxCrossEntropyWithLogits", opset=11)
+def cross_entropy(op: Builder, marker: Marker) -> Outputs:
+    """TensorFlow broadcasts the logits before it normalises them."""
+    logits, labels = marker.inputs
+    logarithms = op.LogSoftmax(op.Expand(logits, op.Shape(labels)), axis=1)
+    return op.Neg(op.reduce("ReduceSum", op.Mul(labels, logarithms), [1])), op.Sub(op.Exp(logarithms), labels)
+
+
 @translates("SparseSoftmaxCrossEntropyWithLogits", opset=11)
 def sparse_cross_entropy(op: Builder, marker: Marker) -> Outputs:
     logits, labels = marker.input(0), op.column(op.cast(checked_indices(op, marker, marker.input(1)), INT64))
+    labels = checked_lengths(op, marker, labels, [(x, 0) for x in marker.inputs])
     logarithms = op.LogSoftmax(logits, axis=1)
     is_label = op.Cast(op.Equal(labels, op.arange(op.dimension(logits, 1))), to=marker.output_type())
     return op.Neg(op.flat(op.GatherElements(logarithms, labels, axis=1))), op.Sub(op.Exp(logarithms), is_label)
@@ -140,6 +164,7 @@ def ctc_greedy_decoder(op: Builder, marker: Marker) -> Outputs:
     logits, lengths = op.Transpose(marker.input(), perm=[1, 0, 2]), op.cast(marker.input(1), INT64)
     steps, classes = op.dimension(logits, 1), op.dimension(logits, 2)
     lengths = marker.checked(op, lengths, op.all_of(op.at_most(lengths, steps)), "a sequence is longer than its logits")
+    lengths = checked_lengths(op, marker, lengths, [(marker.input(), 1), (marker.input(1), 0)])
     blank = op.Add(classes, index) if (index := marker.attribute("blank_index", -1)) < 0 else op.constant(index)
     blank = marker.checked(op, blank, all_within(op, blank, classes), "its blank_index is not a class")
     best, is_in_sequence = position_of_extreme(op, logits, 2), op.Less(op.arange(steps), op.column(lengths))

@@ -8,7 +8,7 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.shapes import range_length
-from onnx_ops.tensorflow.translations.validation import all_within, neighbours
+from onnx_ops.tensorflow.translations.validation import all_within, checked_unstretched, neighbours
 
 
 def row_lengths(op: Builder, splits: ir.Value) -> ir.Value:
@@ -127,7 +127,7 @@ def gather(op: Builder, marker: Marker) -> Outputs:
 def ranges(op: Builder, marker: Marker) -> Outputs:
     starts, limits, deltas = (op.flat(each) for each in marker.inputs)
     deltas = marker.checked(op, deltas, op.all_of(op.differs(deltas, 0)), "a delta is 0")
-    lengths = range_length(op, starts, limits, deltas)
+    lengths = checked_unstretched(op, marker, range_length(op, starts, limits, deltas), *marker.inputs)
     splits = _splits_of_lengths(op, lengths)
     rows, columns = _rows_and_columns(op, splits)
     start, delta = (op.Gather(op.Expand(each, op.Shape(lengths)), rows) for each in (starts, deltas))

@@ -7,6 +7,7 @@ from onnx_ops.graph.builder import DOUBLE, FLOAT, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.validation import checked_lengths
 
 
 @translates("Bucketize", becomes="`SearchSorted`")
@@ -20,6 +21,7 @@ def bucketize(op: Builder, marker: Marker) -> Outputs:
 
 def _places(op: Builder, marker: Marker, side: str) -> ir.Value:
     [places] = op.ours("SearchSorted", marker.input(0), marker.input(1), side=side)
+    places = checked_lengths(op, marker, places, [(x, 0) for x in marker.inputs])
     return op.cast(places, marker.output_type())
 
 

@@ -12,7 +12,7 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import Condition, translates, type_of, value_of
-from onnx_ops.tensorflow.translations.validation import none_negative
+from onnx_ops.tensorflow.translations.validation import LENGTHS_DIFFER, checked_lengths, none_negative
 
 _Bound = int | ir.Value
 
@@ -104,6 +104,7 @@ def plain_slice(op: Builder, marker: Marker) -> Outputs:
     else:
         op.require_opset(10)
         start, size = (op.cast(marker.input(index), INT64) for index in (1, 2))
+        start = checked_lengths(op, marker, start, [(marker.input(index), 0) for index in (1, 2)])
         size = op.Where(op.Equal(size, -1), op.Sub(op.Shape(x), start), size)
         end = op.Add(start, size)
         fits = none_negative(op, op.join(start, size, op.Sub(op.Shape(x), end)))
@@ -149,6 +150,7 @@ def reverse(op: Builder, marker: Marker) -> Outputs:
 @translates("Roll", opset=10)
 def roll(op: Builder, marker: Marker) -> Outputs:
     x, shifts = marker.input(), op.flat(op.cast(marker.input(1), INT64))
+    shifts = marker.checked(op, shifts, op.Equal(op.Size(shifts), op.Size(marker.input(2))), LENGTHS_DIFFER)
     for place, axis in enumerate(marker.integers(2, "axes")):
         length = op.length(x, axis)
         cut = op.Sub(length, op.Mod(op.slice(shifts, place, place + 1), op.maximum(length, 1)))

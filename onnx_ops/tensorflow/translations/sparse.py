@@ -7,7 +7,7 @@ from onnx_ops.graph.facts import rank_of
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.validation import all_within, neighbours
+from onnx_ops.tensorflow.translations.validation import all_within, checked_lengths, neighbours
 
 
 def _strides(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
@@ -70,6 +70,7 @@ def fill_empty_rows(op: Builder, marker: Marker) -> Outputs:
     indices, values, shape, default = marker.inputs
     rows, count = op.Gather(indices, 0, axis=1), op.Gather(shape, 0)
     rows = marker.checked(op, rows, all_within(op, rows, count), "a row is out of bounds")
+    rows = checked_lengths(op, marker, rows, [(indices, 0), (values, 0)])
     [is_empty] = op.ours("IsIn", op.arange(count), rows, invert=1)
     added = op.Compress(op.arange(count), is_empty, axis=0)
     first_axis = op.Cast(op.Equal(op.positions(shape), 0), to=INT64)

@@ -45,6 +45,13 @@ def expm1(op: Builder, marker: Marker) -> Outputs:
     return [op.cast(op.Mul(op.Tanh(op.Mul(x, 0.5)), op.Add(op.Exp(x), 1)), marker.output_type())]
 
 
+@translates("Softplus", when=of_types("float64", DOUBLE), opset=9)
+def softplus(op: Builder, marker: Marker) -> Outputs:
+    """ONNX Runtime computes log(exp(x) + 1) as written, which overflows for a large x and is 0 for a small one."""
+    x = marker.input()
+    return [op.Add(op.Max(x, 0), _log1p(op, op.Exp(op.Neg(op.Abs(x)))))]
+
+
 @translates("Selu", when=of_types("float64", DOUBLE), opset=9)
 def selu(op: Builder, marker: Marker) -> Outputs:
     """ONNX has its two constants in float32."""

@@ -13,6 +13,7 @@ from onnx_ops.tensorflow.translations.patterns import portable
 from onnx_ops.tensorflow.translations.ragged import splits_of_rows, value_rows
 from onnx_ops.tensorflow.translations.registry import OF_STRINGS, translates
 from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, joined_rows, replaced, text_input
+from onnx_ops.tensorflow.translations.validation import checked_unstretched
 
 _KERNELS = "string kernels"
 _DECIMAL, _HEXADECIMAL = (
@@ -41,7 +42,10 @@ def equality(op: Builder, marker: Marker) -> Outputs:
 @translates("StringJoin", "Add", "AddV2", when=OF_STRINGS, opset=11, becomes=_KERNELS)
 def join(op: Builder, marker: Marker) -> Outputs:
     inputs = [text_input(op, marker, index) for index in range(len(marker.inputs))]
-    shape = op.Shape(reduce(lambda broadcast, x: op.Expand(broadcast, op.Shape(x)), inputs, op.constant(False)))
+    whole = reduce(lambda broadcast, x: op.Expand(broadcast, op.Shape(x)), inputs, op.constant(False))
+    shape = op.Shape(
+        checked_unstretched(op, marker, whole, *marker.inputs) if marker.op_type == "StringJoin" else whole
+    )
     rows = op.join(*(op.column(op.flat(op.Expand(x, shape))) for x in inputs), axis=1)
     return [op.reshape(joined_rows(op, rows, marker.attribute("separator", "")), shape)]
 

@@ -1,10 +1,18 @@
 """Conditions that several translations check, as scalars for `Marker.checked`."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import onnx_ir as ir
 
 from onnx_ops.graph.builder import HIGHEST, INT32, INT64, Builder
+from onnx_ops.graph.facts import length_of, rank_of, size_of
 from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
+
+LENGTHS_DIFFER = "the lengths of its inputs differ"
+
+_Axis = tuple[ir.Value, int]
 
 
 def none_negative(op: Builder, integers: ir.Value) -> ir.Value:
@@ -17,6 +25,36 @@ def all_within(op: Builder, indices: ir.Value, ends: Operand) -> ir.Value:
 
 def same_shape(op: Builder, a: ir.Value, b: ir.Value) -> ir.Value:
     return op.all_of(op.Equal(op.Shape(a), op.Shape(b)))
+
+
+def have_one_length(op: Builder, axes: Sequence[_Axis]) -> ir.Value | None:
+    """None if that is known. These checks are common, so each takes as few nodes as it can."""
+    distinct = {length_of(x, axis) if rank_of(x) else (x, axis): (x, axis) for x, axis in axes}
+    if len(distinct) < 2:
+        return None
+    if op.has("Shape", "start"):
+        lengths = [op.Shape(x, start=axis, end=axis + 1 or None) for x, axis in distinct.values()]
+        return op.Equal(*lengths) if len(lengths) == 2 else op.Equal(op.Min(*lengths), op.Max(*lengths))
+    first, *others = (op.dimension(*each) for each in distinct.values())
+    return reduce(op.And, [op.Equal(first, other) for other in others])
+
+
+def checked_lengths(op: Builder, marker: Marker, value: ir.Value, *groups: Sequence[_Axis]) -> ir.Value:
+    """The run fails unless the axes of each group have one length. ONNX would stretch one, or ignore a surplus."""
+    agree = [found for axes in groups if (found := have_one_length(op, axes))]
+    return marker.checked(op, value, reduce(op.And, agree), LENGTHS_DIFFER) if agree else value
+
+
+def checked_unstretched(op: Builder, marker: Marker, result: ir.Value, *inputs: ir.Value) -> ir.Value:
+    """For an op that broadcasts only scalars: the run fails unless each other input is as large as the result."""
+    others = {size_of(x): x for x in inputs if rank_of(x) != 0}
+    if len(others) < 2:
+        return result
+    for x in others.values():
+        is_whole = op.Equal(op.Size(x), op.Size(result))
+        fits = is_whole if rank_of(x) else op.Or(is_whole, op.Equal(op.Size(op.Shape(x)), 0))
+        result = marker.checked(op, result, fits, LENGTHS_DIFFER)
+    return result
 
 
 def neighbours(op: Builder, vector: ir.Value) -> tuple[ir.Value, ir.Value]:

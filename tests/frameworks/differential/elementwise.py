@@ -121,6 +121,7 @@ CASES = [
         ("float32", "float64"),
     ),
     Case("sigmoid", lambda x: (tf.sigmoid(x), tf.sigmoid(x) * tf.sigmoid(x - 1)), grid, ("float32", "float64")),
+    Case("gates in float64", lambda x: (x * tf.sigmoid(x * 20), tf.nn.softplus(x * 30)), grid, ("float64",)),
     Case("erfc", tf.math.erfc, grid, FLOATS, error=64),
     Case("erf", tf.math.erf, grid, ("float32", "float64"), refused={"float64": NO_KERNEL + "Erf"}),
     Case(
@@ -153,6 +154,12 @@ CASES = [
         lambda t: [(awkward(t)[:10],)],
         ("int64", "int32"),
     ),
+    Case(
+        "floats to narrow integers through int64",
+        lambda x: [tf.cast(tf.cast(x, "int64"), t) for t in ("int32", "int8", "uint8", "uint32")],
+        lambda t: [(np.array([3e9, -5e12, 300.5, -1.5], t),)],
+        ("float32", "float64"),
+    ),
     Case("narrow integers to bool", lambda x: tf.cast(tf.cast(x, "int8"), "bool"), [([256, 1, 0],)]),
     Case(
         "arithmetic after rounding",
@@ -172,6 +179,12 @@ CASES = [
         each_pair,
         (*NUMBERS, "bool", "string"),
         error=0,
+    ),
+    Case(
+        "where keeps the sign of zero",
+        lambda x, c: [1 / y for each in (x < 1, c) for y in (tf.where(each, x, -x), tf.where(each, x, 2))],
+        lambda t: [(each(t), c) for each in (awkward, finite) for c in (True, False)],
+        FLOATS,
     ),
     Case("guarded logarithm", lambda x: tf.where(x > 0, tf.math.log(x), 0), each_vector, FLOATS),
     Case(

@@ -79,7 +79,7 @@ CASES = [
     Case(
         "transposed convolution to a fed shape",
         lambda x, shape: tf.nn.conv2d_transpose(x, KERNEL, shape, 2, "SAME"),
-        [(np.ones((1, 2, 2, 2), np.float32), i32([1, height, 4, 2])) for height in (3, 4, 5)],
+        [(np.ones((1, 2, 2, 2), np.float32), i32([*start, 4, 2])) for start in ([1, 3], [1, 4], [1, 5], [2, 4])],
         floor=16,
     ),
     near(

@@ -1,0 +1,52 @@
+"""Finds the tensors that are empty together, also where their lengths are not known to be equal."""
+
+import onnx_ir as ir
+
+from onnx_ops.graph.facts import facts_of, made_by, rank_of, size_of
+from onnx_ops.graph.sums import Sum
+
+_NOTE = "deciding_lengths"
+
+# The result of these is empty just if an input is, or else the run fails.
+_FOLLOW_THEIR_FIRST_INPUT = (
+    *("Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "BatchNormalization", "LRN", "Resize"),
+    *("Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "DepthToSpace", "SpaceToDepth"),
+    *("Relu", "LeakyRelu", "Elu", "Selu", "Clip", "Sigmoid", "HardSigmoid", "Tanh", "Softplus", "Erf", "Neg"),
+)
+_BROADCAST = ("Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu")
+
+
+def _has_fixed_length(value: ir.Value | None, axis: int) -> bool:
+    length = value.shape[axis] if value is not None and value.shape else None
+    return isinstance(length, int) and length > 0
+
+
+def _sources(value: ir.Value) -> list[ir.Value]:
+    """The inputs of its node that make it empty, if they alone do."""
+    if node := made_by(value, *_FOLLOW_THEIR_FIRST_INPUT):
+        return [each for each in node.inputs[:1] if each]
+    if node := made_by(value, *_BROADCAST):
+        return [each for each in node.inputs if each]
+    if (node := made_by(value, "Concat")) and all(
+        _has_fixed_length(each, node.attributes["axis"].as_int()) for each in node.inputs
+    ):
+        return [each for each in node.inputs[:1] if each]
+    return []
+
+
+def deciding_lengths(value: ir.Value) -> frozenset[Sum]:
+    """The lengths of which one is 0 just if the tensor is empty. Two tensors with the same ones are empty together."""
+    waiting = [value]  # A network may be deeper than Python's stack.
+    while waiting:
+        last = waiting[-1]
+        sources = [] if _NOTE in facts_of(last).notes else _sources(last)
+        if unvisited := [each for each in sources if _NOTE not in facts_of(each).notes]:
+            waiting += unvisited
+            continue
+        if sources:
+            found = [length for each in sources for length in facts_of(each).notes[_NOTE]]
+        else:
+            found = [size_of(last)] if rank_of(last) is None else list(facts_of(last).lengths)
+        facts_of(waiting.pop()).notes.setdefault(_NOTE, frozenset(each for each in found if not each.exceeds(Sum(0))))
+    lengths: frozenset[Sum] = facts_of(value).notes[_NOTE]
+    return lengths
