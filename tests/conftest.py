@@ -7,6 +7,8 @@ import pytest
 
 # Its queue of events would count as growth in the memory tests, and tests should send nothing anywhere.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# TensorFlow turns these kernels on for some processors. They give an empty batch the wrong shape in a convolution.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
 if sys.platform == "win32":
     import onnxruntime
