@@ -9,10 +9,13 @@ import onnx_ir as ir
 from onnx_ops.graph.builder import FLOAT, Builder
 from onnx_ops.graph.checks import check_behind
 from onnx_ops.graph.facts import operand
+from onnx_ops.graph.inference import Inference
 from onnx_ops.graph.ranges import is_always
 from onnx_ops.graph.repairs import empty_input, floats, integers, selection, strings, widening
 from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
+
+_CHECKING_OPS = ("Squeeze", "Reshape")
 
 
 def _settle_check(op: Builder, node: ir.Node) -> Outputs | None:
@@ -30,7 +33,23 @@ def _settle_check(op: Builder, node: ir.Node) -> Outputs | None:
 
 def settle_checks(model: ir.Model) -> None:
     """Take out each check that is proved to pass, and have one that must fail do so only when it runs."""
-    sweep(model, [Rule("its input", ("Squeeze", "Reshape"), _settle_check)])
+    sweep(model, [Rule("its input", _CHECKING_OPS, _settle_check)])
+
+
+def _declare_checked_forms(model: ir.Model) -> None:
+    """A runtime can't infer a shape through a check, and without shapes it leaves the layers after it unfused.
+
+    A shape with no unknown length is not declared: a reader of only that shape would be folded, and the check lost.
+    """
+    with Inference(model) as inference:
+        forms = {
+            value: (value.type, value.shape)
+            for _, node in inference.nodes()
+            if node.op_type in _CHECKING_OPS and (value := node.outputs[0]).shape and not value.shape.is_static()
+        }
+    for value, form in forms.items():
+        if value.shape is None:
+            value.type, value.shape = form
 
 
 def repair(model: ir.Model) -> list[NearMiss]:
@@ -38,4 +57,5 @@ def repair(model: ir.Model) -> list[NearMiss]:
     # Widening comes first, so that the others meet only types that have kernels.
     _, left = sweep(model, widening.RULES)
     _, more = sweep(model, (*integers.RULES, *floats.RULES, *empty_input.RULES, *selection.RULES, *strings.RULES))
+    _declare_checked_forms(model)
     return left + more
