@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.facts import facts_of, made_by, rank_of, size_of
+from onnx_ops.graph.facts import facts_of, fixed_integers, made_by, rank_of, size_of
 from onnx_ops.graph.sums import Sum
 
 _NOTE = "deciding_lengths"
@@ -21,6 +21,14 @@ def _has_fixed_length(value: ir.Value | None, axis: int) -> bool:
     return isinstance(length, int) and length > 0
 
 
+def _resized_axes(node: ir.Node) -> list[int] | None:
+    """The axes that a Pad or a Slice changes, if they are known."""
+    if node.op_type == "Slice":
+        return fixed_integers(node.inputs[3]) if len(node.inputs) > 3 else None
+    pads = fixed_integers(node.inputs[1]) if len(node.inputs) in (2, 3) else None
+    return None if pads is None else [place % (len(pads) // 2) for place, width in enumerate(pads) if width]
+
+
 def _sources(value: ir.Value) -> list[ir.Value]:
     """The inputs of its node that make it empty, if they alone do."""
     if node := made_by(value, *_FOLLOW_THEIR_FIRST_INPUT):
@@ -31,6 +39,8 @@ def _sources(value: ir.Value) -> list[ir.Value]:
         _has_fixed_length(each, node.attributes["axis"].as_int()) for each in node.inputs
     ):
         return [each for each in node.inputs[:1] if each]
+    if (node := made_by(value, "Pad", "Slice")) and (x := node.inputs[0]) and (axes := _resized_axes(node)):
+        return [x] if all(_has_fixed_length(each, axis) for each in (x, value) for axis in axes) else []
     return []
 
 

@@ -12,6 +12,8 @@ import onnx_ir as ir
 from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.emptiness import deciding_lengths
 from onnx_ops.graph.facts import attribute, rank_of
+from onnx_ops.graph.inference import KNOWN_FORM_KEY
+from onnx_ops.graph.node_types import form_of
 from onnx_ops.graph.rules.rule import Outputs, Rule
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.loading.graph_defs import describe
@@ -75,6 +77,7 @@ def note_strictness(node: Any) -> None:
 def _check_concatenation(op: Builder, node: ir.Node) -> Outputs | None:
     if node.doc_string != _STRICT:
         return None
+    node.outputs[0].meta[KNOWN_FORM_KEY] = form_of(node.outputs[0])  # The check would hide it from later nodes.
     return [_checked(op, node, "Concat", op.like(node, *node.inputs)[0], attribute(node, "axis"))]
 
 

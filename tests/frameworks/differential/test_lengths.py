@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import onnx_ops
 from tests.frameworks.differential.harness import Case, assert_agrees, spec_of
 
 pytestmark = pytest.mark.frameworks
@@ -17,6 +18,8 @@ FUNCTIONS = {
     "concat of rows": (lambda *x: tf.concat(x, 0), X, X[:2]),
     "concat of layers": (lambda x, y: tf.concat([tf.nn.relu(x), x + 1, y, -y], -1), X, X),
     "concat of strings": (lambda *x: tf.concat(x, 1), WORDS[:, None], WORDS[:, None]),
+    "concat of a padded and a cut one": (lambda x: tf.concat([tf.pad(x, [[0, 0], [1, 0]]), x[:, 1:], x], 1), X),
+    "concat of more rows": (lambda x: tf.concat([tf.pad(x[:2], [[1, 0], [0, 0]]), x], 1), X),
     "stack of vectors": (lambda *x: tf.stack(x, 1), IDS, IDS, IDS),
     "stack in front": (lambda *x: tf.stack(x), X, X),
     "stack at the end": (lambda *x: tf.stack(x, -1), X, X),
@@ -61,3 +64,24 @@ def test_lengths_that_differ(name, axes, opset):
     signature = [spec_of(x, [None if axis < axes else n for axis, n in enumerate(x.shape)]) for x in arguments]
     needs_18 = name in ("cross", "ragged cross")
     assert_agrees(Case(name, function, runs, floor=16), runs, signature, opset=18 if needs_18 else opset)
+
+
+def failing_nodes(function, *shapes):
+    model = onnx_ops.tensorflow.from_function(function, [tf.TensorSpec(shape) for shape in shapes])
+    return model, [node for node in model.graph.node if "lengths of its inputs" in node.name or "window" in node.name]
+
+
+def test_branches_of_one_input_need_no_check():
+    def branches(x):
+        padded = tf.pad(x, [[0, 0], [0, 1], [0, 1], [0, 0]])
+        return tf.concat([tf.nn.max_pool2d(each, 2, 2, "VALID") for each in (x, padded[:, 1:, 1:])], -1)
+
+    assert failing_nodes(branches, [None, 8, 8, 3])[1] == []
+
+
+def test_the_shape_is_still_known_after_a_check():
+    """Without it the pool would need a check too, and the runtime would fuse no later layer."""
+    shape = [None, 8, 8, 3]
+    model, [check] = failing_nodes(lambda *x: tf.nn.max_pool2d(tf.concat(x, -1), 2, 2, "VALID"), shape, shape)
+    [declared] = (value.type.tensor_type.shape for value in model.graph.value_info if value.name == check.output[0])
+    assert sorted(length.dim_value for length in declared.dim) == [0, 6, 8, 8]
