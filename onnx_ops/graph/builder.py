@@ -162,8 +162,8 @@ class Builder(Tape):
         return self._along(op_type, value, axes, keepdims=keepdims) if axes else value
 
     def all_of(self, flags: ir.Value) -> ir.Value:
-        """A scalar, which is true if there are no flags."""
-        return self.Greater(self.ReduceMin(self.Cast(flags, to=INT32), keepdims=0), 0)
+        """A scalar, which is true if there are no flags. Some runtimes give 0 for an extreme of no integers."""
+        return self.Less(self.ReduceMax(self.Cast(self.Not(flags), to=INT32), keepdims=0), 1)
 
     def row_sums(self, matrix: ir.Value) -> ir.Value:
         """Of int64. Runtimes disagree on the sum of nothing, so that never comes up."""

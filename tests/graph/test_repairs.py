@@ -96,3 +96,22 @@ def test_a_pool_refuses_an_input_that_its_window_does_not_fit(op_type, opset):
     assert run(model, [x]).shape == (1, 1, 1, 2)
     with pytest.raises(Exception, match="smaller than its pooling window"):
         run(model, [x[:, :, :2]])
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_a_reduction_is_left_no_negative_axis(opset):
+    x = np.ones((0, 4), np.float32)
+    model = model_from(lambda op, x: op.reduce("ReduceMean", x, [-1], keepdims=True), [x], opset)
+    [node] = (node for node in ir.from_proto(model).graph if node.op_type == "ReduceMean")
+    axes = node.attributes["axes"].value if opset < 18 else ir.convenience.get_const_tensor(node.inputs[1]).numpy()
+    assert list(axes) == [1]
+    assert run(model, [x]).shape == (0, 1)
+
+
+@pytest.mark.parametrize("shapes", [[(3, 4), (4,)], [(0, 4), (4,)], [(2, 3, 4), (4,)], [(4,), (2, 4, 3)]])
+def test_a_product_is_left_no_vector(shapes, rng):
+    arrays = [rng.integers(9, size=shape) for shape in shapes]
+    model = model_from(lambda op, a, b: op.MatMul(a, b), arrays)
+    [node] = (node for node in model.graph.node if node.op_type == "MatMul")
+    assert f"x{shapes.index((4,))}" not in node.input
+    np.testing.assert_array_equal(run(model, arrays), np.matmul(*arrays), strict=True)

@@ -69,20 +69,7 @@ def _pool(op: Builder, node: ir.Node) -> Outputs | None:
     return [op.checked(result, fits, f"the input of {node.name!r} is smaller than its pooling window"), *indices]
 
 
-def _gather_nd(op: Builder, node: ir.Node) -> Outputs | None:
-    """Up to ONNX Runtime 1.24, indices into an empty tensor are not checked, and the result is left unwritten."""
-    x, indices = operand(node), operand(node, 1)
-    first, depth = attribute(node, "batch_dims", 0), indices.shape[-1] if indices.shape else None
-    indexed = list(x.shape)[first : first + depth] if x.shape and isinstance(depth, int) else [None]
-    if all(isinstance(length, int) and length > 0 for length in indexed):
-        return None
-    [result] = op.like(node, x, indices)
-    is_valid = op.Or(op.Less(0, op.Size(x)), op.Equal(op.Size(result), 0))
-    return [op.checked(result, is_valid, f"{node.name or 'GatherND'} has an index into an empty tensor")]
-
-
 RULES = (
-    Rule("a gather that refuses an empty tensor", ("GatherND",), _gather_nd),
     Rule("a layer that takes an empty batch", ("LSTM", "GRU"), _recurrent_layer),
     Rule("an Einsum that takes empty operands", ("Einsum",), _einsum),
     Rule("a pool that refuses too small an input", ("MaxPool", "AveragePool"), _pool),

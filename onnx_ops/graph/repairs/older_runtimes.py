@@ -1,0 +1,49 @@
+"""Spells a node so that ONNX Runtime before 1.32 also gets it right on an empty tensor."""
+
+import onnx_ir as ir
+
+from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.facts import attribute, fixed_integers, operand, rank_of, static_size
+from onnx_ops.graph.rules.comparisons import known_axes
+from onnx_ops.graph.rules.rule import Outputs, Rule
+
+_REDUCTIONS = ("ReduceSum", "ReduceProd", "ReduceMean", "ReduceMax", "ReduceMin")
+
+
+def _reduction(op: Builder, node: ir.Node) -> Outputs | None:
+    """A negative axis of an empty tensor is left unreduced."""
+    x = operand(node)
+    given = fixed_integers(node.inputs[1]) if len(node.inputs) > 1 else attribute(node, "axes")
+    if static_size(x) or not given or min(given) >= 0 or (axes := known_axes(node)) is None:
+        return None
+    return [op.reduce(node.op_type, x, axes, keepdims=attribute(node, "keepdims", 1))]
+
+
+def _product_with_vector(op: Builder, node: ir.Node) -> Outputs | None:
+    """A vector and an empty matrix fail the run."""
+    a, b = operand(node), operand(node, 1)
+    rank_a, rank_b = rank_of(a) or 0, rank_of(b) or 0
+    if rank_b == 1 < rank_a and not static_size(a):
+        return [op.squeeze(op.MatMul(a, op.unsqueeze(b, [1])), [rank_a - 1])]
+    if rank_a == 1 < rank_b and not static_size(b):
+        return [op.squeeze(op.MatMul(op.unsqueeze(a, [0]), b), [rank_b - 2])]
+    return None
+
+
+def _gather_nd(op: Builder, node: ir.Node) -> Outputs | None:
+    """Indices into an empty tensor are not checked, and the result is left unwritten."""
+    x, indices = operand(node), operand(node, 1)
+    first, depth = attribute(node, "batch_dims", 0), indices.shape[-1] if indices.shape else None
+    indexed = list(x.shape)[first : first + depth] if x.shape and isinstance(depth, int) else [None]
+    if all(isinstance(length, int) and length > 0 for length in indexed):
+        return None
+    [result] = op.like(node, x, indices)
+    is_valid = op.Or(op.Less(0, op.Size(x)), op.Equal(op.Size(result), 0))
+    return [op.checked(result, is_valid, f"{node.name or 'GatherND'} has an index into an empty tensor")]
+
+
+RULES = (
+    Rule("a reduction with no negative axis", _REDUCTIONS, _reduction),
+    Rule("a product of matrices", ("MatMul",), _product_with_vector),
+    Rule("a gather that refuses an empty tensor", ("GatherND",), _gather_nd),
+)
