@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.facts import facts_of, fixed_integers, made_by, rank_of, size_of
+from onnx_ops.graph.facts import facts_of, fixed_integers, is_never_zero, made_by, rank_of, size_of
 from onnx_ops.graph.sums import Sum
 
 _NOTE = "deciding_lengths"
@@ -17,8 +17,7 @@ _BROADCAST = ("Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu")
 
 
 def _has_fixed_length(value: ir.Value | None, axis: int) -> bool:
-    length = value.shape[axis] if value is not None and value.shape else None
-    return isinstance(length, int) and length > 0
+    return is_never_zero(value.shape[axis] if value is not None and value.shape else None)
 
 
 def _resized_axes(node: ir.Node) -> list[int] | None:

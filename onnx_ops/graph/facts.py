@@ -7,7 +7,7 @@ reuse one name for lengths that differ.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 import onnx_ir as ir
 from numpy.typing import NDArray
@@ -76,6 +76,11 @@ def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
 
 def rank_of(value: ir.Value) -> int | None:
     return None if value.shape is None else len(value.shape)
+
+
+def is_never_zero(length: object) -> TypeGuard[int]:
+    """Whether an entry of a shape is fixed, and positive."""
+    return isinstance(length, int) and length > 0
 
 
 def static_size(value: ir.Value) -> int | None:

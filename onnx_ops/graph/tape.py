@@ -11,6 +11,7 @@ from onnx import defs
 
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.walking import find_schema
 
 # A Python number, or a list of them, takes the type of the node's other operands, or else int64, float64 or bool.
 Literal = float | str | bytes | Sequence[Any] | np.generic | NDArray[Any]
@@ -23,10 +24,7 @@ class _Maker(Protocol):
 
 @cache
 def _schema(op_type: str, version: int, domain: str = "") -> defs.OpSchema | None:
-    try:
-        return defs.get_schema(op_type, min(version, defs.onnx_opset_version()), domain)
-    except defs.SchemaError:
-        return None
+    return find_schema(op_type, min(version, defs.onnx_opset_version()), domain)
 
 
 def type_parameter(ports: Sequence[defs.OpSchema.FormalParameter], index: int) -> str:

@@ -57,11 +57,15 @@ def opset_of(scope: ir.Graph, domain: str = "") -> int:
     return scope.opset_imports.get(domain, scope.opset_imports.get("ai.onnx", 0) if domain == "" else 0)
 
 
-def schema_of(node: ir.Node, version: int) -> defs.OpSchema | None:
+def find_schema(op_type: str, version: int, domain: str = "") -> defs.OpSchema | None:
     try:
-        return defs.get_schema(node.op_type, version, node.domain)
+        return defs.get_schema(op_type, version, domain)
     except (defs.SchemaError, TypeError):  # The latter for a version that no C int holds.
         return None
+
+
+def schema_of(node: ir.Node, version: int) -> defs.OpSchema | None:
+    return find_schema(node.op_type, version, node.domain)
 
 
 def differs_between(node: ir.Node, version: int, other_version: int) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.builder import HIGHEST, INT64, LOWEST, Builder
+from onnx_ops.graph.facts import is_never_zero
 from onnx_ops.graph.tape import Operand
 
 _ABOVE_FLOAT32 = 1e300
@@ -50,7 +51,7 @@ def has_lanes(value: ir.Value, axis: int = -1) -> bool:
     if value.shape is None:
         return False
     others = (length for each, length in enumerate(value.shape) if each != axis % len(value.shape))
-    return all(isinstance(length, int) and length > 0 for length in others)
+    return all(is_never_zero(length) for length in others)
 
 
 def stable_order(

@@ -14,6 +14,7 @@ from onnx_ops.graph.ranges import is_always
 from onnx_ops.graph.repairs import empty_input, floats, integers, older_runtimes, selection, strings, widening
 from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
+from onnx_ops.graph.walking import nodes_of
 
 _CHECKING_OPS = ("Squeeze", "Reshape")
 
@@ -36,11 +37,14 @@ def settle_checks(model: ir.Model) -> None:
     sweep(model, [Rule("its input", _CHECKING_OPS, _settle_check)])
 
 
-def _declare_checked_forms(model: ir.Model) -> None:
+def _declare_reshaped_forms(model: ir.Model) -> None:
     """A runtime can't infer a shape through a check, and without shapes it leaves the layers after it unfused.
 
-    A shape with no unknown length is not declared: a reader of only that shape would be folded, and the check lost.
+    Every check ends in a Squeeze or a Reshape, so all of those get their shapes declared. One with no unknown length
+    is left out: a reader of only that shape would be folded, and the check lost.
     """
+    if not any(node.op_type in _CHECKING_OPS for node in nodes_of(model.graph)):
+        return
     with Inference(model) as inference:
         forms = {
             value: (value.type, value.shape)
@@ -58,5 +62,5 @@ def repair(model: ir.Model) -> list[NearMiss]:
     _, left = sweep(model, widening.RULES)
     _, more = sweep(model, (*integers.RULES, *floats.RULES, *empty_input.RULES, *selection.RULES, *strings.RULES))
     sweep(model, older_runtimes.RULES)  # Last, so that it also meets the nodes that the others make.
-    _declare_checked_forms(model)
+    _declare_reshaped_forms(model)
     return left + more

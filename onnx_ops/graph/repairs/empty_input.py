@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.builder import FLOAT, INT64, Builder
-from onnx_ops.graph.facts import attribute, operand
+from onnx_ops.graph.facts import attribute, is_never_zero, operand
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 # The batch's axis in the sequence, its lengths and the two states, by input; and in each output.
@@ -16,7 +16,7 @@ _INPUT_AXES, _OUTPUT_AXES = {0: 1, 4: 0, 5: 1, 6: 1}, (2, 1, 1)
 def _recurrent_layer(op: Builder, node: ir.Node) -> Outputs | None:
     """An empty batch gets one sequence, whose results are cut off again."""
     x, inputs = operand(node), list(node.inputs)
-    has_steps, has_batch = (isinstance(length, int) and length > 0 for length in list(x.shape or [None, None])[:2])
+    has_steps, has_batch = (is_never_zero(length) for length in list(x.shape or [None, None])[:2])
     if attribute(node, "layout", 0) or (has_steps and has_batch):
         return None
     if not has_steps:

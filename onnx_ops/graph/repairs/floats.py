@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.builder import BOOL, DOUBLE, Builder
-from onnx_ops.graph.facts import attribute, made_by, operand, origin_of
+from onnx_ops.graph.facts import attribute, is_never_zero, made_by, operand, origin_of
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
@@ -44,7 +44,7 @@ def _extreme(op: Builder, node: ir.Node) -> Outputs | None:
 def _reduces_something(node: ir.Node) -> bool:
     if (shape := operand(node).shape) is None or (axes := known_axes(node)) is None:
         return False
-    return all(isinstance(shape[axis], int) and shape[axis] for axis in axes)
+    return all(is_never_zero(shape[axis]) for axis in axes)
 
 
 def _mean(op: Builder, node: ir.Node) -> Outputs | None:

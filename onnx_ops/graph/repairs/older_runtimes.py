@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import attribute, fixed_integers, operand, rank_of, static_size
+from onnx_ops.graph.facts import attribute, fixed_integers, is_never_zero, operand, rank_of, static_size
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
@@ -35,7 +35,7 @@ def _gather_nd(op: Builder, node: ir.Node) -> Outputs | None:
     x, indices = operand(node), operand(node, 1)
     first, depth = attribute(node, "batch_dims", 0), indices.shape[-1] if indices.shape else None
     indexed = list(x.shape)[first : first + depth] if x.shape and isinstance(depth, int) else [None]
-    if all(isinstance(length, int) and length > 0 for length in indexed):
+    if all(is_never_zero(length) for length in indexed):
         return None
     [result] = op.like(node, x, indices)
     is_valid = op.Or(op.Less(0, op.Size(x)), op.Equal(op.Size(result), 0))

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE
 from onnx_ops.graph.builder import ALLOW_ZERO_FROM, Builder
-from onnx_ops.graph.facts import UnprovenError, attribute, operand, rank_of, size_of
+from onnx_ops.graph.facts import UnprovenError, attribute, is_never_zero, operand, rank_of, size_of
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _FEWEST_KEYS = 1000
@@ -69,7 +69,7 @@ def _gathered(op: Builder, table: ir.Value, places: ir.Value, x: ir.Value) -> ir
         return op.GatherElements(table, places)
     chosen = op.GatherElements(table, op.flat(places))
     # To Reshape, a length of 0 means "as before", which is right for the first axis.
-    if x.shape is not None and all(isinstance(length, int) and length > 0 for length in x.shape[1:]):
+    if x.shape is not None and all(is_never_zero(length) for length in x.shape[1:]):
         return op.Reshape(chosen, op.Shape(x))
     op.require_opset(ALLOW_ZERO_FROM)  # Before that, the copies would undo the gain.
     return op.reshape_like(chosen, x)

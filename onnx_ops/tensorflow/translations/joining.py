@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.builder import Builder
 from onnx_ops.graph.emptiness import deciding_lengths
-from onnx_ops.graph.facts import attribute, rank_of
+from onnx_ops.graph.facts import attribute, is_never_zero, rank_of
 from onnx_ops.graph.inference import KNOWN_FORM_KEY
 from onnx_ops.graph.node_types import form_of
 from onnx_ops.graph.rules.rule import Outputs, Rule
@@ -37,7 +37,7 @@ def _representatives(node: ir.Node) -> list[ir.Value]:
 
 def _row_shape(value: ir.Value) -> list[int] | None:
     """Its lengths after the first, if all are fixed and none is 0."""
-    lengths = [length for length in list(value.shape or [])[1:] if isinstance(length, int) and length > 0]
+    lengths = [length for length in list(value.shape or [])[1:] if is_never_zero(length)]
     return lengths if len(lengths) + 1 == rank_of(value) else None
 
 
