@@ -54,7 +54,7 @@ test-slow test-all: test-%: $(INSTALLED) $(ONNXRUNTIME_ROOT) build/linux/glibc
 	$(BIN)/pytest $(PYTEST_OPTIONS) --part $* --durations 20
 
 # Most of the time goes to these, which try our own code on much data, and ask little of the dependencies.
-MUCH_DATA := $(patsubst %,tests/%.py,test_methods graph/test_large_graphs \
+MUCH_DATA := $(patsubst %,tests/%.py,kernels/test_methods graph/test_large_graphs \
     conformance/test_large conformance/test_properties conformance/test_rows)
 
 test-oldest: build/oldest/.has-kernels
@@ -64,7 +64,7 @@ test-oldest: build/oldest/.has-kernels
 test-provider stress: | $(filter test-slow test-all,$(MAKECMDGOALS))
 
 test-provider: $(INSTALLED) $(GPU_RUNTIMES)
-	$(BIN)/python -m tests.provider $(GPU_RUNTIMES)
+	$(BIN)/python -m tests.cuda.provider $(GPU_RUNTIMES)
 
 test-web: $(INSTALLED) build/web/node_modules
 	$(BIN)/pytest tests/web
@@ -83,7 +83,7 @@ bench: $(INSTALLED)
 
 # In the current environment, so that it works offline.
 test-gpu:
-	$(PYTHON) tests/gpu.py $(STEPS)
+	$(PYTHON) tests/cuda/gpu.py $(STEPS)
 
 # An older pip has no --only-deps.
 $(HAS_PIP):

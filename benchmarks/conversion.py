@@ -18,7 +18,7 @@ import tensorflow as tf
 import onnx_ops
 from benchmarks.timing import duration, seconds_in_turns
 from models import keras_ranking
-from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.tensorflow import conversion
 from onnx_ops.tensorflow.translations import joining
 

@@ -18,7 +18,7 @@ import onnx_ops
 from benchmarks.report import row, table, times
 from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import Work, dense_keys, distinct_keys, lookups, repeated, rng
-from onnx_ops.graph.builder import HIGHEST, INT64, ML_DOMAIN, Builder
+from onnx_ops.graph.building.builder import HIGHEST, INT64, ML_DOMAIN, Builder
 from onnx_ops.runtime.models import DEFAULT_OPSET
 
 _MILLION = 10**6

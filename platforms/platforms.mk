@@ -1,6 +1,6 @@
 # Wheels and tests for each platform, all made on Linux x86-64. A platform's files are in build/NAME.
 
-.PHONY: wheel-linux wheel-arm wheel-windows wheel-macos test-arm count-arm test-clang test-windows
+.PHONY: wheel-linux wheel-arm wheel-windows wheel-macos test-arm test-clang test-windows
 .PHONY: list-ci-packages ci-downloads
 
 CONDA_PLATFORM_arm := linux-aarch64
@@ -66,7 +66,7 @@ test-clang: $(INSTALLED)
 
 # Arm, under qemu.
 
-ARM_TESTS ?= tests/conformance tests/test_promises.py tests/test_arrays.py
+ARM_TESTS ?= tests/conformance tests/project/test_promises.py tests/arrays/test_functions.py
 ARM_QUICK_TESTS = --few tests/conformance
 ARM_PYTHON := PYTHONPATH=$(abspath build/arm/packages) \
     qemu-aarch64 -cpu neoverse-n1 -L $(abspath build/arm/root) $(abspath build/arm/python/bin/python3.11)
@@ -75,12 +75,6 @@ test-arm: build/arm/packages build/arm/root
 	$(call need,arm,qemu-aarch64)
 	$(ARM_PYTHON) -c "from onnx_ops import _native; assert _native.instruction_set() == 'neon'"
 	$(ARM_PYTHON) -m pytest -m "not frameworks" $(if $(QUICK),$(ARM_QUICK_TESTS),$(ARM_TESTS))
-
-count-arm: build/arm/dist
-	$(call need,arm,qemu-aarch64)
-	aarch64-linux-gnu-gcc -O2 -Icython_kernels benchmarks/arm/one_op.c -o build/arm/one_op -L$< -lonnx_ops \
-	    -Wl,-rpath,$(abspath $<),-z,now
-	$(PYTHON) -m benchmarks.arm qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/one_op
 
 # Here pip does compile the modules, which would be far slower under qemu.
 build/arm/packages: build/arm/dist
@@ -96,10 +90,10 @@ build/arm/root:
 
 # Windows, under wine. NumPy needs it to pose as Windows 10, with Python's own C runtime.
 
-WINDOWS_TESTS ?= tests/conformance tests/graph tests/test_arrays.py tests/test_bound_memory.py tests/test_cli.py \
-    tests/test_instruction_sets.py tests/test_methods.py tests/test_promises.py tests/test_registration.py \
-    tests/test_runtime.py tests/test_schemas.py \
-    $(addprefix tests/test_c_host.py::test_a_,chain_of_ops_and_an_error failure_at_each_allocation_in_turn)
+WINDOWS_TESTS ?= tests/conformance tests/graph tests/schemas tests/arrays/test_functions.py tests/cli/test_commands.py \
+    tests/kernels/test_instruction_sets.py tests/kernels/test_methods.py tests/project/test_promises.py \
+    $(addprefix tests/runtime/test_,bound_memory.py registration.py sessions.py) --ignore tests/graph/test_tools.py \
+    $(addprefix tests/runtime/test_c_host.py::test_a_,chain_of_ops_and_an_error failure_at_each_allocation_in_turn)
 # The tests' bytecode would hold Windows' paths, and be read on Linux too.
 WINE := WINEPREFIX=$(abspath build/windows/wine) WINEDEBUG=-all PYTHONDONTWRITEBYTECODE=1 \
     WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d;mscoree,mshtml=' wine
@@ -119,7 +113,7 @@ build/windows/wine: | build/windows/dist
 	$(WINE) winecfg -v win10
 
 # Beside Python, whose folder has the C++ runtime that ONNX Runtime needs.
-build/windows/python/host.exe: tests/c_host/host.c | build/windows/wine $(ONNXRUNTIME_ROOT)
+build/windows/python/host.exe: tests/runtime/c_host/host.c | build/windows/wine $(ONNXRUNTIME_ROOT)
 	cp $(@D)/Lib/site-packages/onnxruntime/capi/onnxruntime.dll $(@D)
 	x86_64-w64-mingw32-gcc -municode -D__USE_MINGW_ANSI_STDIO=1 $< $(@D)/onnxruntime.dll -o $@ \
 	    $(addprefix -I,$(shell find $(ONNXRUNTIME_ROOT)/include/ -type d))

@@ -18,7 +18,7 @@ if sys.platform == "win32":
     onnxruntime.set_default_logger_severity(4)
 
 # A test is quick unless it is in one of these, or has one of these marks.
-SLOW_PATHS = [Path(__file__).with_name(name) for name in ("frameworks", "stress", "test_instruction_sets.py")]
+SLOW_PATHS = [Path(__file__).parent / name for name in ("frameworks", "stress", "kernels/test_instruction_sets.py")]
 SLOW_MARKS = {"frameworks", "builds", "tools", "web"}
 
 

@@ -1,5 +1,5 @@
 // For tests only: runs the OpenMP build of a kernel for a node on the real CUDA provider, whose CUDA libraries are
-// those of tests/provider. They check each piece of device memory, and give the address at which the host can use it.
+// those of tests/cuda/provider. They check each piece of device memory, and give the address at which the host can use it.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -16,7 +16,7 @@ from ort.ports cimport output_name
 cdef inline bint was_float16(Call* call, const OrtKernelInfo* info) noexcept nogil:
     """The only sign is the name that the runtime gives to the output of such a node. A saved model keeps that name.
 
-    It is not part of the API, so tests/test_half_precision.py holds the runtime to it.
+    It is not part of the API, so tests/runtime/test_half_precision.py holds the runtime to it.
     """
     cdef const char* prefix = "InsertedPrecisionFreeCast_"
     cdef Scratch before = call.scratch

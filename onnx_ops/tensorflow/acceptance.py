@@ -6,9 +6,9 @@ import onnx_ir as ir
 from onnx import defs
 
 from onnx_ops.domain import DOMAIN
-from onnx_ops.graph.facts import attribute
+from onnx_ops.graph.analysis.facts import attribute
+from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.rules.rule import NearMiss
-from onnx_ops.graph.walking import nodes_of
 from onnx_ops.tensorflow.adapter.markers import FAILURE, FAILURE_TEXT, MARKER, is_marker
 from onnx_ops.tensorflow.loading.graph_defs import describe
 

@@ -15,9 +15,9 @@ from tf2onnx import convert
 
 from onnx_ops.files.writing import write_model
 from onnx_ops.frameworks.loadable import has_foreign_nodes, refuse_unloadable
+from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.repairs import repair, settle_checks
 from onnx_ops.graph.rules import apply_rules
-from onnx_ops.graph.walking import nodes_of
 from onnx_ops.tensorflow import acceptance
 from onnx_ops.tensorflow.adapter.stages import Settings, run_tf2onnx
 from onnx_ops.tensorflow.loading.freezing import Frozen

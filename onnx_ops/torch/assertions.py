@@ -7,9 +7,9 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from onnx_ops.graph.builder import BOOL, INT64, Builder
-from onnx_ops.graph.names import Names
-from onnx_ops.graph.walking import scopes
+from onnx_ops.graph.building.builder import BOOL, INT64, Builder
+from onnx_ops.graph.editing.names import Names
+from onnx_ops.graph.editing.walking import scopes
 from onnx_ops.torch.checking import check_at_an_output
 from onnx_ops.torch.translations.registry import OPSET
 

@@ -6,9 +6,9 @@ from functools import partial
 import onnx_ir as ir
 import sympy
 
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.names import Names
-from onnx_ops.graph.walking import nodes_of, opset_of
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.editing.names import Names
+from onnx_ops.graph.editing.walking import nodes_of, opset_of
 from onnx_ops.torch.formulas import computed
 from onnx_ops.torch.guards import Guard, Length
 

@@ -8,8 +8,8 @@ import sympy
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
-from onnx_ops.graph import arithmetic
-from onnx_ops.graph.builder import DOUBLE, INT64, Builder
+from onnx_ops.graph.building import arithmetic
+from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 
 # By the name of the expression's class. These take any number of operands.
 _NODES = {

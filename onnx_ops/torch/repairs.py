@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT32, Builder
-from onnx_ops.graph.facts import attribute, operand
+from onnx_ops.graph.analysis.facts import attribute, operand
+from onnx_ops.graph.building.builder import INT32, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 from onnx_ops.torch.translations.attention import zero_where_no_key_is_seen
 

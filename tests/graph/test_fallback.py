@@ -7,7 +7,7 @@ from onnx import parser
 
 import onnx_ops
 from onnx_ops.schemas.validation import OVERLOAD_GUARD, find_missing_fallbacks, find_stale_fallbacks
-from tests.portable import kernels_run, needs_overloads
+from tests.graph.portable import kernels_run, needs_overloads
 from tests.support import assert_identical, our_ops, stock_session
 
 OURS = onnx_ops.DOMAIN

@@ -5,7 +5,7 @@ import onnx_ir as ir
 import pytest
 from onnx_ir.passes.common import NameFixPass
 
-from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.repairs import repair, settle_checks
 from tests.support import onnx_type, stock_session
 

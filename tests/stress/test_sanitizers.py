@@ -12,13 +12,13 @@ pytestmark = pytest.mark.builds
 
 TESTS = [
     "tests/conformance",
-    "tests/test_methods.py::test_slices_whose_hashes_collide_stay_apart",
-    "tests/test_methods.py::test_strings_whose_hashes_collide_stay_apart",
-    "tests/test_methods.py::test_strings_of_many_lengths_on_any_workers",
-    "tests/test_methods.py::test_a_table_is_the_same_whoever_fills_it",
-    "tests/test_methods.py::test_keys_that_defeat_every_pivot_are_sorted",
-    "tests/test_runtime.py",
-    "tests/test_bound_memory.py",
+    "tests/kernels/test_methods.py::test_slices_whose_hashes_collide_stay_apart",
+    "tests/kernels/test_methods.py::test_strings_whose_hashes_collide_stay_apart",
+    "tests/kernels/test_methods.py::test_strings_of_many_lengths_on_any_workers",
+    "tests/kernels/test_methods.py::test_a_table_is_the_same_whoever_fills_it",
+    "tests/kernels/test_methods.py::test_keys_that_defeat_every_pivot_are_sorted",
+    "tests/runtime/test_sessions.py",
+    "tests/runtime/test_bound_memory.py",
     "tests/stress/test_concurrency.py::test_one_session",
     "tests/stress/test_malformed.py::test_malformed_nodes",
 ]

@@ -5,8 +5,8 @@ from functools import reduce
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, Builder
-from onnx_ops.graph.facts import rank_of
+from onnx_ops.graph.analysis.facts import rank_of
+from onnx_ops.graph.building.builder import INT64, Builder
 from onnx_ops.graph.lowering.keys import numeric_keys
 from onnx_ops.graph.lowering.search import known_row_length, precedes
 from onnx_ops.graph.lowering.validity import broadcasting_rows

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
-from onnx_ops.graph.facts import attribute, operand
+from onnx_ops.graph.analysis.facts import attribute, operand
+from onnx_ops.graph.building.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
 from onnx_ops.graph.lowering.keys import numeric_keys, stable_order
 from onnx_ops.graph.lowering.registry import lowers
 

@@ -11,10 +11,11 @@ import onnx_ir as ir
 from onnx import FunctionProto, ModelProto, helper
 
 from onnx_ops.domain import DOMAIN, OPERATORS, AttributeValue
-from onnx_ops.graph.editing import Editor
-from onnx_ops.graph.facts import attribute
-from onnx_ops.graph.inference import Inference
-from onnx_ops.graph.loading import from_editable, to_editable
+from onnx_ops.graph.analysis.facts import attribute
+from onnx_ops.graph.analysis.inference import Inference
+from onnx_ops.graph.editing.loading import from_editable, to_editable
+from onnx_ops.graph.editing.substitution import Editor
+from onnx_ops.graph.editing.walking import opset_of
 from onnx_ops.graph.lowering.replacing import (
     Report,
     drop_fallbacks,
@@ -26,7 +27,6 @@ from onnx_ops.graph.lowering.replacing import (
     settle_declarations,
 )
 from onnx_ops.graph.lowering.sharing import share_attributes
-from onnx_ops.graph.walking import opset_of
 from onnx_ops.schemas.validation import OVERLOAD_GUARD, has_fallbacks
 
 _ATTRIBUTE_DEFAULTS_FROM, _OVERLOADS_FROM = 9, 10  # IR versions.

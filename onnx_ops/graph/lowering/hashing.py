@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, Builder
-from onnx_ops.graph.facts import attribute, operand
+from onnx_ops.graph.analysis.facts import attribute, operand
+from onnx_ops.graph.building.builder import INT64, Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.lowering.registry import InexpressibleError, lowers
-from onnx_ops.graph.tape import Operand
 
 _RUN = 32
 _POWERS = np.array([31**exponent % 2**64 for exponent in range(_RUN + 1)], np.uint64).view(np.int64)

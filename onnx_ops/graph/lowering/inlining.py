@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 import onnx_ir as ir
 
-from onnx_ops.graph.editing import Editor
+from onnx_ops.graph.editing.substitution import Editor
+from onnx_ops.graph.editing.walking import callees_first, differs_between, name_of, nodes_of, opset_of, subgraphs_of
 from onnx_ops.graph.lowering.sharing import share_constants
-from onnx_ops.graph.walking import callees_first, differs_between, name_of, nodes_of, opset_of, subgraphs_of
 
 # Protobuf reads messages that are up to 100 deep, and each graph takes three.
 _DEEPEST_SUBGRAPH = 31

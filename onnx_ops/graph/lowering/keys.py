@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import HIGHEST, INT64, LOWEST, Builder
-from onnx_ops.graph.facts import is_never_zero
-from onnx_ops.graph.tape import Operand
+from onnx_ops.graph.analysis.facts import is_never_zero
+from onnx_ops.graph.building.builder import HIGHEST, INT64, LOWEST, Builder
+from onnx_ops.graph.building.tape import Operand
 
 _ABOVE_FLOAT32 = 1e300
 

@@ -6,9 +6,9 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.arrays import functions
-from onnx_ops.graph.builder import HIGHEST, INT64, Builder
-from onnx_ops.graph.deduction import readable_constant
-from onnx_ops.graph.facts import attribute, facts_of, operand, rank_of
+from onnx_ops.graph.analysis.facts import attribute, facts_of, operand, rank_of
+from onnx_ops.graph.analysis.propagation import readable_constant
+from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.graph.lowering.comparing import count_preceding, equals_any, is_short
 from onnx_ops.graph.lowering.encoding import encoded_places
 from onnx_ops.graph.lowering.keys import has_lanes, keys_of, numeric_keys, stable_order

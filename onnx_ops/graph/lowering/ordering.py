@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import DOUBLE, INT64, Builder
-from onnx_ops.graph.facts import attribute, operand, rank_of
+from onnx_ops.graph.analysis.facts import attribute, operand, rank_of
+from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 from onnx_ops.graph.lowering.keys import has_lanes, keys_of, stable_order
 from onnx_ops.graph.lowering.registry import lowers
 from onnx_ops.graph.lowering.validity import one_if

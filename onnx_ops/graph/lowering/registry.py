@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.building.builder import Builder
 
 
 class InexpressibleError(Exception):

@@ -9,20 +9,20 @@ import onnx_ir as ir
 from onnx import ModelProto
 
 from onnx_ops.domain import DOMAIN, OPERATORS
-from onnx_ops.graph.builder import ML_DOMAIN, Builder
-from onnx_ops.graph.deduction import constant_tensor
-from onnx_ops.graph.editing import Editor
-from onnx_ops.graph.facts import doubt_of
-from onnx_ops.graph.inference import Inference
-from onnx_ops.graph.links import is_read, set_inputs
-from onnx_ops.graph.loading import from_editable, to_editable
+from onnx_ops.graph.analysis.facts import doubt_of
+from onnx_ops.graph.analysis.inference import Inference
+from onnx_ops.graph.analysis.propagation import constant_tensor
+from onnx_ops.graph.building.builder import ML_DOMAIN, Builder
+from onnx_ops.graph.building.shape_barriers import veil_inputs
+from onnx_ops.graph.editing.links import is_read, set_inputs
+from onnx_ops.graph.editing.loading import from_editable, to_editable
+from onnx_ops.graph.editing.substitution import Editor
+from onnx_ops.graph.editing.walking import describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.graph.lowering.encoding import LABEL_ENCODER_FROM
 from onnx_ops.graph.lowering.inlining import inline_functions_with
 from onnx_ops.graph.lowering.registry import LOWERINGS, InexpressibleError
 from onnx_ops.graph.lowering.sharing import share_attributes
 from onnx_ops.graph.lowering.validity import inputs_of_valid_shapes
-from onnx_ops.graph.veils import veil_inputs
-from onnx_ops.graph.walking import describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.runtime.models import DEFAULT_OPSET
 from onnx_ops.schemas.validation import all_nodes, find_problems, is_ours
 

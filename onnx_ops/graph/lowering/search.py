@@ -3,11 +3,11 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, Builder
-from onnx_ops.graph.facts import rank_of
+from onnx_ops.graph.analysis.facts import rank_of
+from onnx_ops.graph.building.builder import INT64, Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.lowering.keys import last_key
 from onnx_ops.graph.lowering.validity import broadcasting_rows
-from onnx_ops.graph.tape import Operand
 
 _POWERS_OF_TWO = [2**exponent for exponent in range(48)]
 

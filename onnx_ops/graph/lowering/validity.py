@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, contextmanager
 import onnx_ir as ir
 
 from onnx_ops.domain import OPERATORS, Layout, Operator
-from onnx_ops.graph.builder import INT32, INT64, Builder
-from onnx_ops.graph.facts import attribute, operand, rank_of
-from onnx_ops.graph.veils import passed_on
+from onnx_ops.graph.analysis.facts import attribute, operand, rank_of
+from onnx_ops.graph.building.builder import INT32, INT64, Builder
+from onnx_ops.graph.building.shape_barriers import passed_on
 
 
 @contextmanager

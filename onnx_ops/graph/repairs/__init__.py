@@ -6,15 +6,15 @@ process, and one that is slow. They don't ask who wrote a node, so they also men
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import FLOAT, Builder
-from onnx_ops.graph.checks import check_behind
-from onnx_ops.graph.facts import operand
-from onnx_ops.graph.inference import Inference
-from onnx_ops.graph.ranges import is_always
+from onnx_ops.graph.analysis.checks import check_behind
+from onnx_ops.graph.analysis.facts import operand
+from onnx_ops.graph.analysis.inference import Inference
+from onnx_ops.graph.analysis.ranges import is_always
+from onnx_ops.graph.building.builder import FLOAT, Builder
+from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.repairs import empty_input, extremes, floats, integers, older_runtimes, selection, strings, widening
 from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
-from onnx_ops.graph.walking import nodes_of
 
 _CHECKING_OPS = ("Squeeze", "Reshape")
 

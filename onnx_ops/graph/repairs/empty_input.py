@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import FLOAT, INT64, Builder
-from onnx_ops.graph.facts import attribute, is_never_zero, operand
+from onnx_ops.graph.analysis.facts import attribute, is_never_zero, operand
+from onnx_ops.graph.building.builder import FLOAT, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 # The batch's axis in the sequence, its lengths and the two states, by input; and in each output.

@@ -9,10 +9,10 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import DOUBLE, HIGHEST, INT64, LOWEST, Builder
-from onnx_ops.graph.deduction import constant_tensor
-from onnx_ops.graph.facts import attribute, operand, static_size
-from onnx_ops.graph.ranges import LONGEST, range_of
+from onnx_ops.graph.analysis.facts import attribute, operand, static_size
+from onnx_ops.graph.analysis.propagation import constant_tensor
+from onnx_ops.graph.analysis.ranges import LONGEST, range_of
+from onnx_ops.graph.building.builder import DOUBLE, HIGHEST, INT64, LOWEST, Builder
 from onnx_ops.graph.repairs.integers import EXACT_IN_FLOAT64
 from onnx_ops.graph.rules.comparisons import COMPARISONS
 from onnx_ops.graph.rules.rule import Outputs, Rule

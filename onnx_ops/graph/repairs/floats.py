@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import BOOL, DOUBLE, Builder
-from onnx_ops.graph.facts import attribute, facts_of, is_never_zero, made_by, operand, origin_of
+from onnx_ops.graph.analysis.facts import attribute, facts_of, is_never_zero, made_by, operand, origin_of
+from onnx_ops.graph.building.builder import BOOL, DOUBLE, Builder
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 

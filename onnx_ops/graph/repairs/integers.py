@@ -8,9 +8,9 @@ from functools import reduce
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import DOUBLE, INT64, Builder
-from onnx_ops.graph.facts import attribute, constant_of, integers_of, operand, rank_of, size_of
-from onnx_ops.graph.ranges import range_of, range_of_sum
+from onnx_ops.graph.analysis.facts import attribute, constant_of, integers_of, operand, rank_of, size_of
+from onnx_ops.graph.analysis.ranges import range_of, range_of_sum
+from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 

@@ -8,8 +8,8 @@ from functools import reduce
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import DOUBLE, FLOAT, INT32, INT64, Builder
-from onnx_ops.graph.facts import constant_of, operand
+from onnx_ops.graph.analysis.facts import constant_of, operand
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _FEW_ELEMENTS = 1000  # Fewer take less time than the other nodes need to start.

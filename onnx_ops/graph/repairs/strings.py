@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, STRING, Builder
-from onnx_ops.graph.facts import attribute, operand, rank_of
+from onnx_ops.graph.analysis.facts import attribute, operand, rank_of
+from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 

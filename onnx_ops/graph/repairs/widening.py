@@ -6,11 +6,11 @@ The lists are for ONNX Runtime 1.22, so that a model doesn't depend on the versi
 import onnx_ir as ir
 from onnx import defs
 
-from onnx_ops.graph.builder import BOOL, FLOAT, INT32, INT64, LOWEST, Builder
-from onnx_ops.graph.facts import operand
+from onnx_ops.graph.analysis.facts import operand
+from onnx_ops.graph.building.builder import BOOL, FLOAT, INT32, INT64, LOWEST, Builder
+from onnx_ops.graph.building.tape import type_parameter
+from onnx_ops.graph.editing.walking import schema_of
 from onnx_ops.graph.rules.rule import Outputs, Rule
-from onnx_ops.graph.tape import type_parameter
-from onnx_ops.graph.walking import schema_of
 
 _UINT32, _UINT64 = ir.DataType.UINT32, ir.DataType.UINT64
 _NARROW_INTEGERS = (ir.DataType.INT8, ir.DataType.UINT8, ir.DataType.INT16, ir.DataType.UINT16)

@@ -8,16 +8,16 @@ from collections.abc import Callable, Sequence
 import onnx_ir as ir
 from onnx import ModelProto
 
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.editing import Editor
-from onnx_ops.graph.facts import Doubt, UnprovenError, doubt_of, is_set_by_caller
-from onnx_ops.graph.inference import Inference
-from onnx_ops.graph.links import is_read
-from onnx_ops.graph.loading import from_editable, to_editable
+from onnx_ops.graph.analysis.facts import Doubt, UnprovenError, doubt_of, is_set_by_caller
+from onnx_ops.graph.analysis.inference import Inference
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.building.shape_barriers import veil_inputs
+from onnx_ops.graph.editing.links import is_read
+from onnx_ops.graph.editing.loading import from_editable, to_editable
+from onnx_ops.graph.editing.substitution import Editor
+from onnx_ops.graph.editing.walking import differs_between, name_of, nodes_of, opset_of, scopes
 from onnx_ops.graph.rules import counting, distinct, encoders, membership, permutation, sorting, tensorflow_nodes
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Replacement, Rule
-from onnx_ops.graph.veils import veil_inputs
-from onnx_ops.graph.walking import differs_between, name_of, nodes_of, opset_of, scopes
 
 RULES = (
     tensorflow_nodes.STRAY_LIST_DIFF,

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE, NUMERIC_OR_BOOL
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import (
+from onnx_ops.graph.analysis.facts import (
     UnprovenError,
     attribute,
     facts_of,
@@ -19,8 +18,9 @@ from onnx_ops.graph.facts import (
     origin_of,
     rank_of,
 )
+from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
-from onnx_ops.graph.sums import ONE, Sum
 
 COMPARISONS = {
     "Equal": operator.eq,
@@ -65,7 +65,7 @@ def known_axes(reduction: ir.Node) -> list[int] | None:
         return None
 
 
-def _padded_lengths(value: ir.Value, rank: int) -> list[Sum]:
+def _padded_lengths(value: ir.Value, rank: int) -> list[SymbolicInt]:
     lengths = list(facts_of(value).lengths)
     return [ONE] * (rank - len(lengths)) + lengths
 

@@ -4,9 +4,9 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.deduction import readable_constant
-from onnx_ops.graph.facts import UnprovenError, facts_of, operand, origin_of, static_size
+from onnx_ops.graph.analysis.facts import UnprovenError, facts_of, operand, origin_of, static_size
+from onnx_ops.graph.analysis.propagation import readable_constant
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.comparisons import COMPARISONS, before_stretching, comparison_behind, pairing_of
 from onnx_ops.graph.rules.exactness import holds_exactly
 from onnx_ops.graph.rules.rule import Outputs, Rule

@@ -3,8 +3,7 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE, DOMAIN
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import (
+from onnx_ops.graph.analysis.facts import (
     UnprovenError,
     attribute,
     facts_of,
@@ -15,10 +14,11 @@ from onnx_ops.graph.facts import (
     rank_of,
     size_of,
 )
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt, measured_tensors
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.comparisons import COMPARISONS
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule
-from onnx_ops.graph.sums import Sum, measured_tensors
 
 
 def _check_type(x: ir.Value) -> None:
@@ -47,7 +47,7 @@ def _multi_unique(op: Builder, node: ir.Node) -> Outputs | None:
         x = operand(unique)
         _check_type(x)
         repeats = size_of(x).plus(size_of(values), -1)
-        sign = next((sign for sign in (1, -1) if difference == Sum().plus(repeats, sign)), None)
+        sign = next((sign for sign in (1, -1) if difference == SymbolicInt().plus(repeats, sign)), None)
         compare = COMPARISONS[node.op_type]
         rank = rank_of(node.outputs[0])
         if sign is None or rank is None or compare(0, 0) == compare(sign, 0):

@@ -7,8 +7,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE
-from onnx_ops.graph.builder import ALLOW_ZERO_FROM, Builder
-from onnx_ops.graph.facts import UnprovenError, attribute, is_never_zero, operand, rank_of, size_of
+from onnx_ops.graph.analysis.facts import UnprovenError, attribute, is_never_zero, operand, rank_of, size_of
+from onnx_ops.graph.building.builder import ALLOW_ZERO_FROM, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _FEWEST_KEYS = 1000

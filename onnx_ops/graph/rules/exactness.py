@@ -4,8 +4,8 @@ import ml_dtypes
 import onnx_ir as ir
 
 from onnx_ops.domain import FLOATS, INTEGERS
-from onnx_ops.graph.facts import UnprovenError
-from onnx_ops.graph.sums import Sum
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 
 
 def holds_exactly(dtype: ir.DataType | None, *ends: int) -> bool:
@@ -15,7 +15,7 @@ def holds_exactly(dtype: ir.DataType | None, *ends: int) -> bool:
     return dtype is not None and dtype in INTEGERS and int(dtype.min) <= min(ends) and max(ends) <= int(dtype.max)
 
 
-def check_holds_indices(dtype: ir.DataType | None, length: Sum, sign: int = 1, offset: int = 0) -> None:
+def check_holds_indices(dtype: ir.DataType | None, length: SymbolicInt, sign: int = 1, offset: int = 0) -> None:
     """Of `sign * index + offset`, for each index below the length."""
     # An unknown length is taken to fit an int32, as graphs that keep indices in one take it to.
     largest = 2**31 - 2 if length.terms else max(length.constant - 1, 0)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import onnx_ir as ir
 
-from onnx_ops.graph.facts import UnprovenError, facts_of
+from onnx_ops.graph.analysis.facts import UnprovenError, facts_of
 
 _ENDS_OF_FLOAT16 = ("Shape", "Size", "Cast")
 

@@ -3,8 +3,17 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import UnprovenError, attribute, constant_of, facts_of, made_by, operand, origin_of, rank_of
+from onnx_ops.graph.analysis.facts import (
+    UnprovenError,
+    attribute,
+    constant_of,
+    facts_of,
+    made_by,
+    operand,
+    origin_of,
+    rank_of,
+)
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.comparisons import COMPARISONS, Pairing, comparison_behind, pairing_of
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, INTEGERS, NUMERIC
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import (
+from onnx_ops.graph.analysis.facts import (
     UnprovenError,
     attribute,
     constant_of,
@@ -17,13 +16,14 @@ from onnx_ops.graph.facts import (
     rank_of,
     size_of,
 )
-from onnx_ops.graph.links import is_read
+from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.editing.links import is_read
 from onnx_ops.graph.rules.comparisons import LOOKED_BACK
 from onnx_ops.graph.rules.exactness import check_holds_indices
 from onnx_ops.graph.rules.positions import counts_up
 from onnx_ops.graph.rules.rule import Outputs, Rule
 from onnx_ops.graph.rules.sorting import is_a_sort
-from onnx_ops.graph.sums import ONE, Sum
 
 _NOT_A_PERMUTATION = "its indices are not known to be a permutation"
 _ANOTHER_AXIS = "its indices are a permutation along another axis"
@@ -35,7 +35,7 @@ class _Permuted:
     """A tensor that equals `sign * permutation + offset` exactly."""
 
     permutation: ir.Value
-    length: Sum
+    length: SymbolicInt
     axis: int = 0  # Never negative.
     sign: int = 1
     offset: int = 0

@@ -4,11 +4,11 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
-from onnx_ops.graph.deduction import readable_constant
-from onnx_ops.graph.facts import facts_of, fixed_integers, length_of, made_by, matching_axis, operand, rank_of
+from onnx_ops.graph.analysis.facts import facts_of, fixed_integers, length_of, made_by, matching_axis, operand, rank_of
+from onnx_ops.graph.analysis.propagation import readable_constant
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.rules.comparisons import LOOKED_BACK
 from onnx_ops.graph.rules.exactness import check_holds_indices
-from onnx_ops.graph.sums import Sum
 
 
 def _starts_as_positions(value: ir.Value, axis: int) -> bool:
@@ -23,7 +23,7 @@ def _starts_as_positions(value: ir.Value, axis: int) -> bool:
     return answers[axis]
 
 
-def _one_step_back(value: ir.Value, axis: int, length: Sum) -> tuple[ir.Value, int | None] | None:
+def _one_step_back(value: ir.Value, axis: int, length: SymbolicInt) -> tuple[ir.Value, int | None] | None:
     """The input of the value's node that has the same lanes, and the axis that they lie along, if any."""
     if cast := made_by(value, "Cast"):
         return operand(cast), axis
@@ -36,7 +36,7 @@ def _one_step_back(value: ir.Value, axis: int, length: Sum) -> tuple[ir.Value, i
     return None
 
 
-def counts_up(value: ir.Value, axis: int, length: Sum) -> bool:
+def counts_up(value: ir.Value, axis: int, length: SymbolicInt) -> bool:
     """Whether each lane starts 0, 1, 2 and so on, for `length` entries or to its end. The axis is not negative."""
     types = []
     for _ in range(LOOKED_BACK):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.walking import describe
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.editing.walking import describe
 
 Outputs = Sequence[ir.Value | None]
 

@@ -3,8 +3,8 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import UnprovenError, attribute, facts_of, length_of, operand, rank_of, top_k_count
+from onnx_ops.graph.analysis.facts import UnprovenError, attribute, facts_of, length_of, operand, rank_of, top_k_count
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule
 

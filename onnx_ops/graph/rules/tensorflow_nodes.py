@@ -3,8 +3,8 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, INTEGERS
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import UnprovenError, attribute, fixed_integers, made_by, operand
+from onnx_ops.graph.analysis.facts import UnprovenError, attribute, fixed_integers, made_by, operand
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 

@@ -15,11 +15,19 @@ import onnx_ir as ir
 from onnx import numpy_helper
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import UnprovenError, attribute, constant_of, fixed_integers, made_by, operand, rank_of
-from onnx_ops.graph.inference import KNOWN_FORM_KEY
-from onnx_ops.graph.node_types import Form
-from onnx_ops.graph.walking import nodes_of
+from onnx_ops.graph.analysis.facts import (
+    UnprovenError,
+    attribute,
+    constant_of,
+    fixed_integers,
+    made_by,
+    operand,
+    rank_of,
+)
+from onnx_ops.graph.analysis.inference import KNOWN_FORM_KEY
+from onnx_ops.graph.analysis.node_types import Form
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.tensorflow.loading.graph_defs import describe
 from onnx_ops.tensorflow.loading.tables import Table
 

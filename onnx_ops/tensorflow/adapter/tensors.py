@@ -10,7 +10,7 @@ import onnx_ir as ir
 from onnx import TensorProto, helper, numpy_helper
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.tape import tensor_of
+from onnx_ops.graph.building.tape import tensor_of
 from onnx_ops.tensorflow.loading.weights import LARGEST_IN_A_GRAPH
 
 

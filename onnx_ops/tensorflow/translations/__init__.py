@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
 from onnx_ops.tensorflow.adapter.markers import MARKER, TRANSLATION, Marker, loop_starts_of, mark

@@ -5,9 +5,9 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph import arithmetic
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.ranges import range_of
+from onnx_ops.graph.analysis.ranges import range_of
+from onnx_ops.graph.building import arithmetic
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, refuse, translates, type_of

@@ -2,9 +2,9 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import BOOL, STRING, Builder
-from onnx_ops.graph.facts import facts_of, rank_of
-from onnx_ops.graph.ranges import is_always
+from onnx_ops.graph.analysis.facts import facts_of, rank_of
+from onnx_ops.graph.analysis.ranges import is_always
+from onnx_ops.graph.building.builder import BOOL, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.adapter.stages import Stage

@@ -5,8 +5,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, STRING, Builder
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
 from onnx_ops.tensorflow.adapter.stages import Stage

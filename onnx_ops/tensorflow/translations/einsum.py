@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import Builder
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, translates
 from onnx_ops.tensorflow.translations.validation import checked_lengths

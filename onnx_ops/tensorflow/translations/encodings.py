@@ -3,11 +3,11 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT32, INT64, Builder
-from onnx_ops.graph.facts import UnprovenError, size_of
+from onnx_ops.graph.analysis.facts import UnprovenError, size_of
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
+from onnx_ops.graph.building.builder import INT32, INT64, Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.graph.sums import Sum
-from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import value_rows
 from onnx_ops.tensorflow.translations.registry import translates
@@ -36,7 +36,7 @@ def _counted(op: Builder, marker: Marker, first: int, rows: Operand, outer: list
     `rows` has the row of each value, and `outer` the result's lengths before the width.
     """
     x, width = (op.cast(marker.input(index), INT64) for index in (first, first + 1))
-    if size_of(marker.input(first + 2)) != Sum(0):
+    if size_of(marker.input(first + 2)) != SymbolicInt(0):
         raise UnprovenError("it must have no weights")
     x = marker.checked(op, x, op.And(op.none_negative(x), op.none_negative(width)), "a value or its size is negative")
     shape = op.join(*outer, op.flat(width))

@@ -6,8 +6,8 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
-from onnx_ops.graph.facts import rank_of
+from onnx_ops.graph.analysis.facts import rank_of
+from onnx_ops.graph.building.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates

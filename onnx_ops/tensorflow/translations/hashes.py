@@ -4,8 +4,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import BOOL, INT32, INT64, STRING, Builder
-from onnx_ops.graph.facts import UnprovenError, made_by, operand
+from onnx_ops.graph.analysis.facts import UnprovenError, made_by, operand
+from onnx_ops.graph.building.builder import BOOL, INT32, INT64, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
 from onnx_ops.tensorflow.translations.registry import Condition, translates

@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import FLOAT, Builder
-from onnx_ops.graph.facts import UnprovenError, rank_of
+from onnx_ops.graph.analysis.facts import UnprovenError, rank_of
+from onnx_ops.graph.building.builder import FLOAT, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.graph.rules.tensorflow_nodes import as_index_type, tensorflow_list_diff
 from onnx_ops.tensorflow.adapter.markers import Marker

@@ -9,11 +9,11 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.emptiness import deciding_lengths
-from onnx_ops.graph.facts import attribute, is_never_zero, rank_of
-from onnx_ops.graph.inference import KNOWN_FORM_KEY
-from onnx_ops.graph.node_types import form_of
+from onnx_ops.graph.analysis.emptiness import deciding_lengths
+from onnx_ops.graph.analysis.facts import attribute, is_never_zero, rank_of
+from onnx_ops.graph.analysis.inference import KNOWN_FORM_KEY
+from onnx_ops.graph.analysis.node_types import form_of
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.loading.graph_defs import describe

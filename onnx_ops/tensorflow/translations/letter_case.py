@@ -10,7 +10,7 @@ import onnx_ir as ir
 import tensorflow as tf
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.builder import INT64, STRING, Builder
+from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.patterns import every_character

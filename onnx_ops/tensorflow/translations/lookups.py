@@ -5,8 +5,8 @@ import onnx_ir as ir
 import tensorflow as tf
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.builder import STRING, Builder
-from onnx_ops.graph.facts import UnprovenError, rank_of
+from onnx_ops.graph.analysis.facts import UnprovenError, rank_of
+from onnx_ops.graph.building.builder import STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import FLOAT, INT32, INT64, Builder
-from onnx_ops.graph.facts import rank_of
+from onnx_ops.graph.analysis.facts import rank_of
+from onnx_ops.graph.building.builder import FLOAT, INT32, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import Condition, translates, type_of, value_of

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_ops.graph.builder import DOUBLE, INT64, Builder
-from onnx_ops.graph.facts import UnprovenError
-from onnx_ops.graph.links import is_read
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
+from onnx_ops.graph.editing.links import is_read
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import longest

@@ -13,8 +13,8 @@ import numpy as np
 import onnx_ir as ir
 import tensorflow as tf
 
-from onnx_ops.graph.builder import STRING, Builder
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.building.builder import STRING, Builder
 from onnx_ops.runtime.models import DEFAULT_OPSET, make_model
 from onnx_ops.runtime.sessions import create_session
 from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, replaced

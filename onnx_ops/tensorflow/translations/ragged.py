@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import HIGHEST, INT64, Builder
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates

@@ -5,8 +5,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.arithmetic import scaled_to_integers
-from onnx_ops.graph.builder import DOUBLE, FLOAT, INT64, Builder
+from onnx_ops.graph.building.arithmetic import scaled_to_integers
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import amends, translates

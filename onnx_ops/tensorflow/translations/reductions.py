@@ -3,10 +3,10 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT64, LOWEST, Builder
-from onnx_ops.graph.facts import fixed_integers, rank_of
+from onnx_ops.graph.analysis.facts import fixed_integers, rank_of
+from onnx_ops.graph.building.builder import INT64, LOWEST, Builder
+from onnx_ops.graph.building.scans import running_product
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.graph.running import running_product
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, translates
 

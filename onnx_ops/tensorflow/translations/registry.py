@@ -13,8 +13,8 @@ from typing import Any, NoReturn, TypeVar
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.adapter.stages import Stage

@@ -3,8 +3,8 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import DOUBLE, FLOAT, HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, STRING, Builder
-from onnx_ops.graph.facts import UnprovenError, rank_of
+from onnx_ops.graph.analysis.facts import UnprovenError, rank_of
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates

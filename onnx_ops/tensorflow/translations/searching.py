@@ -3,7 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import DOUBLE, FLOAT, Builder
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import BOOL, INT32, INT64, SCATTER_REDUCTIONS_FROM, Builder
+from onnx_ops.graph.building.builder import BOOL, INT32, INT64, SCATTER_REDUCTIONS_FROM, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.gathering import checked_rows

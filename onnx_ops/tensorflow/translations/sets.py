@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import INT32, Builder
-from onnx_ops.graph.facts import UnprovenError
+from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.building.builder import INT32, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import longest

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import ALLOW_ZERO_FROM, HIGHEST, INT64, STRING, Builder
-from onnx_ops.graph.facts import facts_of, integers_of, rank_of, size_of
+from onnx_ops.graph.analysis.facts import facts_of, integers_of, rank_of, size_of
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
+from onnx_ops.graph.building.builder import ALLOW_ZERO_FROM, HIGHEST, INT64, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.graph.sums import Sum
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import Condition, of_types, translates, value_of
 
@@ -22,20 +22,20 @@ def _fixed_target(x: ir.Value, target: ir.Value) -> list[int] | None:
     for axis, item in enumerate(items):
         if item in own[axis : axis + 1]:
             fixed.append(item.constant if item.is_fixed_below(HIGHEST) else 0)
-        elif item == Sum(0):
+        elif item == SymbolicInt(0):
             return None
         else:
             fixed.append(-1 if item.terms else item.constant)
-    if -1 not in fixed or (Sum(-1) in items and 0 not in fixed and fixed.count(-1) == 1):
+    if -1 not in fixed or (SymbolicInt(-1) in items and 0 not in fixed and fixed.count(-1) == 1):
         return fixed
     known = math.prod(length for length in fixed if length > 0)
     if fixed.count(-1) > 1:
         return None
     if 0 not in fixed:
-        return fixed if items[fixed.index(-1)].times(Sum(known)) == size_of(x) else None
+        return fixed if items[fixed.index(-1)].times(SymbolicInt(known)) == size_of(x) else None
     others = [length for axis, length in enumerate(own) if fixed[axis : axis + 1] != [0]]
     size = math.prod(length.constant for length in others)
-    if Sum(-1) not in items or any(length.terms for length in others) or not size or size % known:
+    if SymbolicInt(-1) not in items or any(length.terms for length in others) or not size or size % known:
         return None
     return [size // known if length == -1 else length for length in fixed]
 
@@ -57,7 +57,7 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
     if (fixed := _fixed_target(x, target)) is not None:
         return [op.Reshape(x, np.array(fixed, np.int64))]
     items, target = facts_of(target).integers, op.as_vector(op.cast(target, INT64))
-    if op.opset >= ALLOW_ZERO_FROM and (items is None or Sum(-1) not in items):
+    if op.opset >= ALLOW_ZERO_FROM and (items is None or SymbolicInt(-1) not in items):
         return [op.reshape(x, target)]
     shape = _resolved(op, x, target)
     if op.opset < ALLOW_ZERO_FROM:

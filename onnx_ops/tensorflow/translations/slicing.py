@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import FLOAT, HIGHEST, INT64, LOWEST, STRING, Builder
-from onnx_ops.graph.facts import UnprovenError, facts_of, fixed_integers, rank_of
+from onnx_ops.graph.analysis.facts import UnprovenError, facts_of, fixed_integers, rank_of
+from onnx_ops.graph.building.builder import FLOAT, HIGHEST, INT64, LOWEST, STRING, Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.rule import Outputs
-from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import Condition, translates, type_of, value_of
 from onnx_ops.tensorflow.translations.validation import LENGTHS_DIFFER, checked_lengths

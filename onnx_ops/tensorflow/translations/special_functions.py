@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from onnx_ops.graph import special_functions as special
-from onnx_ops.graph.builder import DOUBLE, Builder
+from onnx_ops.graph.building import special_functions as special
+from onnx_ops.graph.building.builder import DOUBLE, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import NOT_OF_FLOAT32, Condition, of_types, translates, type_of

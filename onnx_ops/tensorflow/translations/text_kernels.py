@@ -5,13 +5,13 @@ from functools import reduce
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
-from onnx_ops.graph.builder import INT64, STRING, Builder
-from onnx_ops.graph.checks import check_behind
-from onnx_ops.graph.deduction import readable_constant
-from onnx_ops.graph.facts import UnprovenError, facts_of, made_by
-from onnx_ops.graph.ranges import MOVE_ELEMENTS
+from onnx_ops.graph.analysis.checks import check_behind
+from onnx_ops.graph.analysis.facts import UnprovenError, facts_of, made_by
+from onnx_ops.graph.analysis.propagation import readable_constant
+from onnx_ops.graph.analysis.ranges import MOVE_ELEMENTS
+from onnx_ops.graph.building.builder import INT64, STRING, Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.comparisons import LOOKED_BACK
-from onnx_ops.graph.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 
 NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntime-extensions would end it"

@@ -5,9 +5,9 @@ from functools import reduce
 
 import onnx_ir as ir
 
-from onnx_ops.graph.builder import HIGHEST, INT32, INT64, Builder
-from onnx_ops.graph.facts import length_of, rank_of, size_of
-from onnx_ops.graph.tape import Operand
+from onnx_ops.graph.analysis.facts import length_of, rank_of, size_of
+from onnx_ops.graph.building.builder import HIGHEST, INT32, INT64, Builder
+from onnx_ops.graph.building.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 
 LENGTHS_DIFFER = "the lengths of its inputs differ"

@@ -4,9 +4,9 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph import arithmetic
-from onnx_ops.graph.builder import BOOL, DOUBLE, FLOAT, Builder
-from onnx_ops.graph.special_functions import has_sign_bit, widened
+from onnx_ops.graph.building import arithmetic
+from onnx_ops.graph.building.builder import BOOL, DOUBLE, FLOAT, Builder
+from onnx_ops.graph.building.special_functions import has_sign_bit, widened
 from onnx_ops.torch.translations.operands import NUMBER_KEY, Number, as_type, dtype_of, promoted, result_type
 from onnx_ops.torch.translations.registry import translates
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph.builder import BOOL, DOUBLE, INT32, Builder
+from onnx_ops.graph.building.builder import BOOL, DOUBLE, INT32, Builder
 from onnx_ops.torch.translations.operands import Number, as_type, dtype_of, rank_of, shape_of
 from onnx_ops.torch.translations.registry import Build
 from onnx_ops.torch.translations.shapes import repeat_each

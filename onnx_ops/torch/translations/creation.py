@@ -7,8 +7,8 @@ import onnx_ir as ir
 import torch
 from onnxscript.function_libs.torch_lib.ops import core
 
-from onnx_ops.graph.arithmetic import scaled_to_integers
-from onnx_ops.graph.builder import DOUBLE, INT64, Builder
+from onnx_ops.graph.building.arithmetic import scaled_to_integers
+from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 from onnx_ops.torch.translations.operands import (
     NUMBER_KEY,
     Integer,

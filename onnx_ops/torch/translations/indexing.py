@@ -7,8 +7,8 @@ import onnx_ir as ir
 import torch
 from onnxscript.function_libs.torch_lib.ops import core, nn
 
-from onnx_ops.graph.arithmetic import floored_quotient
-from onnx_ops.graph.builder import BOOL, INT64, Builder
+from onnx_ops.graph.building.arithmetic import floored_quotient
+from onnx_ops.graph.building.builder import BOOL, INT64, Builder
 from onnx_ops.torch.translations.operands import (
     Integer,
     Number,

@@ -12,8 +12,8 @@ import onnx_ir as ir
 import torch
 from torch import fx
 
-from onnx_ops.graph import arithmetic
-from onnx_ops.graph.builder import DOUBLE, INT64, Builder
+from onnx_ops.graph.building import arithmetic
+from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 from onnx_ops.torch.translations.arithmetic import floor_divide
 from onnx_ops.torch.translations.operands import Number, as_type, declared, is_float
 from onnx_ops.torch.translations.registry import Build

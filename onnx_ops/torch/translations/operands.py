@@ -7,7 +7,7 @@ from typing import Any
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph.builder import HIGHEST, INT64, Builder
+from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.torch.tensors import numpy_dtype, to_array, torch_dtype
 
 Number = ir.Value | float  # A tensor, a length that is not fixed, or a Python number.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph.builder import BOOL, DOUBLE, FLOAT, INT32, INT64, Builder
-from onnx_ops.graph.facts import is_never_zero
-from onnx_ops.graph.running import running_by_doubling, running_product
+from onnx_ops.graph.analysis.facts import is_never_zero
+from onnx_ops.graph.building.builder import BOOL, DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.building.scans import running_by_doubling, running_product
 from onnx_ops.torch.translations.operands import checked, dtype_of, rank_of, shape_of
 from onnx_ops.torch.translations.registry import NO_DTYPE, translates
 

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import onnx_ir as ir
 from onnxscript import evaluator
 
-from onnx_ops.graph.builder import Builder
-from onnx_ops.graph.walking import subgraphs_of, values_defined_in
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.editing.walking import subgraphs_of, values_defined_in
 
 OPSET = 18  # Of PyTorch's own translations. The exporter converts the whole model from there.
 NO_DTYPE = (None, -1)  # The exporter passes -1 for a `dtype` of None.

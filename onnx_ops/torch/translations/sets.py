@@ -5,7 +5,7 @@ from typing import Any
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph.builder import BOOL, HIGHEST, INT32, INT64, Builder
+from onnx_ops.graph.building.builder import BOOL, HIGHEST, INT32, INT64, Builder
 from onnx_ops.torch.custom_ops import CUSTOM_OPS, CustomOp
 from onnx_ops.torch.translations.operands import (
     Number,

@@ -7,7 +7,7 @@ import onnx_ir as ir
 import torch
 from onnxscript.function_libs.torch_lib.ops import core
 
-from onnx_ops.graph.builder import HIGHEST, INT64, Builder
+from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.torch.translations.operands import Integer, as_type, checked, rank_of, shape_of, vector_of
 from onnx_ops.torch.translations.registry import translates
 

@@ -8,9 +8,9 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph import special_functions as special
-from onnx_ops.graph.builder import DOUBLE, FLOAT, Builder
-from onnx_ops.graph.running import running_by_doubling
+from onnx_ops.graph.building import special_functions as special
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, Builder
+from onnx_ops.graph.building.scans import running_by_doubling
 from onnx_ops.torch.translations.operands import Number, as_type, rank_of, result_type
 from onnx_ops.torch.translations.reductions import Dims, reduced_axes
 from onnx_ops.torch.translations.registry import translates

@@ -1,0 +1,158 @@
+"""What is known about a value, for a rule to ask. No question walks the graph: deduction.py has the answers ready.
+
+Lengths are traced to the tensors they are read from. Symbolic names are not relied on, since models
+reuse one name for lengths that differ.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, TypeGuard
+
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
+
+FACTS_KEY = "onnx_ops.facts"  # In a value's `meta`, which is never saved.
+MISTYPED_KEY = "onnx_ops.mistyped"  # In a node's `meta`: the attributes that don't match its schema.
+LARGEST_CONSTANT = 64  # Of those whose elements are kept among the facts: shapes, axes and scalars.
+
+
+class UnprovenError(Exception):
+    """A subgraph looks like one of our ops, but isn't known to be one. The message says why."""
+
+
+class Doubt(IntEnum):
+    """What a runtime may wrongly believe of a value, because the model declares it there or on the way to it."""
+
+    NONE = 0
+    NAMES = 1  # That two lengths of one name are equal.
+    SHAPE = 2  # A rank or a fixed length.
+
+
+@dataclass(slots=True)
+class Facts:
+    origin: ir.Value  # The earliest value that has the same elements in the same order.
+    size: SymbolicInt
+    lengths: Sequence[SymbolicInt] = ()  # Empty if the rank is unknown.
+    reshaped_from: ir.Value | None = None  # The next value on the way to `origin`.
+    constant: NDArray[Any] | None = None  # If it is a small one.
+    integers: Sequence[SymbolicInt | None] | None = None  # The elements of a small integer tensor, such as a shape.
+    is_stored: bool = False  # Whether its elements are those of the model's inputs and constants, only moved.
+    is_model_output: bool = False
+    doubt: Doubt = Doubt.NONE
+    notes: dict[str, Any] = field(default_factory=dict)  # What rules have worked out, so that none does it twice.
+
+
+def facts_of(value: ir.Value) -> Facts:
+    if FACTS_KEY not in value.meta:
+        raise UnprovenError(f"nothing is known to compute {value.name!r} before it is read")
+    facts: Facts = value.meta[FACTS_KEY]
+    return facts
+
+
+def doubt_of(values: Iterable[ir.Value | None]) -> Doubt:
+    """The greatest among them. A value that isn't inferred yet has none."""
+    inferred = (value for value in values if value is not None and FACTS_KEY in value.meta)
+    return max((facts_of(value).doubt for value in inferred), default=Doubt.NONE)
+
+
+def is_set_by_caller(node: ir.Node) -> bool:
+    """Whether the node is in a function, and takes an attribute from that function's caller."""
+    return any(attribute.is_ref() for attribute in node.attributes.values())
+
+
+def made_by(value: ir.Value | None, *op_types: str, domain: str = "") -> ir.Node | None:
+    """The node that computes the value, if it is one of these and a function's caller can't alter it."""
+    node = None if value is None else value.producer()
+    if node is None or node.op_type not in op_types or node.domain != domain:
+        return None
+    return None if is_set_by_caller(node) else node
+
+
+def operand(node: ir.Node, index: int = 0) -> ir.Value:
+    value = node.inputs[index] if index < len(node.inputs) else None
+    if value is None:
+        raise UnprovenError(f"a {node.op_type} node lacks an input")
+    return value
+
+
+def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
+    if name in node.meta.get(MISTYPED_KEY, ()):
+        raise UnprovenError(f"the attribute {name!r} of a {node.op_type} node is not as its schema defines it")
+    return node.attributes[name].value if name in node.attributes else default
+
+
+def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
+    """A small constant. An initializer that is also an input isn't one, since a feed can override it."""
+    return None if value is None else facts_of(value).constant
+
+
+def rank_of(value: ir.Value) -> int | None:
+    return None if value.shape is None else len(value.shape)
+
+
+def is_never_zero(length: object) -> TypeGuard[int]:
+    """Whether an entry of a shape is fixed, and positive."""
+    return isinstance(length, int) and length > 0
+
+
+def static_size(value: ir.Value) -> int | None:
+    lengths = [length for length in value.shape or () if isinstance(length, int)]
+    return math.prod(lengths) if len(lengths) == rank_of(value) else None
+
+
+def origin_of(value: ir.Value) -> ir.Value:
+    return facts_of(value).origin
+
+
+def size_of(value: ir.Value) -> SymbolicInt:
+    """How many elements it has."""
+    return facts_of(value).size
+
+
+def length_of(value: ir.Value, axis: int) -> SymbolicInt:
+    """The length of an axis of a value whose rank is known."""
+    return facts_of(value).lengths[axis]
+
+
+def matching_axis(value: ir.Value, axis: int, reshaped: ir.Value) -> int | None:
+    """The axis with the same lanes in a tensor of the same elements, if the two differ only in axes of length 1."""
+    own, other = (
+        {place: length for place, length in enumerate(facts_of(each).lengths) if length != ONE}
+        for each in (value, reshaped)
+    )
+    if facts_of(value).lengths == facts_of(reshaped).lengths:
+        return axis
+    return dict(zip(own, other, strict=True)).get(axis) if list(own.values()) == list(other.values()) else None
+
+
+def integers_of(value: ir.Value | None) -> list[SymbolicInt] | None:
+    """The elements of a small integer tensor, if all are known."""
+    items = None if value is None else facts_of(value).integers
+    known = [item for item in items or () if item is not None]
+    return known if items is not None and len(known) == len(items) else None
+
+
+def fixed_integers(value: ir.Value | None) -> list[int] | None:
+    sums = integers_of(value)
+    return None if sums is None or any(each.terms for each in sums) else [each.constant for each in sums]
+
+
+def top_k_count(node: ir.Node) -> SymbolicInt | None:
+    if len(node.inputs) == 1:
+        return SymbolicInt(count) if isinstance(count := attribute(node, "k"), int) else None
+    counts = integers_of(operand(node, 1))
+    return counts[0] if counts else None
+
+
+def slice_bounds(node: ir.Node) -> list[tuple[int, int]] | None:
+    """The start and the end on each axis that a Slice names, if they are constant and each step is 1."""
+    if len(node.inputs) == 1:
+        starts, ends = attribute(node, "starts"), attribute(node, "ends")
+    else:
+        starts, ends = fixed_integers(operand(node, 1)), fixed_integers(operand(node, 2))
+    has_steps = any(steps is not None and set(fixed_integers(steps) or [0]) != {1} for steps in node.inputs[4:])
+    return list(zip(starts, ends, strict=False)) if starts and ends and not has_steps else None

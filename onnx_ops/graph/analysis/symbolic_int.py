@@ -1,0 +1,72 @@
+"""Integers that are known only in terms of the lengths of tensors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+# The length of one axis of a tensor or, with None for the axis, its number of elements.
+_Length = tuple[ir.Value, int | None]
+_Unknown = tuple[_Length, ...]  # The product of these, in a fixed order.
+_MOST_FACTORS = 4
+
+
+@dataclass(frozen=True)
+class SymbolicInt:
+    """An integer, as a constant plus multiples of unknown lengths and of their products."""
+
+    constant: int = 0
+    terms: frozenset[tuple[_Unknown, int]] = frozenset()
+
+    def plus(self, other: "SymbolicInt", factor: int = 1) -> "SymbolicInt":
+        return total([(self, 1), (other, factor)])
+
+    def exceeds(self, other: "SymbolicInt") -> bool:
+        """Whether it is the greater, whatever the lengths are."""
+        difference = self.plus(other, -1)
+        return difference.constant > 0 and all(count > 0 for _, count in difference.terms)
+
+    def is_fixed_below(self, limit: int) -> bool:
+        return not self.terms and self.constant < limit
+
+    def times(self, other: "SymbolicInt") -> "SymbolicInt | None":
+        """None unless one of them is fixed, or the result is one short product."""
+        if not self.terms or not other.terms:
+            return total([(self, other.constant) if self.terms else (other, self.constant)])
+        if self.constant or other.constant or len(self.terms) + len(other.terms) != 2:
+            return None
+        ((left, count),), ((right, other_count),) = self.terms, other.terms
+        factors = sorted(left + right, key=lambda length: (id(length[0]), str(length[1])))
+        return (
+            SymbolicInt(0, frozenset([(tuple(factors), count * other_count)]))
+            if len(factors) <= _MOST_FACTORS
+            else None
+        )
+
+    def over(self, divisor: int) -> "SymbolicInt | None":
+        """None unless it divides evenly, whatever the lengths are."""
+        if self.constant % divisor or any(count % divisor for _, count in self.terms):
+            return None
+        return SymbolicInt(self.constant // divisor, frozenset((each, count // divisor) for each, count in self.terms))
+
+
+ONE = SymbolicInt(1)
+
+
+def total(multiples: Iterable[tuple[SymbolicInt, int]]) -> SymbolicInt:
+    constant = 0
+    terms: dict[_Unknown, int] = {}
+    for number, factor in multiples:
+        constant += factor * number.constant
+        for each, count in number.terms:
+            terms[each] = terms.get(each, 0) + factor * count
+    return SymbolicInt(constant, frozenset(term for term in terms.items() if term[1]))
+
+
+def unknown(value: ir.Value, axis: int | None = None) -> SymbolicInt:
+    return SymbolicInt(0, frozenset([(((value, axis),), 1)]))
+
+
+def measured_tensors(number: SymbolicInt) -> list[ir.Value]:
+    """Those whose lengths or element counts the number depends on, in a repeatable order."""
+    return sorted({value for factors, _ in number.terms for value, _ in factors}, key=lambda value: value.name or "")

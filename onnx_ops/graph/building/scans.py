@@ -1,0 +1,41 @@
+"""Running totals that ONNX has no op for, as loops. ONNX Runtime's Scan kills the process on an empty slice."""
+
+from collections.abc import Callable
+
+import onnx_ir as ir
+
+from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
+
+
+def running_by_doubling(
+    op: Builder, combine: str | Callable[..., ir.Value], x: ir.Value, axis: int, rank: int
+) -> ir.Value:
+    """Each element takes in the one that is 1, 2, 4 and so on places before it.
+
+    `combine` must be associative. It names an op, or builds one from the builder and two values.
+    """
+    body, so_far, reach = op.inner(), ir.val("so_far", op.type_of(x), [None] * rank), ir.val("reach", INT64, [1])
+    done, rest = body.slice_axes(so_far, [0], reach, [axis]), body.slice_axes(so_far, reach, [HIGHEST], [axis])
+    earlier = body.slice_axes(so_far, [0], body.Neg(reach), [axis])
+    further = body.node(combine, rest, earlier)[0] if isinstance(combine, str) else combine(body, rest, earlier)
+    states = {so_far: body.join(done, further, axis=axis), reach: body.Add(reach, reach)}
+    goes_on = body.Less(body.squeeze(states[reach], [0]), body.dimension(so_far, axis))
+    loop = body.loop_body("double", states, goes_on)
+    return op.node("Loop", None, True, x, op.constant([1]), body=loop, outputs=2)[0]
+
+
+def running_product(op: Builder, x: ir.Value, axis: int, rank: int, exclusive: bool = False) -> ir.Value:
+    """One slice after another: in any other order, floats could overflow where they don't in the frameworks."""
+    dtype = op.type_of(x)
+    # With a slice of ones first, the loop has a round.
+    ones = op.filled(op.shape_with(x, axis, [1]), 1, dtype)
+    factors = op.join(ones, x, axis=axis)
+    body, product, step = op.inner(), ir.val("product", dtype, [None] * (rank - 1)), ir.val("step", INT64, [])
+    following = body.Mul(product, body.Gather(factors, step, axis=axis))
+    written = body.Identity(following)
+    written.type, written.shape = product.type, product.shape
+    loop = body.loop_body("multiply", {product: following}, step=step)
+    loop.outputs.append(written)
+    _, products = op.node("Loop", op.dimension(factors, axis), True, op.squeeze(ones, [axis]), outputs=2, body=loop)
+    products = op.slice(products, 0, -1) if exclusive else op.slice(products, 1, HIGHEST)
+    return op.Transpose(products, perm=[*range(1, axis + 1), 0, *range(axis + 1, rank)])

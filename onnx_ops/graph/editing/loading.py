@@ -1,0 +1,79 @@
+"""Turns a ModelProto into onnx-ir's form and back, or refuses one that would not come back the same."""
+
+import copy
+from collections.abc import Iterable, Sequence
+
+import onnx_ir as ir
+from onnx import GraphProto, ModelProto, NodeProto
+
+from onnx_ops.graph.editing.proto_types import put_types_back, set_types_aside
+from onnx_ops.graph.editing.walking import nodes_of, scopes
+
+
+def _check_nodes(
+    nodes: Sequence[NodeProto], given: Iterable[str], outputs: Iterable[str], enclosing: list[set[str]]
+) -> None:
+    defined = set(given)
+    for name in (name for node in nodes for name in node.output if name):
+        if name in defined:
+            raise ValueError(f"the model defines {name!r} twice in one graph")
+        defined.add(name)
+    for name in outputs:
+        if name not in defined:
+            raise ValueError(f"nothing in its own graph defines the output {name!r}")
+    visible = [defined, *enclosing]
+    for node in nodes:
+        for name in node.input:
+            if name and not any(name in names for names in visible):
+                raise ValueError(f"the model reads {name!r}, which nothing defines")
+        for attribute in node.attribute:
+            if attribute.HasField("sparse_tensor") or attribute.sparse_tensors:
+                raise ValueError("the model has sparse constants, which a rewrite would lose")
+            for graph in (attribute.g,) if attribute.HasField("g") else attribute.graphs:
+                _check_graph(graph, visible)
+
+
+def _check_graph(graph: GraphProto, enclosing: list[set[str]]) -> None:
+    if graph.sparse_initializer:
+        raise ValueError("the model has sparse initializers, which a rewrite would lose")
+    given = [value.name for value in graph.input] + [tensor.name for tensor in graph.initializer]
+    _check_nodes(graph.node, given, (value.name for value in graph.output), enclosing)
+
+
+def _is_in_order(scope: ir.Graph) -> bool:
+    earlier: set[ir.Node | None] = {None}
+    for node in nodes_of(scope):
+        if any(value is not None and value.producer() not in earlier for value in node.inputs):
+            return False
+        earlier.add(node)
+    return True
+
+
+def to_editable(model: ModelProto) -> ir.Model:
+    """A copy, with each node after those that it reads from: ONNX Runtime takes them in any order."""
+    if not isinstance(model, ModelProto):
+        raise TypeError(f"the model must be an onnx.ModelProto, not {type(model).__name__}; read files with onnx.load")
+    if model.training_info:
+        raise ValueError("the model has training information, which a rewrite would lose")
+    _check_graph(model.graph, [])
+    for function in model.functions:
+        _check_nodes(function.node, function.input, function.output, [])
+    # onnx-ir renames the tensors of the message that it is made from.
+    set_types_aside(model := copy.deepcopy(model))
+    try:
+        editable = ir.serde.deserialize_model(model)
+    except ir.serde.SerdeError as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        raise ValueError(f"the model is malformed: {str(cause)!r}") from None
+    for scope in scopes(editable):
+        if not _is_in_order(scope):
+            scope.sort()
+    return editable
+
+
+def from_editable(editable: ir.Model) -> ModelProto:
+    """The message of a model that `to_editable` made."""
+    put_types_back(model := ir.serde.serialize_model(editable))
+    return model

@@ -1,0 +1,53 @@
+"""What can be shown about the CUDA kernels without ONNX Runtime's CUDA provider."""
+
+import ctypes
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from onnx_ops.domain import OPERATORS
+from onnx_ops.runtime.options import register_library
+from tests.cuda.provider.libraries import build_device_library
+from tests.support import assert_succeeded, run_python
+
+
+def built_for(library):
+    """The provider and the architectures in the library's DeviceKernels."""
+    describe = ctypes.CDLL(library).onnx_ops_device_kernels
+    describe.restype = ctypes.POINTER(ctypes.c_char_p)
+    return describe()[:2]
+
+
+def run_tests(library, *paths, **environment):
+    assert_succeeded(run_python("-m", "pytest", "-xq", *paths, ONNX_OPS_TEST_LIBRARY=str(library), **environment))
+
+
+@pytest.mark.builds
+def test_nvcc_builds_it_and_it_runs_on_the_cpu_provider():
+    build_device_library("staged")
+    library = build_device_library("")
+    provider, architectures = built_for(library)
+    assert (provider, architectures[:3]) == (b"CUDAExecutionProvider", b"90 ")
+    run_tests(library, "tests/conformance/test_outside_cases.py", "tests/conformance/test_placement.py")
+
+
+@pytest.mark.builds
+def test_the_same_sources_conform_on_openmp_threads():
+    library = build_device_library("openmp")
+    assert built_for(library) == [None, b"OpenMP"]
+    paths = ["tests/conformance", "tests/cuda/device_boundaries.py"]
+    run_tests(library, *paths, OMP_NUM_THREADS="3", OMP_WAIT_POLICY="passive")
+
+
+@pytest.mark.frameworks
+def test_the_peers_of_the_gpu_benchmark_do_the_same_work():
+    """On the CPU, with NumPy in CuPy's place."""
+    from benchmarks.gpu_cases import cases
+
+    options = onnxruntime.SessionOptions()
+    register_library(options)
+    listed = list(cases(50_000, "cpu"))
+    for case in listed:
+        case.check_peers(np, case.run(options))
+    assert {case.op for case in listed} == set(OPERATORS)
