@@ -1,4 +1,14 @@
-"""Rewrites of whole models: to our nodes from standard ones, and back."""
+"""Rewrites of whole models: to our nodes from standard ones, and back.
+
+The folders are layers, and each imports only those on earlier lines:
+
+editing/                       loads, walks and edits a model
+analysis/                      proves facts about its values
+building/                      makes new nodes
+rules/, lowering/, repairs/    rewrite it: to our nodes, back to standard ones, and around ONNX Runtime's faults
+
+older_opsets.py converts a model to an older opset. Like the repairs, it runs on `rules.sweep`.
+"""
 
 from onnx_ops.graph import rules
 from onnx_ops.graph.lowering import keeping_fallbacks, lower, with_fallback

@@ -2,10 +2,9 @@
 
 import onnx_ir as ir
 
+from onnx_ops.graph.analysis.ancestors import fold_ancestors
 from onnx_ops.graph.analysis.facts import facts_of, fixed_integers, is_never_zero, made_by, rank_of, size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
-
-_NOTE = "deciding_lengths"
 
 # The result of these is empty just if an input is, or else the run fails.
 _FOLLOW_THEIR_FIRST_INPUT = (
@@ -43,21 +42,13 @@ def _sources(value: ir.Value) -> list[ir.Value]:
     return []
 
 
+def _lengths_from(value: ir.Value, of_sources: list[frozenset[SymbolicInt]]) -> frozenset[SymbolicInt]:
+    if of_sources:
+        return frozenset().union(*of_sources)
+    own = [size_of(value)] if rank_of(value) is None else facts_of(value).lengths
+    return frozenset(each for each in own if not each.exceeds(SymbolicInt(0)))
+
+
 def deciding_lengths(value: ir.Value) -> frozenset[SymbolicInt]:
     """The lengths of which one is 0 just if the tensor is empty. Two tensors with the same ones are empty together."""
-    waiting = [value]  # A network may be deeper than Python's stack.
-    while waiting:
-        last = waiting[-1]
-        sources = [] if _NOTE in facts_of(last).notes else _sources(last)
-        if unvisited := [each for each in sources if _NOTE not in facts_of(each).notes]:
-            waiting += unvisited
-            continue
-        if sources:
-            found = [length for each in sources for length in facts_of(each).notes[_NOTE]]
-        else:
-            found = [size_of(last)] if rank_of(last) is None else list(facts_of(last).lengths)
-        facts_of(waiting.pop()).notes.setdefault(
-            _NOTE, frozenset(each for each in found if not each.exceeds(SymbolicInt(0)))
-        )
-    lengths: frozenset[SymbolicInt] = facts_of(value).notes[_NOTE]
-    return lengths
+    return fold_ancestors(value, "deciding_lengths", _sources, _lengths_from)

@@ -17,13 +17,13 @@ from itertools import chain, repeat
 
 import onnx_ir as ir
 
+from onnx_ops.graph.analysis.barriers import veil_behind
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.control_flow import carried_states, control_flow_results, first_arguments, shaping_inputs
 from onnx_ops.graph.analysis.declarations import Declarations
 from onnx_ops.graph.analysis.facts import FACTS_KEY, MISTYPED_KEY, Doubt, doubt_of, rank_of
 from onnx_ops.graph.analysis.node_types import Form, InvalidNodeError, form_of, output_forms
 from onnx_ops.graph.analysis.propagation import constant_tensor, deduce
-from onnx_ops.graph.building.shape_barriers import veil_behind
 from onnx_ops.graph.editing.proto_types import type_set_aside
 from onnx_ops.graph.editing.walking import callees_first, opset_of, schema_of, subgraphs_of
 

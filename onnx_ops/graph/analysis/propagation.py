@@ -4,12 +4,10 @@ Each step looks one node back and keeps a bounded amount, so a pass in the graph
 """
 
 import contextlib
-from typing import Any
 
-import numpy as np
 import onnx_ir as ir
-from numpy.typing import NDArray
 
+from onnx_ops.graph.analysis.barriers import veil_behind
 from onnx_ops.graph.analysis.facts import (
     FACTS_KEY,
     LARGEST_CONSTANT,
@@ -27,8 +25,7 @@ from onnx_ops.graph.analysis.facts import (
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt, unknown
 from onnx_ops.graph.analysis.symbolic_shapes import measure
 from onnx_ops.graph.analysis.symbolic_values import integers_in
-from onnx_ops.graph.building.shape_barriers import veil_behind
-from onnx_ops.graph.building.tape import tensor_of
+from onnx_ops.graph.editing.tensors import elements_of, tensor_of
 
 _RESHAPES = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 _TO_THE_END = 10**9  # What tf2onnx writes for an open end.
@@ -52,13 +49,6 @@ def readable_constant(value: ir.Value) -> ir.TensorProtocol | None:
     """A constant whose elements are at hand: a ModelProto doesn't say where its external data is."""
     tensor = constant_tensor(value)
     return None if isinstance(tensor, ir.ExternalTensor) else tensor
-
-
-def elements_of(tensor: ir.TensorProtocol) -> NDArray[Any]:
-    """Strings are Python's bytes. Before 1.2, onnx-ir gives NumPy's own type, which drops trailing NULs."""
-    if tensor.dtype != ir.DataType.STRING:
-        return tensor.numpy()
-    return np.array(list(ir.serde.serialize_tensor(tensor).string_data), object).reshape(tensor.shape.numpy())
 
 
 def _transposes_only_ones(node: ir.Node) -> bool:

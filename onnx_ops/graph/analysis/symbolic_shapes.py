@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.analysis.barriers import veil_behind
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import (
     attribute,
@@ -21,7 +22,6 @@ from onnx_ops.graph.analysis.facts import (
 )
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt, total, unknown
 from onnx_ops.graph.analysis.symbolic_values import fits
-from onnx_ops.graph.building.shape_barriers import veil_behind
 
 _Lengths = Sequence[SymbolicInt | None]
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.checks import FAILING_AXIS
-from onnx_ops.graph.building.tape import Literal, Operand, Tape, tensor_of
+from onnx_ops.graph.building.tape import Operand, Tape
+from onnx_ops.graph.editing.tensors import Literal, tensor_of
 
 BOOL, INT32, INT64, STRING = ir.DataType.BOOL, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.STRING
 FLOAT, DOUBLE = ir.DataType.FLOAT, ir.DataType.DOUBLE

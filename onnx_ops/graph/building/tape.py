@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Protocol
 
-import numpy as np
 import onnx_ir as ir
-from numpy.typing import NDArray
 from onnx import defs
 
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.editing.tensors import Literal, tensor_of
 from onnx_ops.graph.editing.walking import find_schema
 
 # A Python number, or a list of them, takes the type of the node's other operands, or else int64, float64 or bool.
-Literal = float | str | bytes | Sequence[Any] | np.generic | NDArray[Any]
 Operand = ir.Value | Literal
 
 
@@ -38,15 +36,6 @@ def _only_type(schema: defs.OpSchema, parameter: str) -> ir.DataType | None:
         case [only] if only.startswith("tensor("):
             return ir.DataType[only.removeprefix("tensor(").removesuffix(")").upper()]
     return None
-
-
-def tensor_of(value: Literal, dtype: ir.DataType | None = None) -> ir.TensorProtocol:
-    """Strings stay Python objects on the way, since NumPy's own string types drop trailing NULs."""
-    if dtype == ir.DataType.STRING or (dtype is None and np.asarray(value).dtype.kind in "OSU"):
-        texts = np.asarray(value, object)
-        encoded = np.array([text.encode() if isinstance(text, str) else text for text in texts.flat], object)
-        return ir.StringTensor(encoded.reshape(texts.shape))
-    return ir.Tensor(np.asarray(value, None if dtype is None else dtype.numpy()))
 
 
 class Tape:

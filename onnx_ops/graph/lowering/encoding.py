@@ -7,8 +7,9 @@ import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.facts import facts_of
-from onnx_ops.graph.analysis.propagation import elements_of, readable_constant
+from onnx_ops.graph.analysis.propagation import readable_constant
 from onnx_ops.graph.building.builder import FLOAT, INT64, ML_DOMAIN, STRING, Builder
+from onnx_ops.graph.editing.tensors import elements_of
 
 LABEL_ENCODER_FROM = 2  # The first version of its domain in which it takes integer keys.
 # A runtime builds a table for each such node, but sorts a constant once for all its searches. So many numbers that

@@ -3,11 +3,11 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.analysis.ancestors import fold_ancestors
 from onnx_ops.graph.analysis.facts import (
     UnprovenError,
     attribute,
     constant_of,
-    facts_of,
     made_by,
     operand,
     origin_of,
@@ -86,15 +86,14 @@ def _mask_of_positions(node: ir.Node) -> ir.Value | None:
 
 def _without_negations(mask: ir.Value) -> tuple[ir.Value, bool]:
     """The origin of a mask, looking through each Not, and whether there is an odd number of them."""
-    mask, passed = origin_of(mask), []
-    while "negates" not in facts_of(mask).notes and (negation := made_by(mask, "Not")):
-        passed.append(mask)
-        mask = origin_of(operand(negation))
-    source, negated = facts_of(mask).notes.get("negates", (mask, False))
-    for each in reversed(passed):
-        negated = not negated
-        facts_of(each).notes["negates"] = source, negated
-    return source, negated
+
+    def input_of_not(value: ir.Value) -> list[ir.Value]:
+        return [origin_of(operand(negation))] if (negation := made_by(value, "Not")) else []
+
+    def combine(value: ir.Value, earlier: list[tuple[ir.Value, bool]]) -> tuple[ir.Value, bool]:
+        return next(((source, not negated) for source, negated in earlier), (value, False))
+
+    return fold_ancestors(origin_of(mask), "negates", input_of_not, combine)
 
 
 def _list_diff(op: Builder, node: ir.Node) -> Outputs | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, INTEGERS, NUMERIC
+from onnx_ops.graph.analysis.ancestors import fold_ancestors
 from onnx_ops.graph.analysis.facts import (
     UnprovenError,
     attribute,
@@ -47,20 +48,20 @@ def _whole_number(value: ir.Value) -> int | None:
     return int(scalar) if scalar is not None and is_number and float(scalar).is_integer() else None
 
 
-def _derived_from(value: ir.Value) -> ir.Value | None:
-    """The input of the value's node that must be a permuted tensor, if the value is to be one."""
+def _derived_from(value: ir.Value) -> list[ir.Value]:
+    """Return the one input, if any, that must follow from a permutation for the value to do so."""
     if node := made_by(value, "Identity", "Cast", "Neg"):
-        return operand(node)
+        return [operand(node)]
     earlier = facts_of(value).reshaped_from
     if earlier is not None and rank_of(value) and facts_of(earlier).lengths == facts_of(value).lengths:
-        return earlier
+        return [earlier]
     if node := made_by(value, "Add", "Sub"):
         for index in (0, 1):
             if _whole_number(operand(node, 1 - index)) is not None:
-                return operand(node, index)
+                return [operand(node, index)]
     if (node := made_by(value, "Gather", "GatherElements")) and rank_of(operand(node)) == 1:
-        return operand(node, 1)
-    return None
+        return [operand(node, 1)]
+    return []
 
 
 def _first(value: ir.Value) -> _Permuted:
@@ -96,24 +97,23 @@ def _next(permuted: _Permuted, node: ir.Node) -> _Permuted:
     return permuted
 
 
+def _step(value: ir.Value, earlier: list[_Permuted | str]) -> _Permuted | str:
+    """Return how the value follows from a permutation, or the reason why it doesn't, given the same of its source."""
+    source, node = earlier[0] if earlier else None, value.producer()
+    if isinstance(source, str):
+        return source
+    try:
+        found = _first(value) if source is None or node is None else _next(source, node)
+        check_holds_indices(value.dtype, found.length, found.sign, found.offset)
+    except UnprovenError as reason:
+        return str(reason)
+    return found
+
+
 def _trace(value: ir.Value) -> _Permuted:
-    """How the value follows from a permutation. Each value on the way keeps the answer, or the reason for none."""
-    waiting: list[ir.Value] = []
-    earlier: ir.Value | None = value
-    while earlier is not None and "permuted" not in facts_of(earlier).notes:
-        waiting.append(earlier)
-        earlier = _derived_from(earlier)
-    found: _Permuted | str | None = None if earlier is None else facts_of(earlier).notes["permuted"]
-    for each in reversed(waiting):
-        if not isinstance(found, str):
-            node = each.producer()
-            try:
-                found = _first(each) if found is None or node is None else _next(found, node)
-                check_holds_indices(each.dtype, found.length, found.sign, found.offset)
-            except UnprovenError as reason:
-                found = str(reason)
-        facts_of(each).notes["permuted"] = found
-    if not isinstance(found, _Permuted):
+    """Return how the value follows from a permutation, or raise UnprovenError."""
+    found = fold_ancestors(value, "permuted", _derived_from, _step)
+    if isinstance(found, str):
         raise UnprovenError(found)
     return found
 
