@@ -30,14 +30,16 @@ The domain is `{domain.DOMAIN}`, version {domain.OPSET_VERSION}. All the inputs 
 **Equality** is exact. For floats it is IEEE's: NaN equals nothing, itself included, and -0 equals +0. So
 `ListDiff` keeps every NaN, and `MultiUnique` of two NaNs is true. Strings are equal when their bytes are, and
 NUL is an ordinary byte. Where equal values differ in their bits, the first one is returned, with its bits intact.
-Any byte but 0 is a true bool.
+A bool is true if its byte is not 0.
 
-**Order** puts NaN last, -0 level with +0, and strings by their bytes.
+**Order** puts NaN last, treats -0 and +0 as equal, and compares strings by their bytes.
+
+A **lane** is a one-dimensional slice of a tensor along an axis: a row of a matrix for axis 1, or a column for axis 0.
 
 **Rows** ({_ON_ROWS}). The last axis is the row. The other axes broadcast as in NumPy, and
-the output has that shape with the row length of `x`. So `[B, N]` against `[B, M]` pairs the rows, `[N]` against
-`[B, M]` gives `[B, N]`, and a vector serves an `x` of any rank, a scalar included. A row that several rows of `x`
-share is prepared once in a run, and once in all if it is constant.
+the output has that shape with the row length of `x`. So `[B, N]` against `[B, M]` goes row by row, and `[N]` against
+`[B, M]` gives `[B, N]`. An `x` of any rank, a scalar included, can be looked up in one vector. A row that several rows
+of `x` share is indexed once in each run, or only as the model loads if it is constant.
 
 **Empty** inputs and results are valid everywhere.
 

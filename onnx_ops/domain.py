@@ -1,4 +1,4 @@
-"""The one table of the domain's operators.
+"""The table that defines the domain's operators.
 
 The schemas, the onnxscript and torch forms, the native library's tables and docs/operators.md are made from it.
 """
@@ -34,14 +34,14 @@ AttributeValue = int | str | tuple[int, ...]
 
 
 class Layout(Enum):
-    """Which shapes an operator's inputs may have."""
+    """Which shapes an operator's inputs may have. A *lane* is a 1-D slice of a tensor along one axis."""
 
     ANY_SHAPES = auto()
     VECTORS = auto()
     LANES = auto()  # The attribute `axis`, if it has a value, is an axis of the first input.
     VECTOR_OR_LANES = auto()  # As LANES. Without an axis, the input is a vector, a row or a column.
-    ROWS = auto()  # Each row of `x` meets a row of the prepared input. The axes before the last broadcast.
-    BATCH = auto()  # The first axis counts items.
+    ROWS = auto()  # Each row of `x` is looked up in a row of the prepared input. The leading axes broadcast.
+    BATCH = auto()  # The first axis is a batch, and each slice along it is one item.
 
 
 class Extent(Enum):
@@ -50,7 +50,7 @@ class Extent(Enum):
     SCALAR = auto()
     LIKE_INPUT = auto()
     SELECTION = auto()  # Some elements of the first input or, with an axis, some of its slices.
-    PER_SELECTED = auto()  # A vector with an entry for each of those.
+    PER_SELECTED = auto()  # A vector with an entry for each selected element or slice.
     PER_CANDIDATE = auto()  # A vector with an entry for each element or slice that might have been selected.
     PER_LOOKUP = auto()  # The broadcast shape of the rows, with the row length of `x`.
     PER_ITEM = auto()  # A vector as long as the first axis.
@@ -62,7 +62,7 @@ class Port:
 
     name: str
     doc: str
-    extent: Extent | None = None  # Of an output.
+    extent: Extent | None = None  # An output's shape. None for an input.
     fixed_type: int | None = None  # None stands for T, the type that all such ports of a node share.
     arity: Literal["single", "optional", "variadic"] = "single"
 
@@ -74,7 +74,7 @@ class Attribute:
     default: int | str | None = None
     choices: tuple[int, ...] | tuple[str, ...] = ()
     least: int | None = None
-    count: int = 1  # More than one integer make a list.
+    count: int = 1  # How many integers the value has. With more than one, it is a list.
     required: bool = False
 
     @property
@@ -83,7 +83,7 @@ class Attribute:
 
     @property
     def expected(self) -> str:
-        """What its value must be, in words."""
+        """The values that are allowed, in words, for error messages and the docs."""
         if self.choices:
             return " or ".join(map(repr, self.choices))
         if self.count > 1:
@@ -107,12 +107,12 @@ class Operator:
     outputs: tuple[Port, ...]
     attributes: tuple[Attribute, ...] = ()
     layout: Layout = Layout.ANY_SHAPES
-    prepared_input: str | None = None  # If this input is constant, the kernel works on it once, as the model loads.
+    prepared_input: str | None = None  # If this input is constant, the kernel indexes it once, as the model loads.
     on_device: bool = True  # Whether it has a CUDA kernel.
 
     @property
     def function_name(self) -> str:
-        """The name of its functions and of its files."""
+        """The operator's name in snake case, which its functions and source files have."""
         return re.sub(r"(?<!^)(?=[A-Z])", "_", self.name).lower()
 
 
@@ -130,11 +130,11 @@ A checksum of the elements, read in C order. The shape is ignored, and arithmeti
 Each element becomes a *word*. Signed integers are sign-extended, and unsigned integers and bool are
 zero-extended. A float64 gives its bits, and a float32 its bits sign-extended. float16 and bfloat16 are
 first widened to float32; a float16 NaN keeps its sign and payload and becomes quiet. NaN and -0 are not
-normalised. To *fold* values, start with r = 1 and set r = 31 r + value for each. No elements give 1.
+normalised. To *fold* values, start with r = 1 and set r = 31 r + value for each. An empty tensor gives 1.
 
 `tree` folds each run of 32 words (the last may be short), and repeats on the results until one is left.
-It is the algorithm of libnd4j's rewritten op. Up to 32 elements of int32 or float32, its low 32 bits are
-Java's `Arrays.hashCode`. It is **not a secure or strong hash**, and collisions are easy to find: `[0, 31]`
+It is the algorithm of libnd4j's rewritten op. For up to 32 elements of int32 or float32, its low 32 bits
+are Java's `Arrays.hashCode`. It is **not a secure or strong hash**, and collisions are easy to find: `[0, 31]`
 and `[1, 0]` collide, and so do a 32x32 matrix and its transpose.
 
 `legacy` gives, bit for bit, what libnd4j's CPU op gave from 2019 to at least 2021, for those who stored
@@ -148,15 +148,15 @@ _HASH_BUCKET_DOC = """\
 The bucket of each element, as TensorFlow and Keras' `Hashing` choose it.
 
 Without `key` it is `tf.strings.to_hash_bucket_fast`: FarmHash's Fingerprint64 of the bytes, unsigned, modulo
-`buckets`. With `key` it is `to_hash_bucket_strong`, which has SipHash-2-4 in that place. An integer is hashed
+`buckets`. With `key` it is `to_hash_bucket_strong`, which uses SipHash-2-4 instead. An integer is hashed
 as its decimal text."""
 
 _FINGERPRINT_DOC = """\
 A well-mixed hash of each slice along axis 0: the eight bytes of `tf.fingerprint`, read as little-endian.
 
 It is FarmHash's Fingerprint64 of the slice's bytes, so NaN and -0 are not normalised. A slice of one string
-gives that string's, and a slice of several gives that of their 8-byte fingerprints in order. It is **not
-secure**."""
+gives that string's fingerprint. A slice of several strings gives the fingerprint of their 8-byte
+fingerprints, concatenated in order. It is **not secure**."""
 
 OPERATORS = {
     operator.name: operator
@@ -220,7 +220,7 @@ OPERATORS = {
                 _optional_int64("indices", "Where each of them first occurs in `x`."),
                 _optional_int64(
                     "inverse_indices",
-                    "For each element or slice of `x`, its place in `Y`. A vector.",
+                    "For each element or slice of `x`, its position in `Y`. A vector.",
                     Extent.PER_CANDIDATE,
                 ),
                 _optional_int64("counts", "How often each of them occurs."),
@@ -236,17 +236,23 @@ OPERATORS = {
             "Whether each element of a row of `x` is in that row of `y`.",
             ANY_TYPE,
             inputs=(Port("x", "Rows of elements to look up."), Port("y", "Rows that are each a set.")),
-            outputs=(Port("mask", "The answers.", Extent.PER_LOOKUP, TensorProto.BOOL),),
+            outputs=(
+                Port(
+                    "mask", "The answer for each element, with the rows broadcast.", Extent.PER_LOOKUP, TensorProto.BOOL
+                ),
+            ),
             attributes=(_flag("invert", "1 asks whether each element is *not* in its row of `y`."),),
             layout=Layout.ROWS,
             prepared_input="y",
         ),
         Operator(
             "IndexOf",
-            "Where each element of a row of `x` first stands in that row of `keys`.",
+            "Where each element of a row of `x` first occurs in that row of `keys`.",
             ANY_TYPE,
             inputs=(Port("x", "Rows of elements to look up."), Port("keys", "Rows of keys, in any order.")),
-            outputs=(Port("places", "The place of the first equal key, or -1.", Extent.PER_LOOKUP, TensorProto.INT64),),
+            outputs=(
+                Port("places", "The position of the first equal key, or -1.", Extent.PER_LOOKUP, TensorProto.INT64),
+            ),
             layout=Layout.ROWS,
             prepared_input="keys",
         ),
@@ -256,16 +262,30 @@ OPERATORS = {
             "A row that is out of order fails the run, and the error names the first such position. If `sorted` is\n"
             "constant, it fails the load.",
             NUMERIC,
-            inputs=(Port("sorted", "Rows in ascending order."), Port("x", "Rows of elements to place.")),
-            outputs=(Port("places", "From 0 to the row length of `sorted`.", Extent.PER_LOOKUP, TensorProto.INT64),),
-            attributes=(Attribute("side", "On which side of its equals an element goes.", "left", ("left", "right")),),
+            inputs=(Port("sorted", "Rows in ascending order."), Port("x", "Rows of elements to look up.")),
+            outputs=(
+                Port(
+                    "places",
+                    "Insertion positions, from 0 to the row length of `sorted`.",
+                    Extent.PER_LOOKUP,
+                    TensorProto.INT64,
+                ),
+            ),
+            attributes=(
+                Attribute(
+                    "side",
+                    "Whether an element goes before (left) or after (right) those equal to it.",
+                    "left",
+                    ("left", "right"),
+                ),
+            ),
             layout=Layout.ROWS,
             prepared_input="sorted",
         ),
         Operator(
             "Sort",
             "The elements of each lane along an axis, in order, with their bits intact.\n\n"
-            "It is stable in both directions: ties keep the order of `x`. Descending, NaN comes first.",
+            "It is stable in both directions: ties keep the order of `x`. In descending order, NaN comes first.",
             ANY_TYPE,
             inputs=(Port("x", "A tensor of rank 1 or more."),),
             outputs=(
@@ -285,7 +305,7 @@ OPERATORS = {
             inputs=(Port("x", "A tensor of any shape."),),
             outputs=(Port("y", "The buckets, in the shape of `x`.", Extent.LIKE_INPUT, TensorProto.INT64),),
             attributes=(
-                Attribute("buckets", "How many there are.", least=1, required=True),
+                Attribute("buckets", "The number of buckets.", least=1, required=True),
                 Attribute("key", "SipHash's key, as two 64-bit words.", count=2),
             ),
         ),
@@ -294,7 +314,7 @@ OPERATORS = {
             _FINGERPRINT_DOC,
             ANY_TYPE,
             inputs=(Port("x", "A tensor of rank 1 or more."),),
-            outputs=(Port("fingerprints", "One for each index of axis 0.", Extent.PER_ITEM, TensorProto.INT64),),
+            outputs=(Port("fingerprints", "One for each slice along axis 0.", Extent.PER_ITEM, TensorProto.INT64),),
             layout=Layout.BATCH,
         ),
     )
@@ -302,6 +322,6 @@ OPERATORS = {
 
 
 def type_name(element_type: int) -> str:
-    """The name that ONNX uses, as in `tensor(float)`."""
+    """Return ONNX's name for an element type, such as the `float` of `tensor(float)`."""
     known = element_type in TensorProto.DataType.values()
     return str(TensorProto.DataType.Name(element_type)).lower() if known else f"type {element_type}"
