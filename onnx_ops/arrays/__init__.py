@@ -1,1 +1,1 @@
-"""For callers who have NumPy arrays and no model."""
+"""The operators as functions on NumPy arrays, which need no model."""

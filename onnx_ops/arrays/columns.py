@@ -1,4 +1,4 @@
-"""The columns and tables of pandas, Polars and Arrow, whose own conversion to NumPy can round integers.
+"""Reads the columns and tables of pandas, Polars and Arrow exactly. Their own conversion to NumPy can round integers.
 
 A library is looked at only if the caller has imported it.
 """
@@ -13,13 +13,13 @@ from onnx_ops.arrays.times import TIME_KINDS, as_numpy_time
 
 
 def is_from(library: str, value: Any, *class_names: str) -> bool:
-    """Whether the value has one of these classes. The library's version may lack some of them."""
+    """Return whether the value is an instance of one of these classes. The library's version may lack some of them."""
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, name, ()) for name in class_names))
 
 
 def columns_of(value: Any) -> list[Any]:
-    """The columns of a table. Anything else has none."""
+    """Return the columns of a table, or an empty list if the value is not a table."""
     if is_from("pandas", value, "DataFrame"):
         return [column for _, column in value.items()]
     if is_from("polars", value, "DataFrame"):
@@ -32,30 +32,30 @@ def columns_of(value: Any) -> list[Any]:
 
 
 def _objects(items: list[Any]) -> Array:
-    """A vector of the items, even if they are lists themselves."""
+    """Return the items as a vector of objects, even if they are lists themselves."""
     return np.fromiter(items, object, len(items))
 
 
-def _gathered(values: Array, places: Array) -> Array:
-    """The values at these places, where -1 stands for a null: NaN among floats, NaT among times, and otherwise None."""
-    if not np.any(places < 0):
-        return values[places]
+def _take_with_nulls(values: Array, indices: Array) -> Array:
+    """Return `values[indices]`, where an index of -1 gives a null: NaN for floats, NaT for times, or else None."""
+    if not np.any(indices < 0):
+        return values[indices]
     if values.dtype.kind in "f" + TIME_KINDS:
-        return np.append(values, np.array(None).astype(values.dtype))[places]
-    return np.append(values.astype(object), np.array(None))[places]
+        return np.append(values, np.array(None).astype(values.dtype))[indices]
+    return np.append(values.astype(object), np.array(None))[indices]
 
 
 def _sparse_values(column: Any) -> Array:
-    """pandas finds a type for the stored values and the fill value together, and takes float64 for uint64 and 0."""
+    """Expand a sparse pandas array. pandas' own conversion promotes uint64 values with a fill of 0 to float64."""
     values, fill = column.sp_values, column.fill_value
     is_null = sys.modules["pandas"].isna(fill)
-    places = np.full(len(column), -1 if is_null else len(values))
-    places[column.sp_index.to_int_index().indices] = np.arange(len(values))
+    indices = np.full(len(column), -1 if is_null else len(values))
+    indices[column.sp_index.to_int_index().indices] = np.arange(len(values))
     if not is_null:
         filler = _objects([as_numpy_time(fill) if values.dtype.kind in TIME_KINDS else fill])
         fits = values.dtype.kind not in "biu" or converts_exactly(filler, values.dtype)
         values = np.append(values, filler.astype(values.dtype) if fits else filler)
-    return _gathered(values, places)
+    return _take_with_nulls(values, indices)
 
 
 def _pandas_values(column: Any) -> Array:
@@ -69,7 +69,7 @@ def _pandas_values(column: Any) -> Array:
     if is_from("pandas", dtype, "DatetimeTZDtype"):
         return np.asarray(column, dtype.base)
     if is_from("pandas", dtype, "CategoricalDtype"):
-        return _gathered(_pandas_values(dtype.categories), column.codes)
+        return _take_with_nulls(_pandas_values(dtype.categories), column.codes)
     if is_from("pandas", dtype, "SparseDtype"):
         return _sparse_values(column)
     if dtype.kind in "biu" and np.any(missing := np.asarray(column.isna())):
@@ -92,33 +92,33 @@ def _polars_values(column: Any) -> Any:
     return column.to_list() if array.dtype.kind == "f" and not dtype.is_float() else array
 
 
-def _decoded(chunk: Any) -> Any:
-    """An Arrow array of the same values with no encoding. Arrow's own decoders lack many types of value."""
+def _decode(chunk: Any) -> Any:
+    """Return the Arrow array's values in a plain, unencoded array. Arrow's own decoders lack many value types."""
     arrow = sys.modules["pyarrow"]
     if is_from("pyarrow", chunk, "Bool8Array"):
         return chunk.storage.cast(arrow.bool_())
     if is_from("pyarrow", chunk, "ExtensionArray"):
-        return _decoded(chunk.storage)
+        return _decode(chunk.storage)
     if is_from("pyarrow", chunk, "StringViewArray"):
         return chunk.cast(arrow.large_string())
     if is_from("pyarrow", chunk, "BinaryViewArray"):
         return chunk.cast(arrow.large_binary())
     if is_from("pyarrow", chunk, "DictionaryArray"):
-        values, places = chunk.dictionary, chunk.indices
+        values, indices = chunk.dictionary, chunk.indices
     elif is_from("pyarrow", chunk, "RunEndEncodedArray"):
         positions = np.arange(chunk.offset, chunk.offset + len(chunk))
-        values, places = chunk.values, np.searchsorted(np.asarray(chunk.run_ends), positions, "right")
+        values, indices = chunk.values, np.searchsorted(np.asarray(chunk.run_ends), positions, "right")
     else:
         return chunk
-    values = _decoded(values)
+    values = _decode(values)
     # Nested values are read as Python's objects, which needs no decoding.
-    return chunk if arrow.types.is_nested(values.type) else values.take(places)
+    return chunk if arrow.types.is_nested(values.type) else values.take(indices)
 
 
 def _arrow_values(column: Any) -> Array:
     arrow = sys.modules["pyarrow"]
     chunks = getattr(column, "chunks", [column]) or [arrow.nulls(0, column.type)]
-    decoded = [_decoded(chunk) for chunk in chunks]
+    decoded = [_decode(chunk) for chunk in chunks]
     column = decoded[0] if len(decoded) == 1 else arrow.chunked_array(decoded)
     if arrow.types.is_nested(column.type) or arrow.types.is_dictionary(column.type):
         return _objects(column.to_pylist())
@@ -128,7 +128,7 @@ def _arrow_values(column: Any) -> Array:
 
 
 def exact_values(op_name: str, value: Any) -> Any:
-    """An array-like's values as an array or, where that would make floats of integers, as Python objects."""
+    """Return an array-like's values as an array, or as Python objects if an array would turn integers into floats."""
     if is_from("pandas", value, "Series", "Index") or is_from("pandas.api.extensions", value, "ExtensionArray"):
         return _pandas_values(value)
     if is_from("polars", value, "Series"):

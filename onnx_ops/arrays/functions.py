@@ -19,16 +19,17 @@ Values = ArrayLike | Iterable[Any]
 
 
 def _lookup_arrays(op_name: str, x: Operand, y: Operand) -> list[Array]:
+    """Return `x` and the set `y` in one type. Times become int64, and NaT, which equals nothing, leaves the set."""
     values, members = with_common_type(op_name, (x, y), is_lookup=True)
     if values.dtype.kind not in TIME_KINDS:
         return [values, members]
-    # ListDiff is left to refuse a `y` that is no vector.
+    # ListDiff is left to refuse a `y` that is not a vector.
     members = without_nat(members) if members.ndim == 1 or op_name == "IsIn" else members
     return [values.view(np.int64), members.view(np.int64)]
 
 
 def _as_sort_keys(times: Array) -> Array:
-    """Numbers that compare as the times do, with NaN for NaT."""
+    """Return numbers that compare as the times do, with NaN for NaT."""
     missing = np.isnat(times)
     if not missing.any():
         return times.view(np.int64)
@@ -43,7 +44,10 @@ def _as_hashed(op_name: str, x: Values) -> Array:
 
 
 def _row_operands(op_name: str, x: Values, searched: Values) -> tuple[Operand, Operand]:
-    """A row that a broadcast view repeats for each row of `x` is passed once, not copied and prepared for each."""
+    """Return both operands, with each zero-stride axis of `searched` cut to length 1 if `x` has its length.
+
+    A row that a view repeats for each row of `x` is then passed once, instead of being copied and indexed for each.
+    """
     operand = as_operand(op_name, x)
     if isinstance(searched, np.ndarray) and searched.ndim > 1:
         kept = [slice(None)] * searched.ndim
@@ -55,6 +59,7 @@ def _row_operands(op_name: str, x: Values, searched: Values) -> tuple[Operand, O
 
 
 def _look_up_rows(op_name: str, x: Values, searched: Values, if_missing: int, **attributes: Any) -> Array:
+    """Run a lookup by rows. `if_missing` is the op's result for an element that isn't found, which NaT always gets."""
     arrays = with_common_type(op_name, _row_operands(op_name, x, searched), is_lookup=True)
     if arrays[0].dtype.kind not in TIME_KINDS:
         return run_kernel(op_name, arrays, **attributes)[0][0]
@@ -68,9 +73,9 @@ def list_diff(x: Values, y: Values, *, return_index: Literal[False] = False) -> 
 @overload
 def list_diff(x: Values, y: Values, *, return_index: Literal[True]) -> tuple[Array, NDArray[np.int64]]: ...
 def list_diff(x: Values, y: Values, *, return_index: bool = False) -> Array | tuple[Array, NDArray[np.int64]]:
-    """The elements of the vector `x` that are not in the vector `y`, in order, with duplicates kept.
+    """Return the elements of the vector `x` that are not in the vector `y`, in order, with duplicates kept.
 
-    With `return_index`, also their positions in `x`.
+    With `return_index`, also return their positions in `x`.
     """
     return_index = as_flag("ListDiff", "return_index", return_index)
     operand = as_operand("ListDiff", x)
@@ -82,7 +87,7 @@ def list_diff(x: Values, y: Values, *, return_index: bool = False) -> Array | tu
 
 
 def invert_permutation(x: Values, *, axis: int | None = None) -> Array:
-    """The `y` with `y[x[i]] = i`, for a vector or for each lane along `axis`.
+    """Return the `y` with `y[x[i]] = i`, for a vector or for each 1-D slice along `axis`.
 
     Raises ValueError, with the first faulty position, unless `x` holds permutations.
     """
@@ -91,13 +96,13 @@ def invert_permutation(x: Values, *, axis: int | None = None) -> Array:
 
 
 def hash_code(x: Values, *, algorithm: str = "tree") -> int:
-    """libnd4j's checksum of the elements in C order, as a signed 64-bit integer. Not a strong hash."""
+    """Return libnd4j's checksum of the elements in C order, as a signed 64-bit integer. It is not a strong hash."""
     algorithm = as_choice("HashCode", "algorithm", algorithm)
     return int(run_kernel("HashCode", [_as_hashed("HashCode", x)], algorithm=algorithm)[0][0])
 
 
 def multi_unique(x: Values, /, *others: Values) -> bool:
-    """Whether no value occurs twice, within or across the arrays."""
+    """Return whether no value occurs twice, within or across the arrays."""
     arrays = with_common_type("MultiUnique", [as_operand("MultiUnique", value) for value in (x, *others)])
     if arrays[0].dtype.kind in TIME_KINDS:
         arrays = [without_nat(array).view(np.int64) for array in arrays]
@@ -105,7 +110,7 @@ def multi_unique(x: Values, /, *others: Values) -> bool:
 
 
 def is_in(x: Values, y: Values, *, invert: bool = False) -> NDArray[np.bool_]:
-    """Whether each element of `x` is in `y` or, with `invert`, is not."""
+    """Return whether each element of `x` is in `y` or, with `invert`, is not."""
     invert = as_flag("IsIn", "invert", invert)
     return run_kernel("IsIn", _lookup_arrays("IsIn", as_operand("IsIn", x), as_operand("IsIn", y)), invert=invert)[0][0]
 
@@ -119,9 +124,9 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
 ) -> Any:
-    """The distinct values of `x`, or its distinct slices along `axis`, sorted or in first-seen order.
+    """Return the distinct values of `x`, or its distinct slices along `axis`, sorted or in first-seen order.
 
-    With any `return_` option the result is a tuple, ordered as for `numpy.unique`. Unlike there, each
+    With any `return_` option the result is a tuple, ordered as for `numpy.unique`. Unlike in NumPy, each
     NaN or NaT is a value of its own, and the inverse is always a vector.
     """
     sorted, axis = as_flag("Unique", "sorted", sorted), as_axis("Unique", axis)
@@ -139,7 +144,7 @@ def unique(
 
 
 def is_in_row(x: Values, y: Values, *, invert: bool = False) -> NDArray[np.bool_]:
-    """Whether each element of a row of `x` is in that row of `y` or, with `invert`, is not.
+    """Return whether each element of a row of `x` is in that row of `y` or, with `invert`, is not.
 
     The last axis is the row, and the others broadcast.
     """
@@ -148,12 +153,12 @@ def is_in_row(x: Values, y: Values, *, invert: bool = False) -> NDArray[np.bool_
 
 
 def index_of(x: Values, keys: Values) -> NDArray[np.int64]:
-    """For each element of a row of `x`, the place of the first equal key in that row of `keys`, or -1."""
+    """Return, for each element of a row of `x`, the position of the first equal key in that row of `keys`, or -1."""
     return _look_up_rows("IndexOf", x, keys, -1)
 
 
 def search_sorted(sorted: Values, x: Values, *, side: str = "left") -> NDArray[np.int64]:
-    """Where each element of a row of `x` belongs in that row of `sorted`, as for `numpy.searchsorted`.
+    """Return where each element of a row of `x` belongs in that row of `sorted`, as `numpy.searchsorted` does.
 
     Raises ValueError, with the first faulty position, unless each row ascends, with any NaN or NaT last.
     """
@@ -173,9 +178,9 @@ def sort(
 def sort(
     x: Values, *, axis: int = -1, descending: bool = False, return_index: bool = False
 ) -> Array | tuple[Array, NDArray[np.int64]]:
-    """Each lane along `axis` in order, with ties as they came. NaN and NaT count as the largest.
+    """Return `x` sorted stably along `axis`. NaN and NaT count as the largest values.
 
-    With `return_index`, also where in its lane each element was.
+    With `return_index`, also return each element's original position along that axis.
     """
     axis, descending = as_integer("Sort", "axis", axis), as_flag("Sort", "descending", descending)
     return_index = as_flag("Sort", "return_index", return_index)
@@ -187,9 +192,9 @@ def sort(
 
 
 def hash_bucket(x: Values, buckets: int, *, key: Sequence[int] | None = None) -> NDArray[np.int64]:
-    """The bucket of each integer or string, as TensorFlow's `to_hash_bucket_fast` and Keras' `Hashing` give it.
+    """Return each integer's or string's bucket, as TensorFlow's `to_hash_bucket_fast` and Keras' `Hashing` do.
 
-    With `key`, two 64-bit integers, it is `to_hash_bucket_strong`'s.
+    With `key`, two 64-bit integers, the buckets are those of `to_hash_bucket_strong`.
     """
     buckets, key = as_count("HashBucket", "buckets", buckets), as_key("HashBucket", key)
     operand = as_operand("HashBucket", x)
@@ -198,5 +203,5 @@ def hash_bucket(x: Values, buckets: int, *, key: Sequence[int] | None = None) ->
 
 
 def fingerprint(x: Values) -> NDArray[np.int64]:
-    """A well-mixed hash of each slice along axis 0, with the bytes of `tf.fingerprint`. Not a secure one."""
+    """Return a well-mixed hash of each slice along axis 0, with the bytes of `tf.fingerprint`. It is not secure."""
     return run_kernel("Fingerprint", [_as_hashed("Fingerprint", x)])[0][0]

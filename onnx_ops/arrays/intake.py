@@ -1,4 +1,4 @@
-"""The one way in for what callers pass to the NumPy functions: each value is kept exactly, or refused by name."""
+"""Converts the arguments of the NumPy functions to arrays. Each value is kept exactly, or refused with the cause."""
 
 import array as stdlib_array
 import ctypes
@@ -25,8 +25,8 @@ from onnx_ops.arrays.operands import (
 from onnx_ops.arrays.string_columns import as_string_column
 from onnx_ops.arrays.times import TIME_KINDS, TIME_SCALARS, as_numpy_time
 
-_MAX_RANK = 64  # NumPy's. It also ends the descent into a list that holds itself.
-_ROUNDED_FROM = 2**53  # float64 holds every integer below it.
+_MAX_RANK = 64  # NumPy's limit. It also ends the recursion into a list that holds itself.
+_FLOAT64_EXACT_BELOW = 2**53  # From here on, float64 rounds some integers.
 _BUFFERS = (stdlib_array.array, bytearray, memoryview, ctypes.Array)
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _PYTHON_NUMBERS = {bool: np.dtype(np.bool_), int: np.dtype(np.int64), float: np.dtype(np.float64)}
@@ -48,13 +48,15 @@ def _number_type(kind: type) -> np.dtype[Any] | None:
 
 
 def _from_integers(op_name: str, integers: Sequence[int], preferred: np.dtype[Any]) -> Array:
-    least, most = min(integers), max(integers)
+    lowest, highest = min(integers), max(integers)
     for dtype in (preferred, np.dtype(np.int64), np.dtype(np.uint64)):
-        if dtype.kind in "iu" and np.iinfo(dtype).min <= least and most <= np.iinfo(dtype).max:
+        if dtype.kind in "iu" and np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:
             return np.fromiter(integers, dtype, len(integers))
-    if (bits := max((~least).bit_length() + 1 if least < 0 else 0, most.bit_length())) > 64:
+    if (bits := max((~lowest).bit_length() + 1 if lowest < 0 else 0, highest.bit_length())) > 64:
         raise TypeError(f"{op_name}: an integer needs {bits} bits, but the widest types are int64 and uint64")
-    raise TypeError(f"{op_name}: no one type holds all the integers from {least} to {most}: neither int64 nor uint64")
+    raise TypeError(
+        f"{op_name}: no one type holds all the integers from {lowest} to {highest}: neither int64 nor uint64"
+    )
 
 
 def _from_numbers(op_name: str, items: Sequence[Any], dtypes: set[np.dtype[Any]]) -> Array:
@@ -64,7 +66,7 @@ def _from_numbers(op_name: str, items: Sequence[Any], dtypes: set[np.dtype[Any]]
     elif np.dtype(np.float64) in dtypes:
         with suppress(OverflowError):
             floats = np.fromiter(items, np.float64, len(items))
-            if not np.any(np.abs(floats) >= _ROUNDED_FROM):
+            if not np.any(np.abs(floats) >= _FLOAT64_EXACT_BELOW):
                 return floats
     # Python compares its own integers and floats exactly, where NumPy's scalars round first.
     numbers = [item.item() if isinstance(item, np.generic) else item for item in items]
@@ -84,20 +86,23 @@ def _from_times(op_name: str, items: Sequence[Any]) -> Array:
         times = [as_numpy_time(item) for item in items]
     except OverflowError:
         raise TypeError(f"{op_name}: a timedelta is beyond the range of timedelta64[us]") from None
-    places = defaultdict(list)
-    for place, time in enumerate(times):
+    positions_by_unit = defaultdict(list)
+    for position, time in enumerate(times):
         if time == time:
-            places[time.dtype].append(place)
-    groups = [Operand(np.array([times[place] for place in group], dtype), False) for dtype, group in places.items()]
+            positions_by_unit[time.dtype].append(position)
+    groups = [
+        Operand(np.array([times[position] for position in group], dtype), False)
+        for dtype, group in positions_by_unit.items()
+    ]
     converted = with_common_type(op_name, groups) if groups else []
     array = np.full(len(times), "NaT", (converted or times)[0].dtype)
-    for group, values in zip(places.values(), converted, strict=True):
+    for group, values in zip(positions_by_unit.values(), converted, strict=True):
         array[group] = values
     return array
 
 
-def _stack(op_name: str, parts: Iterable[Any], axis: int, depth: int) -> Array:
-    arrays = [_read(op_name, part, depth + 1).array for part in parts]
+def _stack(op_name: str, pieces: Iterable[Any], axis: int, depth: int) -> Array:
+    arrays = [_read(op_name, piece, depth + 1).array for piece in pieces]
     if len({array.shape for array in arrays}) > 1:
         raise ValueError(f"{op_name}: the input is not rectangular: its rows differ in shape")
     arrays = with_common_type(op_name, [Operand(array, False) for array in arrays])
@@ -108,7 +113,11 @@ def _stack(op_name: str, parts: Iterable[Any], axis: int, depth: int) -> Array:
 
 
 def _from_items(op_name: str, items: Sequence[Any], depth: int) -> Array:
-    """The types are looked at first, since NumPy's guess rounds integers, pads strings and makes text of numbers."""
+    """Return a list's items as an array, in a type that holds them all exactly.
+
+    The items' types are examined first, since NumPy's own guess rounds integers, pads strings and turns numbers into
+    text.
+    """
     if depth > _MAX_RANK:
         raise ValueError(f"{op_name}: the input is nested more than {_MAX_RANK} deep")
     if not items:
@@ -141,7 +150,7 @@ def _from_array(op_name: str, array: Array, depth: int) -> Operand:
     if array.dtype.kind == "O" and array.size and not isinstance(array.flat[0], str | bytes):
         items = array.ravel().tolist()
         if any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, items))):
-            # A column of lists arrives so, perhaps with its integers already rounded.
+            # A column of lists arrives in this form, perhaps with its integers already rounded.
             raise TypeError(f"{op_name}: the elements are themselves lists or arrays; flatten or stack them first")
         return Operand(_from_items(op_name, items, depth + 1).reshape(array.shape), False)
     if array.dtype.kind not in TIME_KINDS:
@@ -171,7 +180,7 @@ def _read(op_name: str, value: Any, depth: int) -> Operand:
 
 
 def as_operand(op_name: str, value: Any) -> Operand:
-    """The same values in an array. Unless they are strings, it is contiguous, aligned and in native byte order."""
+    """Return the values as an array. Unless they are strings, it is contiguous, aligned and in native byte order."""
     if not isinstance(value, np.ndarray | list) and (column := as_string_column(value)) is not None:
         return Operand(cast(Array, column), True)
     return _read(op_name, value, 0)

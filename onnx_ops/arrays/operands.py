@@ -1,4 +1,4 @@
-"""Brings the arrays of one call to one type that the kernels take, losing nothing."""
+"""Converts the arrays of one call to a common type that the kernels take, without changing any value."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -25,12 +25,12 @@ class Operand(NamedTuple):
 
 
 def element_type(dtype: np.dtype[Any]) -> int | None:
-    """The ONNX type, or None if the domain has none for it."""
+    """Return the dtype's ONNX element type, or None if the domain doesn't support it."""
     return TensorProto.STRING if dtype.kind in STRING_KINDS else _ELEMENT_TYPES.get(dtype)
 
 
 def _precision(dtype: np.dtype[Any]) -> tuple[bool, int, int]:
-    """Whether the type has negative values, and its bits of significand and of exponent."""
+    """Return whether the type has negative values, and its numbers of significand and exponent bits."""
     if dtype.kind == "b":
         return False, 1, 0
     if dtype.kind in "iu":
@@ -46,7 +46,7 @@ def _holds(wide: np.dtype[Any], dtypes: frozenset[np.dtype[Any]]) -> bool:
 
 @cache
 def exact_common_type(dtypes: frozenset[np.dtype[Any]]) -> np.dtype[Any] | None:
-    """The narrowest numeric type that holds every value of all these types, if there is one."""
+    """Return the narrowest numeric type that holds every value of all these types, or None."""
     fitting = [dtype for dtype in _ELEMENT_TYPES if _holds(dtype, dtypes)]
     return min(fitting, key=lambda dtype: (dtype.itemsize, _precision(dtype)[::-1]), default=None)
 
@@ -76,7 +76,7 @@ def _as_times(arrays: Sequence[Array], dtypes: frozenset[np.dtype[Any]], is_look
     if (dtype := common_unit(dtypes)) is None:
         return None
     pairs = [in_unit(array, dtype) if array.size else (np.empty(array.shape, dtype), True) for array in arrays]
-    # If one side of a lookup fits the unit, a time of the other that doesn't fit equals none of it, just like NaT.
+    # In a lookup, one side that fits the unit is enough: a time that doesn't fit can't match it, so may become NaT.
     is_exact = (any if is_lookup else all)(fits for _, fits in pairs)
     return [converted for converted, _ in pairs] if is_exact else None
 
@@ -96,9 +96,9 @@ def _as_numbers(operands: Sequence[Operand], dtypes: frozenset[np.dtype[Any]]) -
 
 
 def with_common_type(op_name: str, operands: Sequence[Operand], *, is_lookup: bool = False) -> list[Array]:
-    """The arrays in one type. One without a type of its own takes the others' if its values fit that.
+    """Return the arrays converted to one type. An untyped operand takes the others' type if its values fit.
 
-    `is_lookup` says that there are two, and that values are compared only across them.
+    `is_lookup` says that there are two operands, and that a value is compared only with those of the other.
     """
     arrays = [operand.array for operand in operands]
     if len({array.dtype for array in arrays}) == 1:
@@ -118,12 +118,12 @@ def with_common_type(op_name: str, operands: Sequence[Operand], *, is_lookup: bo
 
 
 def refusal_of_objects(op_name: str, items: Sequence[Any]) -> TypeError:
-    """Says why these objects make no array."""
-    for place, item in enumerate(items):
+    """Return the error that explains why these objects can't form an array."""
+    for position, item in enumerate(items):
         if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and item != item):
-            if isinstance(item, float) and not isinstance(items[place - 1], str | bytes):
+            if isinstance(item, float) and not isinstance(items[position - 1], str | bytes):
                 continue  # NaN stands for a null only among strings.
-            return TypeError(f"{op_name}: element {place} is null ({item}); drop or fill the missing values first")
+            return TypeError(f"{op_name}: element {position} is null ({item}); drop or fill the missing values first")
     names = " and ".join(sorted({type(item).__name__ for item in items}))
     return TypeError(
         f"{op_name}: values must be all real numbers, all times, all str or all bytes, but there are {names}"
@@ -131,7 +131,7 @@ def refusal_of_objects(op_name: str, items: Sequence[Any]) -> TypeError:
 
 
 def refusal_of_strings(op_name: str, arrays: Sequence[Array]) -> TypeError:
-    """Says why these arrays of objects are neither all str nor all bytes."""
+    """Return the error that explains why these arrays of objects are neither all str nor all bytes."""
     lists = [array.ravel().tolist() for array in arrays]
     mixed = [items for items in lists if len(set(map(type, items))) > 1]
     return refusal_of_objects(op_name, mixed[0] if mixed else [item for items in lists for item in items])

@@ -49,7 +49,7 @@ def as_count(op_name: str, name: str, value: Any) -> int:
 
 
 def as_key(caller: str, value: Any) -> tuple[int, ...] | None:
-    """Two 64-bit words, signed or not, as the signed ones that a node holds."""
+    """Return SipHash's key, two signed or unsigned 64-bit words, as the signed integers that an attribute holds."""
     if value is None:
         return None
     try:

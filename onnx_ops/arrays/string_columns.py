@@ -1,4 +1,4 @@
-"""Strings that Arrow holds as UTF-8, for itself, pandas or Polars. The kernels read them with no Python object each."""
+"""Lets the kernels read Arrow's UTF-8 strings in place, also in pandas and Polars, with no Python object for each."""
 
 import sys
 from importlib.util import find_spec
@@ -16,6 +16,7 @@ def _offset_type(column: Any) -> type[np.integer] | None:
 
 
 def _write_spans(chunk: Any, spans: NDArray[np.intp]) -> None:
+    """Fill `spans` with the address and the length of each string of an Arrow array, and check its offsets."""
     _, offset_buffer, text = chunk.buffers()
     offsets = np.frombuffer(offset_buffer, _offset_type(chunk), chunk.offset + len(chunk) + 1)[chunk.offset :]
     text = text or sys.modules["pyarrow"].py_buffer(b"")
@@ -27,7 +28,7 @@ def _write_spans(chunk: Any, spans: NDArray[np.intp]) -> None:
 
 
 class StringColumn:
-    """Stands in for a vector of `str` objects, as far as the functions use one."""
+    """Wraps an Arrow column in as much of the interface of a vector of `str` objects as the functions use."""
 
     dtype = np.dtype(object)
     ndim = 1
@@ -43,16 +44,16 @@ class StringColumn:
     def ravel(self) -> "StringColumn":
         return self
 
-    def __getitem__(self, places: NDArray[np.int64]) -> NDArray[Any]:
+    def __getitem__(self, indices: NDArray[np.int64]) -> NDArray[Any]:
         # Several chunks together can outgrow offsets of 32 bits.
-        return np.array(self._column.cast(sys.modules["pyarrow"].large_string()).take(places))
+        return np.array(self._column.cast(sys.modules["pyarrow"].large_string()).take(indices))
 
     def tolist(self) -> Any:
         return self._column.to_pylist()
 
 
 def as_string_column(value: Any) -> StringColumn | None:
-    """None for anything but a column of such strings that has some, and no nulls."""
+    """Wrap a non-empty column of Arrow strings that has no nulls. Return None for any other value."""
     if is_from("pandas", value, "Series", "Index") and not is_from("pandas", value, "MultiIndex"):
         value = value.array
     if is_from("pandas.arrays", value, "ArrowExtensionArray"):

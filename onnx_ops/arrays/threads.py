@@ -5,14 +5,14 @@ import sys
 
 from onnx_ops.arrays.options import as_integer
 
-# Threads are started for each loop of a call, one by one, so each needs about this many elements to repay that.
+# Each parallel loop starts its own threads, one by one. A thread needs about this many elements to repay its start.
 _ELEMENTS_PER_THREAD = 1 << 17
 
 _limit: int | None = None
 
 
 def set_max_threads(count: int | None) -> int | None:
-    """Limit each call of a NumPy function in this process to `count` threads, and return the limit before.
+    """Limit each call of a NumPy function in this process to `count` threads, and return the previous limit.
 
     None, the default, allows one for each core that the process may use. Sessions have their own setting.
     """

@@ -1,4 +1,4 @@
-"""datetime64 and timedelta64, which the kernels see as counts of one unit."""
+"""Handles datetime64 and timedelta64, which the kernels see as int64 counts of a common unit."""
 
 import datetime
 from collections.abc import Collection
@@ -26,7 +26,7 @@ def as_numpy_time(item: Any) -> Any:
 
 
 def common_unit(dtypes: Collection[np.dtype[Any]]) -> np.dtype[Any] | None:
-    """The type whose unit divides all of theirs, if there is one."""
+    """Return the time type whose unit divides the units of all these types, or None."""
     if len({dtype.kind for dtype in dtypes}) > 1:
         return None
     by_calendar = {dtype for dtype in dtypes if dtype.kind == "M" and np.datetime_data(dtype)[0] in ("Y", "M")}
@@ -40,7 +40,7 @@ def common_unit(dtypes: Collection[np.dtype[Any]]) -> np.dtype[Any] | None:
 
 
 def in_unit(times: NDArray[Any], dtype: np.dtype[Any]) -> tuple[NDArray[Any], bool]:
-    """The times in a finer unit, with NaT for those beyond its range, and whether there were none such."""
+    """Return the times in a finer unit, with NaT for any that overflow it, and whether they all fit."""
     if times.dtype == dtype:
         return times, True
     converted = times.astype(dtype)
@@ -50,11 +50,11 @@ def in_unit(times: NDArray[Any], dtype: np.dtype[Any]) -> tuple[NDArray[Any], bo
 
 
 def without_nat(times: NDArray[Any]) -> NDArray[Any]:
-    """The times that can equal another, in any shape."""
+    """Return the times other than NaT. If any is dropped, the result is flat."""
     missing = np.isnat(times)
     return times[~missing] if missing.any() else times
 
 
 def with_nat_last(times: NDArray[Any]) -> NDArray[np.int64]:
-    """Each count less one. NaT, the lowest integer, wraps round to the highest."""
+    """Return int64 sort keys: each count minus 1, so that NaT, the lowest integer, wraps round to the highest."""
     return np.asarray(np.subtract(times.view(np.int64), 1))

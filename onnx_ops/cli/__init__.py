@@ -13,7 +13,7 @@ from typing import NoReturn
 import onnxruntime
 
 from onnx_ops.cli import check, convert, info, rewrite, run
-from onnx_ops.cli.text import complain, describe, inert
+from onnx_ops.cli.text import complain, describe, escape_unprintable
 from onnx_ops.files.signals import ENDED_BY_SIGNAL
 
 _FATAL_ONLY = 4
@@ -21,12 +21,15 @@ _FATAL_ONLY = 4
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {inert(message)} (see '{self.prog} --help')\n")
+        self.exit(2, f"{self.prog}: error: {escape_unprintable(message)} (see '{self.prog} --help')\n")
 
 
 @contextmanager
 def _own_messages_only() -> Iterator[None]:
-    """Libraries log the errors that they raise or recover from, with tracebacks and a model's names as they are."""
+    """Silence the logs of libraries, and print each warning as one escaped line.
+
+    Libraries log the errors that they raise or recover from, with tracebacks and with a model's names unescaped.
+    """
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     discard = logging.NullHandler()
     logging.root.addHandler(discard)
@@ -51,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return ENDED_BY_SIGNAL + signal.SIGINT
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would fail again when it flushes at exit.
+        # The reader has closed the pipe, as `head` does. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:  # ONNX Runtime's exceptions have no narrower base.

@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx import shape_inference
 
 from onnx_ops.cli.feeds import start_session
-from onnx_ops.cli.text import blaming, complain, describe, say
+from onnx_ops.cli.text import complain, describe, errors_naming, say
 from onnx_ops.files.reading import read_model
 from onnx_ops.schemas import validation
 
@@ -20,7 +20,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _fallbacks_load(path: Path) -> bool:
-    """A tool may have changed a node's type, and left its fallback as it was."""
+    """Return whether the model loads without the library. A tool may have retyped a node, but not its fallback."""
     try:
         start_session(path, has_library=False)
     except Exception as error:  # ONNX Runtime's exceptions have no narrower base.
@@ -35,7 +35,7 @@ def _check(options: Namespace) -> int:
     has_fallbacks = validation.has_fallbacks(model)
     for line in missing if has_fallbacks else []:
         complain(f"onnx-ops: warning: {line}")
-    with blaming(options.model):
+    with errors_naming(options.model):
         # Inference adds the types between nodes, and raises if one of ours can't take them.
         problems = (
             validation.find_problems(model)

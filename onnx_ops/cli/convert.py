@@ -16,7 +16,7 @@ from onnx import ModelProto
 
 from onnx_ops.arrays.operands import Array
 from onnx_ops.cli.inputs import read_inputs
-from onnx_ops.cli.text import blaming, say
+from onnx_ops.cli.text import errors_naming, say
 from onnx_ops.cli.verify import Runner, add_output_options, runner_for, verify
 from onnx_ops.files.writing import write_model
 
@@ -41,7 +41,8 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 @contextmanager
-def _discarding(descriptor: int) -> Iterator[None]:
+def _discard_output(descriptor: int) -> Iterator[None]:
+    """Within the block, discard all that is written to this file descriptor, by native code too."""
     kept = os.dup(descriptor)
     with tempfile.TemporaryFile() as discarded:
         os.dup2(discarded.fileno(), descriptor)
@@ -57,13 +58,14 @@ def _to_array(tensor: Any) -> Array:
     return np.vectorize(bytes.decode, otypes=[object])(array) if array.dtype == object else array
 
 
+# The converted model, and a function that takes feeds and prepares a run of the original in TensorFlow.
 Source = tuple[ModelProto, Callable[[Mapping[str, Array]], Runner]]
 
 
 def _from_saved_model(tf: Any, converter: Any, options: Namespace) -> Source:
     if options.inputs or options.outputs:
         raise ValueError("--inputs and --outputs are for a frozen graph; a SavedModel takes --signature")
-    with blaming(options.model):
+    with errors_naming(options.model):
         model = converter.from_saved_model(options.model, signature_def=options.signature, opset=options.opset)
 
     def original(feeds: Mapping[str, Array]) -> Runner:
@@ -103,7 +105,7 @@ def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
         unread = [f"{node.name}:0" for node in graph_def.node if node.name not in read and node.op != "Placeholder"]
         raise ValueError(f"a frozen graph needs --outputs; nothing in this one reads {','.join(unread)}")
     inputs = options.inputs or [f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"]
-    with blaming(options.model):
+    with errors_naming(options.model):
         model = converter.from_graph_def(
             graph_def, input_names=inputs, output_names=options.outputs, opset=options.opset
         )
@@ -121,8 +123,11 @@ def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
     return model, original
 
 
-def _parts_of(model: Path) -> Iterator[Path]:
-    """Its files and folders, through links too. An ONNX file beside saved_model.pb is an earlier result."""
+def _paths_in(model: Path) -> Iterator[Path]:
+    """Yield a TensorFlow model's files and folders, following links.
+
+    An ONNX file beside saved_model.pb is skipped, since it is the result of an earlier conversion.
+    """
     waiting = [model, *(path for path in model.glob("*") if path.suffix != ".onnx")]
     seen = {model.resolve()}
     for path in waiting:
@@ -135,7 +140,7 @@ def _parts_of(model: Path) -> Iterator[Path]:
 def _refuse_to_overwrite_input(options: Namespace) -> None:
     if not options.output.exists():
         return
-    if any(part.exists() and part.samefile(options.output) for part in _parts_of(options.model)):
+    if any(path.exists() and path.samefile(options.output) for path in _paths_in(options.model)):
         raise ValueError(f"cannot write {options.output}: it is the TensorFlow model, or part of it")
     given = (text for argument in options.verify or () for text in (argument, argument.partition("=")[2]))
     # Path.is_file would raise for a literal that is too long to be a name.
@@ -147,7 +152,7 @@ def _convert(options: Namespace) -> None:
     options.model.stat()
     _refuse_to_overwrite_input(options)
     # TensorFlow's native code logs from its import on, whatever its log level, and a model's tf.print can say anything.
-    with _discarding(_STDOUT), _discarding(_STDERR), redirect_stdout(io.StringIO()) as printed:
+    with _discard_output(_STDOUT), _discard_output(_STDERR), redirect_stdout(io.StringIO()) as printed:
         converter = importlib.import_module("onnx_ops.tensorflow")
         load = _from_saved_model if options.model.is_dir() else _from_frozen_graph
         model, original = load(importlib.import_module("tensorflow"), converter, options)

@@ -1,4 +1,4 @@
-"""Starts a session, and runs it on NumPy arrays of every type, including bfloat16, which its `run` refuses."""
+"""Starts a session and runs it on NumPy arrays of any type, even bfloat16, which `InferenceSession.run` refuses."""
 
 import ctypes
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ def _to_array(value: OrtValue) -> Array:
 
 
 def run_session(session: InferenceSession, feeds: Mapping[str, Array]) -> list[Any]:
-    """All the model's outputs, in order."""
+    """Run the session, and return all the model's outputs in order."""
     ports = (*session.get_inputs(), *session.get_outputs())
     if all(port.type != "tensor(bfloat16)" for port in ports):
         return list(session.run(None, feeds))

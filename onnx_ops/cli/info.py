@@ -30,7 +30,7 @@ def _version(distribution: str) -> str:
 
 
 def _try_cuda() -> list[str]:
-    """Starts the provider and runs a node on it. Returns what is wrong."""
+    """Start the CUDA provider and run a node on it. Return what went wrong, if anything."""
     keys = np.array([3, 1, 3])
     x, y = (helper.make_tensor_value_info(name, TensorProto.INT64, [None]) for name in "xy")
     model = make_model(helper.make_graph([helper.make_node("Unique", ["x"], ["y"], domain=DOMAIN)], "trial", [x], [y]))

@@ -74,7 +74,7 @@ def _from_array(name: str, array: Any, element_type: int) -> Array:
 
 
 def _from_archive(arrays: Mapping[str, Array], names: Sequence[str], required: Sequence[str]) -> dict[str, Array]:
-    """Arrays go by the input's name or else by its position, as `numpy.savez` numbers them."""
+    """Match an archive's arrays to the inputs by name, or else by position, as `numpy.savez` numbers them."""
     positions = {name: (f"arr_{index}", f"input_{index}") for index, name in enumerate(required)}
     keys = {name: (*positions.get(name, ()), archive_key(name), name) for name in names}
     return {name: arrays[key] for name in names for key in keys[name] if key in arrays}

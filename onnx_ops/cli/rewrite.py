@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx_ops
 from onnx_ops.cli.inputs import read_inputs
-from onnx_ops.cli.text import blaming, say
+from onnx_ops.cli.text import errors_naming, say
 from onnx_ops.cli.verify import add_output_options, runner_for, verify
 from onnx_ops.files.reading import read_model
 from onnx_ops.files.writing import write_model
@@ -50,14 +50,14 @@ def _rewrite(options: Namespace) -> None:
         after = runner_for(draft, feeds, has_library)
         try:
             before = runner_for(options.model, feeds)
-        except Exception:  # Repairing such a model is one of the uses of optimize.
+        except Exception:  # Repairing a model that doesn't load is one of the uses of optimize.
             after()
             say("not compared: the original doesn't load in ONNX Runtime; the new model runs")
             return
         verify(before, after, [output.name for output in model.graph.output])
 
     lines: list[str] = []
-    with blaming(options.model):
+    with errors_naming(options.model):
         rewritten = getattr(onnx_ops, options.rewrite)(model, report=lines.append)
     for line in lines or [f"found nothing to {options.verb}"]:
         say(line)

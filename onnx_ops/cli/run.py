@@ -9,7 +9,7 @@ import numpy as np
 from onnx_ops.cli.archives import save_archive
 from onnx_ops.cli.feeds import run_session, start_session
 from onnx_ops.cli.inputs import INPUT_HELP, read_inputs
-from onnx_ops.cli.text import blaming, inert, say
+from onnx_ops.cli.text import errors_naming, escape_unprintable, say
 from onnx_ops.files.reading import read_model
 from onnx_ops.runtime.sessions import CUDA_PROVIDER
 
@@ -27,7 +27,7 @@ def _run(options: Namespace) -> None:
     if options.output and options.output.suffix != ".npz":
         raise ValueError(f"the outputs are saved as a .npz file, but the name given is {options.output}")
     feeds = read_inputs(options.inputs, read_model(options.model, options.output).graph)
-    with blaming(options.model):
+    with errors_naming(options.model):
         session = start_session(options.model, providers=[CUDA_PROVIDER] if options.cuda else None)
         outputs = dict(zip((port.name for port in session.get_outputs()), run_session(session, feeds), strict=True))
     if options.output:
@@ -37,6 +37,6 @@ def _run(options: Namespace) -> None:
     for name, value in outputs.items():
         if isinstance(value, np.ndarray):
             kind = "string" if value.dtype == object else value.dtype
-            print(f"{inert(name)}: {kind}{list(value.shape)} = {np.array2string(value, separator=', ')}")
+            print(f"{escape_unprintable(name)}: {kind}{list(value.shape)} = {np.array2string(value, separator=', ')}")
         else:
-            print(f"{inert(name)} = {value}")
+            print(f"{escape_unprintable(name)} = {value}")

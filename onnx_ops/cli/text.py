@@ -1,4 +1,4 @@
-"""What the commands print. A name in a model can hold anything, so all text is made inert on its way out."""
+"""Printing for the commands. A name in a model can hold any character, so all text is escaped before it is printed."""
 
 import sys
 from collections.abc import Iterator
@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def inert(text: object) -> str:
-    """One line, with escape codes, line breaks and other unprintable characters spelt out."""
+def escape_unprintable(text: object) -> str:
+    """Return the text as one line, with control codes, line breaks and other unprintable characters escaped."""
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in str(text))
 
 
 def say(line: object) -> None:
-    print(inert(line))
+    print(escape_unprintable(line))
 
 
 def complain(line: object) -> None:
-    print(inert(line), file=sys.stderr)
+    print(escape_unprintable(line), file=sys.stderr)
 
 
 def describe(error: BaseException) -> str:
@@ -26,8 +26,8 @@ def describe(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Has an error name the file, which those of onnx and ONNX Runtime often don't."""
+def errors_naming(path: Path) -> Iterator[None]:
+    """Make any error in the block name this file, which those of onnx and ONNX Runtime often don't."""
     try:
         yield
     except Exception as error:

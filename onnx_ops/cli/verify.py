@@ -34,7 +34,7 @@ def runner_for(path: Path, feeds: Mapping[str, Array], has_library: bool = True)
 
 
 def _milliseconds(run: Runner) -> str:
-    """The fastest of the runs that fit in a moment."""
+    """Repeat the run for _TIMING_SECONDS, and return its fastest time as text."""
     times: list[float] = []
     while sum(times) < _TIMING_SECONDS:
         started = time.perf_counter()

@@ -1,1 +1,1 @@
-"""For the commands and the converters: models on disk."""
+"""Reading and writing model files, for the commands and the converters."""

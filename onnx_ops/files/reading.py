@@ -35,7 +35,10 @@ def external_tensors(model: ModelProto) -> list[TensorProto]:
 
 
 def _data_file(tensor: TensorProto, location: str, model_path: Path) -> Path:
-    """ONNX Runtime's rule: the file is in the model's folder or, if the model is a link, in that of its target."""
+    """Return the file that holds an external tensor.
+
+    As in ONNX Runtime, it must be in the model's folder or, if the model is a link, in the folder of its target.
+    """
     subject = f"{model_path}: tensor {tensor.name!r}"
     if not isinstance(location, str) or not location or "\0" in location:
         raise ValueError(f"{subject} names no usable data file")
@@ -49,7 +52,7 @@ def _data_file(tensor: TensorProto, location: str, model_path: Path) -> Path:
 
 
 def external_data(model: ModelProto, model_path: Path) -> list[ExternalData]:
-    """Where each external tensor is, once its file is known to hold all of it."""
+    """Return where each external tensor is stored. Raise ValueError unless its file holds all of it."""
     files: dict[str, Path] = {}
     found = []
     for tensor in external_tensors(model):
@@ -71,7 +74,7 @@ def external_data(model: ModelProto, model_path: Path) -> list[ExternalData]:
 
 
 def _load(data: ExternalData) -> None:
-    # onnx's own loader refuses links of either kind, which ONNX Runtime follows.
+    # onnx's own loader refuses symbolic and hard links, which ONNX Runtime follows.
     with data.file.open("rb") as file:
         file.seek(data.offset)
         data.tensor.raw_data = file.read(data.length)
@@ -80,7 +83,7 @@ def _load(data: ExternalData) -> None:
 
 
 def read_model(path: Path, output: Path | None = None) -> ModelProto:
-    """The model, without the large tensors that it keeps in external files.
+    """Read a model, and load its small external tensors. The large ones stay in their files.
 
     `output` is a file that the caller will write. It is refused if it holds any of the model's data.
     """

@@ -27,7 +27,7 @@ def before_termination(clean_up: Callable[[], None]) -> Iterator[None]:
         finally:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-            os._exit(ENDED_BY_SIGNAL + number)  # The first process of a container outlives its own signals.
+            os._exit(ENDED_BY_SIGNAL + number)  # In a container, process 1 survives a signal that it raises.
 
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
@@ -38,6 +38,9 @@ def before_termination(clean_up: Callable[[], None]) -> Iterator[None]:
 
 
 def call_interruptibly(function: Callable[[], object]) -> None:
-    """Calls it on another thread. Python runs a signal's handler only once the main thread has left native code."""
+    """Call the function on another thread, and wait for it.
+
+    Python runs a signal handler only when the main thread is outside native code, so the main thread stays out.
+    """
     with ThreadPoolExecutor(1) as pool:
         pool.submit(function).result()

@@ -12,7 +12,7 @@ Array = NDArray[Any]
 
 
 def values_of(x: Array) -> list[Any]:
-    """The elements as Python values, whose equality is the domain's: -0 is 0, and NaN is nothing."""
+    """Return the elements as Python values, which compare as the domain's do: -0 equals 0, and NaN equals nothing."""
     if x.dtype.kind in "OUST":
         return [text.encode() if isinstance(text, str) else text for text in x.ravel().tolist()]
     with np.errstate(invalid="ignore"):
@@ -22,6 +22,7 @@ def values_of(x: Array) -> list[Any]:
 
 
 def order_key(value: Any) -> tuple[int, Any]:
+    """Return a sort key that puts NaN last."""
     return (0, value) if value == value else (1, 0)
 
 
@@ -29,4 +30,5 @@ class Op(OpRun):
     op_domain = DOMAIN
 
     def named_outputs(self, *outputs: Array) -> tuple[Array, ...]:
+        """Return only as many outputs as the node lists."""
         return outputs[: len(self.onnx_node.output)]

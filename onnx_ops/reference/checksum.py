@@ -1,4 +1,4 @@
-"""HashCode."""
+"""HashCode, whose words, fold and two algorithms are defined in docs/operators.md."""
 
 import math
 from collections.abc import Iterable

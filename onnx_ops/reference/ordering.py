@@ -1,4 +1,4 @@
-"""The operators that put the elements of a lane in another order."""
+"""The operators that reorder elements along an axis."""
 
 import numpy as np
 

@@ -22,19 +22,19 @@ def _by_row(name: str, x: Array, searched: Array, look_up: Callable[[list[Any], 
     return results
 
 
-def _first_places(values: list[Any], keys: list[Any]) -> list[int]:
-    places = {key: place for place, key in reversed(list(enumerate(keys))) if key == key}
-    return [places.get(value, -1) for value in values]
+def _first_positions(values: list[Any], keys: list[Any]) -> list[int]:
+    positions = {key: position for position, key in reversed(list(enumerate(keys))) if key == key}
+    return [positions.get(value, -1) for value in values]
 
 
 class IsInRow(Op):
     def _run(self, x: Array, y: Array, invert: int = 0) -> tuple[Array, ...]:
-        return (np.asarray((_by_row("IsInRow", x, y, _first_places) >= 0) ^ bool(invert)),)
+        return (np.asarray((_by_row("IsInRow", x, y, _first_positions) >= 0) ^ bool(invert)),)
 
 
 class IndexOf(Op):
     def _run(self, x: Array, keys: Array) -> tuple[Array, ...]:
-        return (_by_row("IndexOf", x, keys, _first_places),)
+        return (_by_row("IndexOf", x, keys, _first_positions),)
 
 
 class SearchSorted(Op):
@@ -45,8 +45,8 @@ class SearchSorted(Op):
                 raise ValueError(f"SearchSorted: not in ascending order: sorted{list(position)}")
         search = {"left": bisect.bisect_left, "right": bisect.bisect_right}[side]
 
-        def places(values: list[Any], row: list[Any]) -> list[int]:
+        def insertion_positions(values: list[Any], row: list[Any]) -> list[int]:
             ordered = [order_key(value) for value in row]
             return [search(ordered, order_key(value)) for value in values]
 
-        return (_by_row("SearchSorted", x, sorted, places),)
+        return (_by_row("SearchSorted", x, sorted, insertion_positions),)

@@ -50,7 +50,7 @@ class Unique(Op):
 
         firsts = np.array([group[0] for group in groups], dtype=np.int64)
         inverse = np.empty(length, dtype=np.int64)
-        for place, group in enumerate(groups):
-            inverse[group] = place
+        for position, group in enumerate(groups):
+            inverse[group] = position
         counts = np.array([len(group) for group in groups], dtype=np.int64)
         return self.named_outputs(np.take(x, firsts, axis), firsts, inverse, counts)

@@ -1,1 +1,1 @@
-"""For programs that run models in ONNX Runtime."""
+"""Running models that have our nodes in ONNX Runtime."""

@@ -1,4 +1,4 @@
-"""Readying ONNX Runtime's CUDA provider, and telling why our nodes are not on it."""
+"""Loads the libraries of ONNX Runtime's CUDA provider, and explains why our nodes don't run on it."""
 
 import io
 import re
@@ -13,13 +13,16 @@ CUDA_PROVIDER = "CUDAExecutionProvider"
 
 
 def has_provider() -> bool:
-    """Whether this build of ONNX Runtime has it, which doesn't mean that it starts."""
+    """Return whether this build of ONNX Runtime has the CUDA provider, which may still fail to start."""
     return CUDA_PROVIDER in onnxruntime.get_available_providers()
 
 
 @cache
 def load_cuda_libraries() -> list[str]:
-    """Loads those that the provider links, which it doesn't find in PyPI's packages. Returns any that are missing."""
+    """Load the CUDA libraries that the provider links, and return the names of any that are missing.
+
+    The provider doesn't find them by itself when they are installed from PyPI.
+    """
     if not has_provider():
         return []
     with redirect_stdout(io.StringIO()) as complaints:
@@ -36,7 +39,7 @@ def _why_provider_did_not_start() -> str:
 
 
 def find_obstacles(session: onnxruntime.InferenceSession) -> list[str]:
-    """What keeps our nodes on the CPU in a session that asked for the provider."""
+    """Return the reasons that keep our nodes on the CPU, in a session that asked for the CUDA provider."""
     if _native.cuda_architectures() is None:
         return ["onnx-ops was built without its CUDA kernels; reinstall it with ONNX_OPS_CUDA=1"]
     obstacles = [reason] if (reason := _native.why_cuda_is_unusable()) else []

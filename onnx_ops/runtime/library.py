@@ -13,16 +13,16 @@ import onnxruntime
 from onnx_ops import _native
 from onnx_ops.runtime.python_ops import reserve_our_names
 
-_handing_over = threading.Lock()
+_hand_over_lock = threading.Lock()
 
 
 def get_standalone_library_path() -> str:
-    """The kernels as a library that needs no Python, for `RegisterCustomOpsLibrary` in any host."""
+    """Return the path of the kernels' library that needs no Python, for `RegisterCustomOpsLibrary` in any host."""
     return str(Path(_native.__file__).with_name(_native.LIBRARY_NAME))
 
 
 def _find_extensions_library() -> importlib.machinery.ModuleSpec | None:
-    """Finds it without importing its package, which would import torch and transformers."""
+    """Find onnxruntime-extensions' library without importing its package, which imports torch and transformers."""
     package = importlib.util.find_spec("onnxruntime_extensions")
     if package is None:
         return None
@@ -34,28 +34,29 @@ def _find_extensions_library() -> importlib.machinery.ModuleSpec | None:
 
 
 def get_library_path() -> str:
-    """The library to give to `SessionOptions.register_custom_ops_library`.
+    """Return the path to give to `SessionOptions.register_custom_ops_library`.
 
-    It is onnxruntime-extensions' own, with our kernels handed to it, so its ops work in the same model.
-    It is the standalone library where that package isn't installed (it has no wheels from Python 3.14), and on
-    Windows, where it has no way to take kernels.
-    The kernels are handed over in this process only: give any other `get_standalone_library_path()`.
+    It is onnxruntime-extensions' library with our kernels added, so that package's ops work in the same model. It is
+    the standalone library where that package isn't installed (it has no wheels from Python 3.14), and on Windows, where
+    the package has no way to take kernels.
+
+    The kernels are added in this process only: give any other process `get_standalone_library_path()`.
     """
     # A cache alone would let several threads make the first call at once.
-    with _handing_over:
+    with _hand_over_lock:
         return _hand_over_kernels()
 
 
 @cache
 def _hand_over_kernels() -> str:
-    """Returns the library that has them afterwards."""
+    """Add our kernels to onnxruntime-extensions if possible, and return the path of the library that has them."""
     standalone = get_standalone_library_path()
     library = None if sys.platform == "win32" else _find_extensions_library()
     if library is None:
         return standalone
     reserve_our_names(library)
     extensions = str(library.origin)
-    # Shape inference needs ONNX Runtime's API before any kernel is made, and this is how Python can pass it.
+    # Shape inference needs ONNX Runtime's API before any kernel is made, and from Python only a registration passes it.
     onnxruntime.SessionOptions().register_custom_ops_library(standalone)
     add_to_extensions = ctypes.CDLL(standalone).OnnxOpsAddToExtensions
     add_to_extensions.restype = ctypes.c_void_p

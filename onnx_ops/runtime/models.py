@@ -12,7 +12,7 @@ _OLDEST_IR_VERSION = 9
 
 
 def make_model(graph: GraphProto, *, opset_version: int = DEFAULT_OPSET, **fields: Any) -> ModelProto:
-    """`onnx.helper.make_model`, with opset imports and an IR version that ONNX Runtime loads.
+    """Make a model as `onnx.helper.make_model` does, with opset imports and an IR version that ONNX Runtime loads.
 
     `opset_version` is that of the standard ops. Entries in `opset_imports` are kept, and take precedence.
     """

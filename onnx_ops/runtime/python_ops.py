@@ -1,4 +1,4 @@
-"""Keeps onnxruntime-extensions' Python ops from taking our names, on which its registration never returns."""
+"""Keeps onnxruntime-extensions' Python ops from taking our ops' names. A clash would hang its registration."""
 
 import importlib.util
 import sys
@@ -20,7 +20,7 @@ def _refuse_our_name(op_type: str) -> None:
 
 
 def reserve_our_names(library: ModuleSpec) -> None:
-    """Refuses such an op if there is one, and otherwise has any later definition of one raise."""
+    """Raise ValueError if a Python op has the name of one of ours, and make any later definition of one raise too."""
     definitions: Any = sys.modules.get(_DEFINITIONS)
     if definitions is not None:
         for definition in definitions.Opdef._odlist.values():

@@ -26,7 +26,7 @@ Providers = Sequence[str | tuple[str, dict[str, Any]]]
 
 
 def _parse(model: str | bytes) -> ModelProto:
-    """The model without its external data, or an empty one if it is not in ONNX's own format."""
+    """Return the model without its external data, or an empty model if it is not in ONNX's own format."""
     try:
         parsed: ModelProto = ModelProto.FromString(model if isinstance(model, bytes) else Path(model).read_bytes())
     except DecodeError:
@@ -45,13 +45,13 @@ def create_session(
     sess_options: onnxruntime.SessionOptions | None = None,
     providers: Providers | None = None,
 ) -> onnxruntime.InferenceSession:
-    """An InferenceSession with the domain registered, for a path, serialised bytes or a ModelProto.
+    """Return an InferenceSession with the domain registered, for a path, serialised bytes or a ModelProto.
 
-    The library is registered on `sess_options` unless they have it, and threads may share them. Raises ValueError
-    if they have another library for the domain, and for a faulty node of ours, also where ONNX Runtime would ignore
-    the fault, as with a misspelt attribute.
-    Warns of a version of the domain that this release doesn't have, and of a node of onnxruntime-extensions that
-    doesn't hash as TensorFlow does.
+    The library is registered on `sess_options` unless they have it already, and threads may share the options.
+
+    Raises ValueError if the options have another library for the domain, or if a node of ours is faulty, even where
+    ONNX Runtime would ignore the fault, as with a misspelt attribute. Warns of a version of the domain that this
+    release doesn't have, and of a node of onnxruntime-extensions that doesn't hash as TensorFlow does.
     """
     if isinstance(model, ModelProto):
         parsed, source = model, model.SerializeToString()

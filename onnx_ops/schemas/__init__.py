@@ -1,1 +1,1 @@
-"""For onnx's checker and shape inference, and for our own checks of a model."""
+"""The operators' schemas for onnx's checker and shape inference, and our own checks of a model."""

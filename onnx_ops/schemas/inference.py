@@ -16,7 +16,7 @@ ATTRIBUTE_TYPES = {int: AttributeProto.INT, str: AttributeProto.STRING, tuple: A
 
 
 def attribute_value(attribute: Attribute, proto: AttributeProto | None) -> AttributeValue | None:
-    """The value of a node's attribute, if it is of the right type and allowed, or else its default."""
+    """Return an attribute's value, or its default if the node omits it. Raise NodeError if it is not allowed."""
     if proto is None:
         if attribute.required:
             raise NodeError(f"attribute '{attribute.name}' is missing, but is not optional")
@@ -49,7 +49,7 @@ def shape_of(value_type: onnx.TypeProto | None) -> Shape:
 
 
 def _element_type(operator: Operator, input_types: list[onnx.TypeProto | None]) -> int:
-    """T, or UNDEFINED if no input tells it."""
+    """Check the inputs' types, and return the type T that they share, or UNDEFINED if none is known."""
     ports = [*operator.inputs, *[operator.inputs[-1]] * (len(input_types) - len(operator.inputs))]
     types = []
     for port, value in zip(ports, input_types, strict=False):
@@ -75,10 +75,10 @@ def output_types(
     attributes: Mapping[str, AttributeProto],
     output_count: int,
 ) -> list[onnx.TypeProto]:
-    """What a node's outputs are. Raises NodeError if the node can't be valid."""
+    """Return the types and shapes of a node's outputs. Raise NodeError if the node can't be valid."""
     element_type = _element_type(operator, input_types)
     values = {each.name: attribute_value(each, attributes.get(each.name)) for each in operator.attributes}
-    # Equal symbols promise equal lengths, also to nodes added in another process, so this one is random.
+    # Equal symbols promise equal lengths. A random name can't clash, even with one that another process has added.
     shared_length = f"length_{secrets.token_hex(8)}" if output_count > 1 else None
     shapes = output_shapes(operator, [shape_of(value) for value in input_types], values, shared_length)
     return [

@@ -43,7 +43,7 @@ def _schema_attribute(attribute: Attribute) -> OpSchema.Attribute:
 
 
 def register_schemas() -> None:
-    # It can't be imported once two domains have an op of one name, as they are about to have Unique.
+    # onnx.reference fails to import once two domains have an op of the same name, and we are about to add a Unique.
     importlib.import_module("onnx.reference")
     for operator in OPERATORS.values():
         if onnx.defs.has(operator.name, DOMAIN):

@@ -1,4 +1,4 @@
-"""The shapes that an operator takes and gives, from the layout and the extents in its row."""
+"""The shapes that an operator takes and gives, derived from its Layout and Extents in domain.py."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -50,7 +50,10 @@ def _element_count(shape: Shape) -> Length:
 
 
 def _broadcast_names(one: Length, other: Length) -> Length:
-    """Either of two different symbols may stand for 1, and so may a symbol beside a number."""
+    """Broadcast two lengths of which at least one is symbolic or unknown.
+
+    A symbol may stand for 1. So a number wins over a symbol, and two different symbols give an unknown length.
+    """
     return next((each for each in (one, other) if isinstance(each, int)), one if one == other else None)
 
 
@@ -101,9 +104,10 @@ def output_shapes(
     selected: Length,
     broadcast_symbols: Broadcast = _broadcast_names,
 ) -> list[Shape]:
-    """`selected` stands for the length that only the data tells. Raises NodeError for shapes that can't be valid.
+    """Return the shape of each output. Raise NodeError for input shapes that can't be valid.
 
-    A framework with its own symbolic integers gives its rule for two lengths of which one or both are such.
+    `selected` stands for the data-dependent length: how many elements or slices the op selects. A framework with its
+    own symbolic integers passes `broadcast_symbols`, which broadcasts two lengths of which at least one is symbolic.
     """
     axis = attributes.get("axis")
     _check_inputs(operator, inputs, axis)

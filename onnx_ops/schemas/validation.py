@@ -14,13 +14,14 @@ from onnx_ops.schemas.inference import NodeError, attribute_value, output_types
 Scope = ModelProto | FunctionProto
 Types = ChainMap[str, TypeProto | None]
 
-_NEWEST_VERSION_THAT_LOADS = 1000  # ONNX Runtime's limit for a custom domain.
-# An op that exists nowhere. Its name is the error of a runtime that would take the wrong one of several fallbacks.
+_MAX_LOADABLE_VERSION = 1000  # ONNX Runtime's limit for a custom domain.
+# An op that exists nowhere. A runtime that ignores overloads reaches it instead of a wrong fallback, and fails to load
+# with this name in its error.
 OVERLOAD_GUARD = "FallbackNeedsOverloadsFromOnnxRuntime_1_27"
 
 
 def _local_types(graph: GraphProto) -> dict[str, TypeProto | None]:
-    """A value without a declared type is listed too, so that it hides an outer one of its name."""
+    """Return the type of each value of the graph. An undeclared one has None, so that it shadows an outer value."""
     types: dict[str, TypeProto | None] = {name: None for node in graph.node for name in node.output}
     types |= {each.name: helper.make_tensor_type_proto(each.data_type, each.dims) for each in graph.initializer}
     return types | {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
@@ -39,7 +40,7 @@ def _walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
 
 
 def _walk_with_types(nodes: Iterable[NodeProto], types: Types) -> Iterator[tuple[NodeProto, Types]]:
-    """Each node, subgraphs included, with the types that are visible to it."""
+    """Yield each node, those of subgraphs included, with the types of the values that are in its scope."""
     for node in nodes:
         yield node, types
         for graph in _subgraphs(node):
@@ -67,7 +68,7 @@ def is_ours(node: NodeProto) -> bool:
 
 
 def _fallbacks(model: ModelProto) -> dict[tuple[str, str], FunctionProto]:
-    """By their op and their overload."""
+    """Return the model's fallback functions, keyed by op type and overload."""
     return {
         (function.name, function.overload): function
         for function in model.functions
@@ -82,12 +83,13 @@ def has_fallbacks(model: ModelProto) -> bool:
 
 
 def needs_other_libraries(model: ModelProto) -> bool:
-    """Whether it has nodes in the domain that are neither ours nor its own functions, such as the extensions'."""
+    """Return whether the model uses ops of the domain that another library defines, such as onnxruntime-extensions."""
     known = {*OPERATORS, OVERLOAD_GUARD, *(function.name for function in model.functions if function.domain == DOMAIN)}
     return any(node.domain == DOMAIN and node.op_type not in known for node in all_nodes(model))
 
 
 def suggestion(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str:
+    """Return a "did you mean" suffix for an error message, or "" if no candidate is close to the word."""
     by_lower_case = {str(candidate).lower(): candidate for candidate in candidates}
     close = difflib.get_close_matches(str(word).lower(), by_lower_case, 1, cutoff)
     return f"; did you mean {by_lower_case[close[0]]!r}?" if close else ""
@@ -109,7 +111,7 @@ def _check_arity(operator: Operator, node: NodeProto) -> None:
 def _check_node(scope: Scope, version: int | None, node: NodeProto, types: Types) -> None:
     if version is None:
         raise NodeError(f"{_scope_name(scope)} has no opset import for '{DOMAIN}', version {OPSET_VERSION}")
-    if not OPSET_VERSION <= version <= _NEWEST_VERSION_THAT_LOADS:
+    if not OPSET_VERSION <= version <= _MAX_LOADABLE_VERSION:
         raise NodeError(f"'{DOMAIN}' is imported at version {version}, but its version is {OPSET_VERSION}")
     operator = OPERATORS[node.op_type]
     _check_arity(operator, node)
@@ -135,7 +137,7 @@ def _label(node: NodeProto) -> str:
 
 
 def find_problems(model: ModelProto) -> list[str]:
-    """One line for each faulty node. Types and shapes are checked as far as the model states them."""
+    """Return a message for each faulty node. Types and shapes are checked as far as the model declares them."""
     functions = {(function.domain, function.name) for function in model.functions}
     problems = []
     for scope, nodes in _scopes(model):
@@ -155,7 +157,7 @@ def find_problems(model: ModelProto) -> list[str]:
 
 
 def find_missing_fallbacks(model: ModelProto) -> list[str]:
-    """One line for each of our nodes that needs the library."""
+    """Return a message for each of our nodes that has no fallback, and so needs the library."""
     fallbacks = _fallbacks(model)
     return [
         f"{_label(node)}: has no fallback, so the model needs the library"
@@ -165,7 +167,7 @@ def find_missing_fallbacks(model: ModelProto) -> list[str]:
 
 
 def find_stale_fallbacks(model: ModelProto) -> list[str]:
-    """One line for each attribute that was changed after its value was built into the node's fallback."""
+    """Return a message for each attribute that was changed after its value was built into the node's fallback."""
     fallbacks, lines = _fallbacks(model), []
     for node in filter(is_ours, all_nodes(model)):
         if (function := fallbacks.get((node.op_type, node.overload))) is None:
@@ -184,7 +186,7 @@ def find_stale_fallbacks(model: ModelProto) -> list[str]:
 
 
 def find_misspelling(model: ModelProto, load_error: str) -> str | None:
-    """A line for the node that ONNX Runtime didn't know, if its op is nearly one of ours.
+    """Return a message for the node that ONNX Runtime didn't know, if its op's name is close to one of ours.
 
     Others may register any name in the domain, so only a failed load shows that a near miss is a mistake.
     """
@@ -197,7 +199,7 @@ def find_misspelling(model: ModelProto, load_error: str) -> str | None:
 
 
 def find_unknown_versions(model: ModelProto) -> list[str]:
-    """One line for each later version of the domain that our nodes are imported at."""
+    """Return a message for each version of the domain, later than ours, that our nodes are imported at."""
     users: dict[int, str] = {}
     for scope, nodes in _scopes(model):
         version = _imported_version(scope) or 0
@@ -211,7 +213,7 @@ def find_unknown_versions(model: ModelProto) -> list[str]:
 
 
 def find_unfaithful_hashes(model: ModelProto) -> list[str]:
-    """One line for each node of onnxruntime-extensions that is named after a TensorFlow op but hashes otherwise."""
+    """Return a message for each node of onnxruntime-extensions that hashes unlike the TensorFlow op of its name."""
     return [
         f"{_label(node)}: this op of onnxruntime-extensions gives other buckets than TensorFlow's of the same name"
         for node in all_nodes(model)

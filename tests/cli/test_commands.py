@@ -19,7 +19,7 @@ from tests.support import model_of, needs_extensions, node, one_node_model, our_
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capfd):
-    """Runs a command line in an empty folder. `fails` is what its one line of error must say."""
+    """Run a command line in an empty folder. `fails` is what its one line of error must say."""
     monkeypatch.chdir(tmp_path)
 
     def run(line, fails=None):
@@ -226,7 +226,7 @@ def test_faults_around_external_data(cli, tmp_path):
 
 
 def test_a_model_too_large_for_one_file_gets_external_data(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_LARGEST_SINGLE_FILE", 5000)
+    monkeypatch.setattr(files, "_MAX_SINGLE_FILE_BYTES", 5000)
     files.write_model(onnx.load(FOLDER / "hf_suppress.onnx"), tmp_path / "out.onnx")
     assert (tmp_path / "out.onnx").stat().st_size < 5000
     loaded, original = (
@@ -337,8 +337,8 @@ def test_any_damage_to_an_input_file_is_named(cli, name):
     graph = one_node_model("HashCode", np.int64).graph
     np.save("x.npy", np.arange(9)), np.savez_compressed("x.npz", in0=np.arange(9))
     whole, refused = Path(name).read_bytes(), 0
-    for place in range(len(whole)):
-        Path(name).write_bytes(whole[:place] + b"(" + whole[place + 1 :])
+    for position in range(len(whole)):
+        Path(name).write_bytes(whole[:position] + b"(" + whole[position + 1 :])
         try:
             read_inputs([name], graph)
         except ValueError as error:
