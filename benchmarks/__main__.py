@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def _speed_up_numpy() -> None:
-    """On Zen 4, NumPy's sort is five times as fast without AVX-512. It must be told before it is imported."""
+    """Turn off NumPy's AVX-512 on Zen 4, where its sort is five times as fast without. Call before importing NumPy."""
     if re.search(r"AuthenticAMD\s+cpu family\s*: 25\b", Path("/proc/cpuinfo").read_text()):
         os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR")
 

@@ -18,7 +18,7 @@ def _with_outlier(x: Array) -> Array:
 
 
 def _against_a_multiplier(size: int) -> Array:
-    """Their products with the usual multiplier are 0, 1, 2 and so on, which all share their top bits."""
+    """Return keys that defeat Fibonacci hashing: times its multiplier they are 0, 1, 2..., with the same top bits."""
     return (dense_keys(size, np.uint64) * np.uint64(pow(_GOLDEN_RATIO_MULTIPLIER, -1, 2**64))).view(np.int64)
 
 

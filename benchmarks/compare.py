@@ -1,4 +1,4 @@
-"""Times a piece of work beside its peers, after checking that they agree."""
+"""Times a piece of work against its peers (the same work in other libraries), after checking that they agree."""
 
 import statistics
 import time
@@ -14,18 +14,18 @@ from benchmarks.timing import SETTLE_SECONDS, seconds_per_call
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
 
-_HOPELESS = 4  # A peer that is this much slower than another won't be the fastest at ten times the size.
-_CLOSE = 1.5  # A peer that is this much slower than another in its trial is not timed in full.
-_WARM_UP = 0.05  # The seconds that a first call may lose to starting threads and touching new memory.
-_SLOW = 0.5  # Seconds. A call that takes longer keeps the time of its trial.
+_HOPELESS_RATIO = 4  # A peer that is this much slower than another won't be the fastest at ten times the size.
+_CLOSE_RATIO = 1.5  # A peer that is this much slower than another in its trial is not timed in full.
+_WARM_UP_SECONDS = 0.05  # The seconds that a first call may lose to starting threads and touching new memory.
+_SLOW_SECONDS = 0.5  # A call that takes longer keeps the time of its trial.
 # The contenders take turns, so that a slow spell of the machine falls on all alike.
 TURNS = 3
 
 
 @dataclass
 class Comparison:
-    turns: Sequence[float]
-    other_turns: Sequence[float]  # With another instruction set, if any.
+    turns: Sequence[float]  # Our seconds per call, in each turn.
+    other_turns: Sequence[float]  # The same with another instruction set, if any.
     peers: dict[str, float]
     bytes_moved: int
 
@@ -43,7 +43,8 @@ class Comparison:
 
 
 def promising(peers: dict[str, float]) -> set[str]:
-    return {name for name, seconds in peers.items() if seconds <= _HOPELESS * min(peers.values())}
+    """Return the names of the peers that are close enough to the fastest to win at a larger size."""
+    return {name for name, seconds in peers.items() if seconds <= _HOPELESS_RATIO * min(peers.values())}
 
 
 def _check_agreement(work: Work, name: str, result: Any, expected: list[Array]) -> None:
@@ -68,13 +69,13 @@ def _time_once(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def try_peers(work: Work, expected: list[Array], peers: Iterable[Peer]) -> dict[str, float]:
-    """A rough time for each. One that is far behind is called once."""
+    """Check each peer's result, and return a rough time for each. One that is far behind is called only once."""
     seconds: dict[str, float] = {}
     for name, call in peers:
         first, result = _time_once(call)
         _check_agreement(work, name, result, expected)
         del result
-        is_behind = first > _HOPELESS * min(seconds.values(), default=first) + _WARM_UP
+        is_behind = first > _HOPELESS_RATIO * min(seconds.values(), default=first) + _WARM_UP_SECONDS
         seconds[name] = first if is_behind else min(first, _time_once(call)[0])
     return seconds
 
@@ -86,14 +87,20 @@ def compare(
     processes: Sequence[Process] = (),
     other: Process | None = None,
 ) -> Comparison:
-    """We are timed in this process, or else in one of `processes` at each turn."""
+    """Time the work and its peers in turns.
+
+    Our node runs in this process or, given `processes`, in a different one of them at each turn. `other` times it with
+    another instruction set.
+    """
     if processes:
         Process.load(work, [*processes, *filter(None, [other])])
     expected = work.runner()()
     contenders = dict(peers_for(work) if peers is None else peers)
     time.sleep(SETTLE_SECONDS * len(processes))
     seconds = try_peers(work, expected, contenders.items())
-    close = [name for name in seconds if seconds[name] <= min(max(_CLOSE * min(seconds.values()), 2e-4), _SLOW)]
+    close = [
+        name for name in seconds if seconds[name] <= min(max(_CLOSE_RATIO * min(seconds.values()), 2e-4), _SLOW_SECONDS)
+    ]
     run, share = None if processes else work.node_runner(), budget / TURNS
     turns, other_turns, theirs = [], [], []
     for turn in range(TURNS):

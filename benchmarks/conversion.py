@@ -1,4 +1,4 @@
-"""What TensorFlow's conversion costs: the checks in a model's run, and its own time and memory.
+"""Measures the TensorFlow converter: the run time of the checks that it adds, and its own time and memory.
 
 python -m benchmarks.conversion
 """
@@ -71,7 +71,10 @@ _KINDS = {"one table": _table, "layers of 1 MB": _layers}
 
 
 def _convert(kind: str, megabytes: int) -> str:
-    """For a fresh process. A small conversion comes first, so that imports are not counted."""
+    """Convert a model, and describe the time and memory that it took. Call this in a fresh process.
+
+    A small conversion comes first, so that imports are not counted.
+    """
     for size in 1, megabytes:
         function, spec = _KINDS[kind](size)
         peak, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()

@@ -1,6 +1,6 @@
 """The device kernels beside PyTorch and CuPy, timed with events on data that is already on the GPU.
 
-`make test-gpu` runs this, with the staged build, which times our kernels without its copies.
+`make test-gpu` runs this, with the staged build, which copies tensors to the GPU and times only our kernels.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ SIZES = (10**6, 10**7, 10**8)
 
 
 def _milliseconds(function: Callable[[], Any]) -> float:
-    """The fastest of RUNS. CuPy and PyTorch both work on the default stream."""
+    """Return the fastest of RUNS calls. CuPy and PyTorch both work on the default stream."""
     times = []
     for _ in range(RUNS):
         started, ended = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from benchmarks.work import Work
 
-LOOKUP_TARGET, DISTINCT_TARGET, LEVEL = 3, 2, 1
+LOOKUP_TARGET, DISTINCT_TARGET, PARITY_TARGET = 3, 2, 1
 
 
 @dataclass
@@ -21,10 +21,10 @@ class Case:
     title: str
     inputs: Sequence[Tensor]
     in_torch: Callable[..., Any]
-    in_cupy: Callable[..., Any] | None = None  # It takes the module first.
-    target: float | None = None  # The faster peer's time over ours.
+    in_cupy: Callable[..., Any] | None = None  # Its first argument is the cupy module.
+    target: float | None = None  # The speed-up that we aim for: the faster peer's time over ours.
     work: dict[str, Any] = field(default_factory=dict)  # The other fields of Work.
-    yardstick: str | None = None  # What `in_torch` is, if it gives another result because PyTorch has no such op.
+    yardstick: str | None = None  # If PyTorch has no such op, the name of the other work that `in_torch` does.
 
     def run(self, options: onnxruntime.SessionOptions) -> list[Any]:
         work = Work(self.op, [each.cpu().numpy() for each in self.inputs], **self.work)
@@ -64,8 +64,8 @@ def _first_seen_in_cupy(cupy: Any, x: Any) -> tuple[Any, ...]:
 
 def _index_of_in_torch(x: Tensor, keys: Tensor) -> Tensor:
     ordered, order = keys.sort(stable=True)
-    places = torch.searchsorted(ordered, x).clamp_(max=keys.shape[-1] - 1)
-    return torch.where(ordered.gather(-1, places) == x, order.gather(-1, places), -1)
+    positions = torch.searchsorted(ordered, x).clamp_(max=keys.shape[-1] - 1)
+    return torch.where(ordered.gather(-1, positions) == x, order.gather(-1, positions), -1)
 
 
 def _is_in_row_in_torch(x: Tensor, y: Tensor) -> Tensor:
@@ -110,11 +110,11 @@ def _lookups(keys: Tensor) -> Iterator[Case]:
 
 def _distinct_values(keys: Tensor) -> Iterator[Case]:
     size = len(keys)
-    for parts in (4, 200):
+    for input_count in (4, 200):
         yield Case(
             "MultiUnique",
-            f"{parts} inputs",
-            keys.chunk(parts),
+            f"{input_count} inputs",
+            keys.chunk(input_count),
             lambda *inputs: torch.cat(inputs).sort().values.diff().all(),
             lambda cupy, *inputs: cupy.diff(cupy.sort(cupy.concatenate(inputs))).all(),
             DISTINCT_TARGET,
@@ -146,13 +146,19 @@ def _order(keys: Tensor, floats: Tensor) -> Iterator[Case]:
         ("rows of 200", floats.view(-1, 200)),
         ("rows of 50,000", floats.view(-1, 50_000)),
     ]:
-        yield Case("Sort", title, [x], lambda x: tuple(x.sort(stable=True)), _sort_in_cupy, LEVEL, {"outputs": (0, 1)})
+        yield Case(
+            "Sort", title, [x], lambda x: tuple(x.sort(stable=True)), _sort_in_cupy, PARITY_TARGET, {"outputs": (0, 1)}
+        )
     for title, count, work in [("a tenth as many", size // 10, {}), ("100 constants", 100, {"constant": 0})]:
         inputs = [floats[:count].sort().values, floats]
-        yield Case("SearchSorted", f"in {title}", inputs, torch.searchsorted, _search_in_cupy, LEVEL, work)
+        yield Case("SearchSorted", f"in {title}", inputs, torch.searchsorted, _search_in_cupy, PARITY_TARGET, work)
     rows = floats.view(-1, 200)
     yield Case(
-        "SearchSorted", "rows of 200 in 64", [rows[:, :64].sort().values, rows], torch.searchsorted, target=LEVEL
+        "SearchSorted",
+        "rows of 200 in 64",
+        [rows[:, :64].sort().values, rows],
+        torch.searchsorted,
+        target=PARITY_TARGET,
     )
     order, positions = torch.randperm(size, device=keys.device), torch.arange(size, device=keys.device)
     yield Case(
@@ -167,7 +173,7 @@ def _hashes(keys: Tensor, floats: Tensor) -> Iterator[Case]:
 
 
 def cases(size: int, device: str) -> Iterator[Case]:
-    """Each has `size` elements, which is a multiple of 50,000."""
+    """Yield the cases, each of `size` elements. `size` must be a multiple of 50,000."""
     torch.manual_seed(0)
     keys, floats = torch.randint(-(2**62), 2**62, (size,), device=device), torch.rand(size, device=device)
     yield from _lookups(keys)

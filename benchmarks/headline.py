@@ -1,4 +1,4 @@
-"""The main table: each op beside the fastest peer, and the floor that memory sets."""
+"""The main table: each op against the fastest peer, and against the least time that memory bandwidth allows."""
 
 import os
 import statistics
@@ -20,7 +20,7 @@ _COLUMNS = ("Work", "onnx-ops", "Fastest peer", "Speed-up")
 
 
 def read_bandwidth() -> float:
-    """Bytes per second, with each core reading 512 MB of its own."""
+    """Return the bytes per second that all cores read from memory, each reading 512 MB of its own."""
     pieces = [np.ones(2**27, np.uint32) for _ in os.sched_getaffinity(0)]
     with ThreadPoolExecutor(len(pieces)) as pool:
         return sum(piece.nbytes for piece in pieces) / seconds_per_call(lambda: list(pool.map(np.max, pieces)), 0.5)
@@ -50,7 +50,7 @@ def _main_table(screens_peers: bool, budget: float) -> None:
 
 
 def headline() -> None:
-    """A peer that is far behind on a tenth of the work is left out."""
+    """Print the main table quickly, leaving out the peers that are far behind on a tenth of the work."""
     _main_table(screens_peers=True, budget=0.12)
 
 

@@ -1,7 +1,7 @@
 """Lowered models and fallbacks, beside the kernels and the best standard graphs that we could write by hand.
 
-A graph by hand is made for the very sizes and type that it is timed on, and needn't be right on NaN or empty input.
-The model that is lowered declares those sizes too. A fallback serves any, as does a lowering of unknown ones.
+A hand-written graph is made for exactly the sizes and type that it is timed on, and needn't be right on NaN or empty
+input. The model that is lowered declares those sizes too. A fallback takes any, like a lowering of unknown sizes.
 """
 
 from collections.abc import Callable, Iterator
@@ -36,14 +36,16 @@ class _Case:
 
 
 def _count_below(op: Builder, ordered: Any, x: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
-    """An unrolled binary search in rows of that shape. Also returns the padded rows."""
+    """Count the keys below each `x` by an unrolled binary search in rows of `shape`. Also return the padded rows."""
     steps = shape[-1].bit_length()
     padded = op.Concat(ordered, op.filled([*shape[:-1], 2**steps - shape[-1]], HIGHEST), axis=-1)
-    places = op.Cast(op.Less(op.Slice(padded, [2 ** (steps - 1) - 1], [2 ** (steps - 1)], [-1]), x), to=INT64)
+    positions = op.Cast(op.Less(op.Slice(padded, [2 ** (steps - 1) - 1], [2 ** (steps - 1)], [-1]), x), to=INT64)
     for level in range(steps - 1, 0, -1):
         keys = op.Slice(padded, [2 ** (level - 1) - 1], [2**steps], [-1], [2**level])
-        places = op.Add(op.Add(places, places), op.Cast(op.Less(op.GatherElements(keys, places, axis=-1), x), to=INT64))
-    return places, padded
+        positions = op.Add(
+            op.Add(positions, positions), op.Cast(op.Less(op.GatherElements(keys, positions, axis=-1), x), to=INT64)
+        )
+    return positions, padded
 
 
 def _sort(op: Builder, work: Work, x: Any) -> list[Any]:
@@ -56,28 +58,28 @@ def _search(op: Builder, work: Work, ordered: Any, x: Any) -> list[Any]:
 
 def _sort_and_search(op: Builder, work: Work, x: Any, y: Any) -> list[Any]:
     ordered, order = _sort(op, work, y)
-    places, padded = _count_below(op, ordered, x, work.inputs[1].shape)
-    found = op.Equal(op.GatherElements(padded, places, axis=-1), x)
+    positions, padded = _count_below(op, ordered, x, work.inputs[1].shape)
+    found = op.Equal(op.GatherElements(padded, positions, axis=-1), x)
     if work.op == "IndexOf":
-        return [op.Where(found, op.GatherElements(op.Concat(order, [-1], axis=0), places), -1)]
+        return [op.Where(found, op.GatherElements(op.Concat(order, [-1], axis=0), positions), -1)]
     return [op.Compress(x, op.Not(found)) if work.op == "ListDiff" else found]
 
 
 def _label_encoder(op: Builder, work: Work, x: Any, _: Any) -> list[Any]:
     keys = work.inputs[1].tolist()
     name = {"i": "keys_int64s", "f": "keys_floats", "O": "keys_strings"}[work.inputs[1].dtype.kind]
-    places = op.LabelEncoder(x, values_int64s=list(range(len(keys))), domain=ML_DOMAIN, **{name: keys})
-    return [places if work.op == "IndexOf" else op.Greater(places, -1)]
+    positions = op.LabelEncoder(x, values_int64s=list(range(len(keys))), domain=ML_DOMAIN, **{name: keys})
+    return [positions if work.op == "IndexOf" else op.Greater(positions, -1)]
 
 
 def _comparisons(op: Builder, work: Work, x: Any, y: Any) -> list[Any]:
-    columns = (op.Slice(y, [place], [place + 1], [-1]) for place in range(work.inputs[1].shape[-1]))
+    columns = (op.Slice(y, [position], [position + 1], [-1]) for position in range(work.inputs[1].shape[-1]))
     return [reduce(op.Or, (op.Equal(x, column) for column in columns))]
 
 
 def _count_of_comparisons(op: Builder, work: Work, ordered: Any, x: Any) -> list[Any]:
-    """For fewer than 128 edges."""
-    edges = (op.Gather(ordered, place) for place in range(work.inputs[0].size))
+    """Count the edges below each `x` in int8, which is right for fewer than 128 edges."""
+    edges = (op.Gather(ordered, position) for position in range(work.inputs[0].size))
     return [op.Cast(reduce(op.Add, (op.Cast(op.Less(edge, x), to=ir.DataType.INT8) for edge in edges)), to=INT64)]
 
 
@@ -100,7 +102,7 @@ def _scatter(op: Builder, work: Work, x: Any) -> list[Any]:
 
 
 def _products(op: Builder, work: Work, x: Any) -> list[Any]:
-    """For a power of 32."""
+    """Compute HashCode by matrix products, for an input whose size is a power of 32."""
     first, *powers = np.array([31**exponent % 2**64 for exponent in range(32, -1, -1)], np.uint64).view(np.int64)
     for _ in range(work.inputs[0].size.bit_length() // 5):
         x = op.Add(op.MatMul(op.Reshape(x, [-1, 32]), [[int(power)] for power in powers]), int(first))

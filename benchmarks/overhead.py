@@ -17,7 +17,7 @@ _MORE_NODES = 16
 
 
 def _in_turns(*functions: Callable[[], object]) -> list[float]:
-    """Short turns, since the differences are smaller than a machine's drift."""
+    """Return each function's median time over many short turns, since they differ by less than a machine drifts."""
     turns = [[timeit.timeit(function, number=100) / 100 for function in functions] for _ in range(500)]
     return [statistics.median(seconds) for seconds in zip(*turns, strict=True)]
 
@@ -59,7 +59,7 @@ def _small_work(size: int) -> dict[str, Work]:
 
 
 def small() -> None:
-    """A node's own time is what one more of it adds to a run."""
+    """Time small inputs. A node's own time is what one more copy of it adds to a run."""
     table("Small inputs", "Work", "Whole run", "Node", "Fastest peer", "The node's speed-up")
     for size in (1000, 10_000):
         for name, work in _small_work(size).items():

@@ -23,7 +23,7 @@ def _load(path: Path) -> None:
     with path.open("rb") as file:
         _run = pickle.load(file).node_runner()
     _run()
-    _run()  # ONNX Runtime lays its memory out anew after the first.
+    _run()  # ONNX Runtime plans its memory again after the first run.
 
 
 def _time(budget: float) -> float:
@@ -39,7 +39,7 @@ class Process:
 
     @staticmethod
     def load(work: Work, processes: "list[Process]") -> None:
-        """By way of a file, which is much faster than a pipe to each."""
+        """Give the work to each process through a file, which is much faster than a pipe to each."""
         with tempfile.NamedTemporaryFile() as file:
             pickle.dump(work, file, pickle.HIGHEST_PROTOCOL)
             file.flush()

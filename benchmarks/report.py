@@ -25,7 +25,7 @@ def table(title: str, *columns: str) -> None:
 
 
 def progress(items: Collection[Item]) -> Iterator[Item]:
-    """On a terminal, until the next row takes its line."""
+    """Yield the items. On a terminal, show a counter that the next row of the table overwrites."""
     for number, item in enumerate(items, 1):
         if sys.stderr.isatty():
             print(f"{number} of {len(items)}", end="\r", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""What `optimize` and `lower` take on graphs that are large in one way: ten times the size, ten times the time."""
+"""Times `optimize` and `lower` on graphs that are large in one way, to show that the time is linear in the size."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -142,7 +142,7 @@ LARGE_GRAPHS = (
 
 
 def _seconds(graph: LargeGraph, size: int) -> float:
-    """Of one call: it is long enough to need no repeats."""
+    """Return the CPU time of one rewrite, which is long enough to need no repeats."""
     model = graph.build(size)
     started = time.process_time()
     graph.rewrite(model)

@@ -1,4 +1,4 @@
-"""The work of the main table. Each row is made from `m`, a million, or less where peers are only being tried."""
+"""The rows of the main table. Each is a function of a scale `m`: a million, or less for a trial of the peers."""
 
 import math
 from collections.abc import Callable

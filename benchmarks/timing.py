@@ -11,9 +11,10 @@ _LONG_CALL = 0.1  # Waking threads and filling caches are a small share of this.
 
 
 def seconds_per_call(function: Callable[[], object], budget: float = 0.4, *, has_run: bool = False) -> float:
-    """The median over `budget` seconds, and at least three calls, after a warm-up of a quarter of that.
+    """Return the median time of a call, over `budget` seconds and at least three calls.
 
-    Of a function that has run before, one call is enough if it outlasts the budget.
+    A warm-up of a quarter of the budget comes first. If the function `has_run` before, one call is enough when it
+    outlasts the budget.
     """
     time.sleep(SETTLE_SECONDS)
     started, calls = time.perf_counter(), 0
@@ -35,7 +36,7 @@ def seconds_per_call(function: Callable[[], object], budget: float = 0.4, *, has
 
 
 def seconds_in_turns(functions: Sequence[Callable[[], object]], budget: float, turns: int) -> list[float]:
-    """For each, the median of seconds_per_call over turns that they take one after another."""
+    """Time the functions one after another, `turns` times over, and return the median for each."""
     timed = [[seconds_per_call(function, budget) for function in functions] for _ in range(turns)]
     return [statistics.median(seconds) for seconds in zip(*timed, strict=True)]
 

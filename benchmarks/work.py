@@ -26,7 +26,7 @@ class Work:
 
     @property
     def wanted(self) -> list[bool]:
-        """The outputs, as `run_kernel` takes them."""
+        """A flag for each output, as `run_kernel` takes them."""
         return [index in self.outputs for index in range(max(self.outputs) + 1)]
 
     def model(self, domain: str = onnx_ops.DOMAIN) -> ModelProto:
@@ -47,7 +47,7 @@ class Work:
         return {port.name: self.inputs[int(port.name.removeprefix("in"))] for port in session.get_inputs()}
 
     def runner(self, model: ModelProto | None = None, threads: int = 0) -> Callable[[], list[Array]]:
-        """A call of `InferenceSession.run`, with default options. 0 threads means all cores."""
+        """Return a function that calls `InferenceSession.run`, with default options. 0 threads means all cores."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
@@ -56,9 +56,9 @@ class Work:
         return lambda: session.run(None, feeds)
 
     def node_runner(self) -> Callable[[], object]:
-        """As `runner`, but strings are ONNX Runtime's own before and after, as they are between two nodes.
+        """Like `runner`, but strings go in and out as OrtValues, as they do between two nodes.
 
-        Copying one from Python takes far longer than any op, and the peers start from their own format.
+        Copying a string from Python takes far longer than any op, and the peers start from their own format too.
         """
         if self.inputs[0].dtype != object:
             return self.runner()
@@ -67,20 +67,20 @@ class Work:
         return lambda: session.run_with_ort_values(names, feeds)
 
     def repeating_runner(self, nodes: int) -> Callable[[], object]:
-        """A run in which the node stands `nodes` times. Only one's outputs leave the model."""
+        """Like `runner`, for a model with `nodes` copies of the node. Only the first one's outputs leave the model."""
         model = self.model()
         for number in range(1, nodes):
             model.graph.node.append(model.graph.node[0])
             model.graph.node[-1].output[:] = [name and f"{name}_{number}" for name in model.graph.node[0].output]
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # It would drop them.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # Keeps the copies.
         session = onnx_ops.create_session(model, options)
         feeds = self._feeds(session)
         return lambda: session.run(None, feeds)
 
 
 def _as_ort_values(arrays: Mapping[str, Array]) -> dict[str, onnxruntime.OrtValue]:
-    """Python can make an OrtValue of strings only as a model's output."""
+    """Turn arrays of strings into OrtValues, which Python can get only as a model's outputs."""
     graph = helper.make_graph(
         [helper.make_node("Identity", [f"{name}_held"], [name]) for name in arrays],
         "strings",
@@ -98,7 +98,7 @@ def _as_ort_values(arrays: Mapping[str, Array]) -> dict[str, onnxruntime.OrtValu
 
 
 def distinct_keys(count: int, dtype: DTypeLike = np.int64) -> Array:
-    """In random order, and spread over the type's range; floats are normally distributed."""
+    """Return distinct keys in random order. Integers are spread over the type's range, and floats are Gaussian."""
     dtype = np.dtype(dtype)
     if dtype.kind == "O":
         return np.array([f"user-{key:x}" for key in distinct_keys(count).view(np.uint64).tolist()], dtype=object)
@@ -121,7 +121,10 @@ Keys = Callable[[int, DTypeLike], Array]
 def lookups(
     op: str, size: int, members: int, keys: Keys = distinct_keys, dtype: DTypeLike = np.int64, hits: float = 0.5
 ) -> Work:
-    """Dense misses come from the same range as the members; others are all different."""
+    """Return work that looks up `size` elements in `members` keys, and finds a share `hits` of them.
+
+    With dense keys, the misses come from the same range as the members. Otherwise they are all different.
+    """
     pool = keys(members + (members if keys is dense_keys else size), dtype)
     y, others = pool[:members], pool[members:]
     x = rng.choice(others, size) if keys is dense_keys else others

@@ -1,6 +1,6 @@
-"""Takes those who opted out off a list of a million user ids. All the others are wanted, in their order.
+"""Removes those who opted out from a list of a million user ids, and keeps the others in order.
 
-It is timed beside the fastest graphs of standard ops that we know, which are those that `lower` writes: a sort and a
+It is timed against the fastest graphs of standard ops that we know, which are those that `lower` writes: a sort and a
 binary search where the opt-outs are an input, and a LabelEncoder where they are built into the model.
 """
 

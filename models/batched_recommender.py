@@ -1,6 +1,6 @@
 """Recommends to each user of a batch the best items that are not on that user's own seen list.
 
-It is timed beside several ways to say the same in ops that PyTorch's own exporter converts, in two cases. In one,
+It is timed against several equivalent models in ops that PyTorch's own exporter converts, in two cases. In one,
 each user has candidates from a large catalogue. In the other, the whole catalogue is scored, so an id is a position
 and a scatter does the job with no search. Needs torch.
 """
@@ -25,7 +25,7 @@ BATCHES = (1, 64)
 PADDING = 0  # Fills up a short seen list. No item has this id.
 ROUNDS = 15
 
-# From each user's scores, their items and the seen list, the places of the best unseen items.
+# Takes each user's scores, items and seen list, and returns the positions of the best unseen items.
 Choice = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
@@ -34,14 +34,14 @@ def best_except(scores: Tensor, is_seen: Tensor) -> Tensor:
 
 
 def by_comparing_all_pairs(scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
-    """What one writes first. `onnx_ops.torch.export` makes an IsInRow of it."""
+    """Compare every item with every seen item, the obvious way. `onnx_ops.torch.export` turns this into IsInRow."""
     return best_except(scores, (items[..., None] == seen[:, None, :]).any(-1))
 
 
 def by_shortlist(then: Choice, scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
-    """At most SEEN of the best K + SEEN can drop out."""
-    short_scores, places = scores.topk(K + SEEN, sorted=False)
-    return places.gather(1, then(short_scores, items.gather(1, places), seen))
+    """Apply `then` to the best K + SEEN items only, since at most SEEN of those can drop out."""
+    short_scores, positions = scores.topk(K + SEEN, sorted=False)
+    return positions.gather(1, then(short_scores, items.gather(1, positions), seen))
 
 
 def by_mask(scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
@@ -51,12 +51,12 @@ def by_mask(scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
 
 def by_binary_search(scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
     seen, items = seen.int().sort().values, items.int()
-    places, length = torch.zeros_like(items, dtype=torch.int64), SEEN
+    positions, length = torch.zeros_like(items, dtype=torch.int64), SEEN
     while length > 1:
         half = length // 2
-        places = places + (seen[:, half:].gather(1, places) <= items) * half
+        positions = positions + (seen[:, half:].gather(1, positions) <= items) * half
         length -= half
-    return best_except(scores, seen.gather(1, places) == items)
+    return best_except(scores, seen.gather(1, positions) == items)
 
 
 def by_scatter(scores: Tensor, _items: Tensor, seen: Tensor) -> Tensor:
@@ -82,7 +82,7 @@ class Recommender(torch.nn.Module):
 
 
 def requests(model: Recommender, batch: int, with_candidates: bool) -> dict[str, Tensor]:
-    """A user has seen every other one of their best items, up to a number of their own."""
+    """Return a batch of inputs. Each user has seen every second one of their best items, up to a random number."""
     users, catalogue = torch.randint(USERS, (batch,)), model.items.num_embeddings
     count = CANDIDATES if with_candidates else catalogue - 1
     items = torch.stack([torch.randperm(catalogue - 1)[:count] + 1 for _ in users])
@@ -92,7 +92,7 @@ def requests(model: Recommender, batch: int, with_candidates: bool) -> dict[str,
 
 
 def check(model: Recommender, request: dict[str, Tensor], best: Tensor, expected: Tensor) -> None:
-    """By their scores, since rounding may swap two items that are level."""
+    """Compare the chosen items by their scores, since rounding may swap two that are nearly tied."""
     torch.testing.assert_close(model.score(request["users"], best), model.score(request["users"], expected))
     assert not (best[:, :, None] == request["seen"][:, None, :]).any()
 

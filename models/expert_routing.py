@@ -20,7 +20,8 @@ import onnx_ops
 EXPERTS, EXPERTS_PER_TOKEN = 64, 8
 BATCHES = (64, 16_384)
 
-# From each slot's expert and each expert's load: the slots in the experts' order, and each slot's place in that.
+# An assignment sends one token to one expert. A Grouping takes each assignment's expert and each expert's load. It
+# returns the assignments in the experts' order, and each assignment's position in that order.
 Grouping = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
@@ -36,7 +37,7 @@ def by_sorting(experts: Tensor, _loads: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def by_stable_sorting(experts: Tensor, _loads: Tensor) -> tuple[Tensor, Tensor]:
-    """Any order within an expert is a valid plan. This is the one that ONNX's TopK gives, so it can be compared."""
+    """Sort stably, as ONNX's TopK does, so that results can be compared. Any order within an expert is valid."""
     order = experts.argsort(stable=True)
     return order, inverse_of(order)
 
@@ -44,8 +45,8 @@ def by_stable_sorting(experts: Tensor, _loads: Tensor) -> tuple[Tensor, Tensor]:
 def by_running_counts(experts: Tensor, loads: Tensor) -> tuple[Tensor, Tensor]:
     chosen = (experts[:, None] == torch.arange(EXPERTS)).int()
     counts = chosen.cumsum(0, dtype=torch.int32).gather(1, experts[:, None]).flatten()
-    places = (loads.cumsum(0) - loads - 1).gather(0, experts) + counts
-    return inverse_of(places), places
+    positions = (loads.cumsum(0) - loads - 1).gather(0, experts) + counts
+    return inverse_of(positions), positions
 
 
 def by_masks(experts: Tensor, _loads: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,12 +60,12 @@ class Router(torch.nn.Module):
         self.grouping = grouping
 
     def forward(self, logits: Tensor) -> tuple[Tensor, ...]:
-        """Each token's weights, each expert's load, the tokens to send, and where each one's results will be."""
+        """Return each token's weights, each expert's load, the tokens to send, and the position of each result."""
         best, chosen = logits.topk(EXPERTS_PER_TOKEN)
         experts = chosen.flatten()
         loads = torch.zeros(EXPERTS, dtype=torch.int64).scatter_add(0, experts, torch.ones_like(experts))
-        order, places = self.grouping(experts, loads)
-        return best.softmax(-1), loads, order.div(EXPERTS_PER_TOKEN, rounding_mode="trunc"), places
+        order, positions = self.grouping(experts, loads)
+        return best.softmax(-1), loads, order.div(EXPERTS_PER_TOKEN, rounding_mode="trunc"), positions
 
 
 def export(grouping: Grouping) -> onnx.ModelProto:

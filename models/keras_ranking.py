@@ -31,7 +31,7 @@ Run = Callable[[Feeds], NDArray[Any]]
 
 
 def build(items: NDArray[np.int64]) -> tuple[keras.Model, keras.Model, keras.Model]:
-    """The whole model, its part that makes ids of the features, and its part that scores those."""
+    """Return the whole model, its encoder that turns features into ids, and its scorer of those ids."""
     keras.utils.set_random_seed(0)
     raw = {name: keras.Input((), dtype=dtype, name=name) for name, dtype in FEATURES.items()}
     item = layers.IntegerLookup(vocabulary=items, num_oov_indices=8)
@@ -53,7 +53,7 @@ def build(items: NDArray[np.int64]) -> tuple[keras.Model, keras.Model, keras.Mod
 
 
 def candidates(rng: np.random.Generator, items: NDArray[np.int64], count: int) -> Feeds:
-    """About one item and one city in ten are unknown to the model."""
+    """Return a batch of features, in which about one item and one city in ten are unknown to the model."""
     return {
         "user": rng.integers(10**12, size=count),
         "item": rng.choice(items, count) + (rng.random(count) < 0.1),

@@ -19,8 +19,8 @@ sort_unsort (float[B, D] rows, int64[B] lengths) => (float[B, D] totals, int64[G
     sorted_rows = Gather(rows, order)
     axis = Constant <value_int = 0> ()
     sorted_totals = CumSum(sorted_rows, axis)
-    places = ai.onnx.contrib.InvertPermutation(order)
-    totals = Gather(sorted_totals, places)
+    positions = ai.onnx.contrib.InvertPermutation(order)
+    totals = Gather(sorted_totals, positions)
 }
 """
 

@@ -72,12 +72,12 @@ def numpy_index_of(x, keys):
     if x.dtype == np.float16:
         x, keys = x.astype(np.float32), keys.astype(np.float32)
     order = np.argsort(keys, kind="stable")
-    places = order[np.minimum(np.searchsorted(keys[order], x), len(keys) - 1)]
-    return np.where(keys[places] == x, places, -1)
+    positions = order[np.minimum(np.searchsorted(keys[order], x), len(keys) - 1)]
+    return np.where(keys[positions] == x, positions, -1)
 
 
 def numpy_sort(x, axis, descending):
-    """Both outputs of Sort. Going down is the reverse of going up from the back."""
+    """Return both outputs of Sort. A stable descending sort is the reverse of a stable sort of the reversed input."""
     keys = x.astype(np.float32) if x.dtype == np.float16 else x
     if descending:
         order = x.shape[axis] - 1 - np.flip(np.argsort(np.flip(keys, axis), axis, kind="stable"), axis)

@@ -25,13 +25,13 @@ DATA = ROOT / "tests" / "data"
 LIBRARY = os.environ.get("ONNX_OPS_TEST_LIBRARY")
 PROVIDER = os.environ.get("ONNX_OPS_TEST_PROVIDER", "CPUExecutionProvider")
 
-# Those that this processor has, the best last.
+# The instruction sets that this processor has, the best last.
 INSTRUCTION_SETS = ["baseline", "neon"] if _native.instruction_set() == "neon" else ["baseline", "avx2", "avx512"]
 del INSTRUCTION_SETS[INSTRUCTION_SETS.index(_native.instruction_set()) + 1 :]
 
 RUNTIME_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 
-# Earlier, the runtime's own TopK is no reference for NaN, and kills the process on an empty batch.
+# Before 1.32, the runtime's own TopK is no reference for NaN, and kills the process on an empty batch.
 TOPK_IS_SOUND = RUNTIME_VERSION >= (1, 32)
 
 needs_recent_opsets = pytest.mark.skipif(RUNTIME_VERSION < (1, 26), reason="this ONNX Runtime may lack opsets 23 to 26")
@@ -115,7 +115,7 @@ def run_reference(op, *inputs, **attributes):
 
 
 def assert_identical(actual, expected):
-    """The same types, shapes and bits, in each output."""
+    """Assert that each output has the expected type, shape and bits."""
     assert len(actual) == len(expected)
     for one, other in zip(actual, expected, strict=True):
         one, other = np.asarray(one), np.asarray(other)
@@ -195,7 +195,7 @@ def our_ops(model):
 
 
 def stock_session(model):
-    """Without our library."""
+    """Return a session that doesn't have our library."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1

@@ -21,8 +21,8 @@ _WITH_LOWERED = {
     "IsInRow": rows.row_membership,
 }
 _OTHERS = {
-    "IndexOf": rows.first_places,
-    "SearchSorted": rows.sorted_places,
+    "IndexOf": rows.first_positions,
+    "SearchSorted": rows.insertion_positions,
     "Sort": ordering.sort_order,
     "HashCode": hashes.checksum,
     "HashBucket": hashes.buckets,
@@ -33,7 +33,7 @@ _LOWERED_UP_TO = 2_000_000
 
 
 def peers_for(work: Work, wanted: Container[str] | None = None) -> Iterator[Peer]:
-    """`wanted` has the names of some. None is all."""
+    """Yield the peers that can do the work: all of them, or those that `wanted` names."""
 
     def is_wanted(name: str) -> bool:
         return wanted is None or name in wanted

@@ -17,7 +17,7 @@ def is_numeric(x: Array) -> bool:
 
 
 def dense_size(*arrays: Array) -> int:
-    """The length of a lookup array for these keys, or 0 if they don't suit one. Peers get it for free."""
+    """Return the length of a lookup array for these keys, or 0 if they don't suit one. Finding it isn't timed."""
     if arrays[0].dtype.kind != "i" or min(x.min() for x in arrays) < 0:
         return 0
     size = max(int(x.max()) for x in arrays) + 1
@@ -44,7 +44,7 @@ def label_encoder(keys: Array, values: Array, default: int, output: str) -> Node
 
 
 def standard_graph(work: Work, nodes: list[NodeProto], **constants: Any) -> Callable[[], Array]:
-    """Runs these nodes in the place of ours, and gives their last output."""
+    """Return a function that runs these nodes instead of ours, and returns their last output."""
     model = work.model()
     model.graph.ClearField("node")
     model.graph.node.extend(nodes)

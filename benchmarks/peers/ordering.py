@@ -16,7 +16,10 @@ from onnx_ops.arrays.operands import Array
 
 
 def inverse(work: Work) -> Iterator[Peer]:
-    """Each validates, as ours does: indexing checks the upper bound, and a repeat leaves a -1."""
+    """Yield the peers of InvertPermutation.
+
+    Each validates its input, as ours does: indexing checks the upper bound, and a repeat leaves a -1.
+    """
     (x,) = work.inputs
     axis = work.attributes.get("axis", 0)
     positions = np.indices(x.shape, x.dtype)[axis]
@@ -49,7 +52,7 @@ def top_k(work: Work) -> Peer:
 
 
 def sort_order(work: Work) -> Iterator[Peer]:
-    """They need give only the indices, and need not be stable."""
+    """Yield the peers of Sort, which need give only the indices, and need not be stable."""
     (x,) = work.inputs
     a = torch.from_numpy(x)
     yield "NumPy, unstable", lambda: np.argsort(x)

@@ -16,7 +16,7 @@ from onnx_ops.arrays.operands import Array
 
 
 def row_membership(work: Work) -> Iterator[Peer]:
-    """Ids that are offset by their row make one set of all the rows. Offsetting them is timed."""
+    """Yield the peers of IsInRow. Some add a per-row offset to the ids, which is timed, to make all rows one set."""
     x, y = work.inputs
     offsets = np.arange(len(x))[:, None] * (max(x.max(), y.max()) + 1)
     a, b = torch.from_numpy(x), torch.from_numpy(y)
@@ -35,23 +35,23 @@ def row_membership(work: Work) -> Iterator[Peer]:
     yield "PyTorch broadcast", lambda: (a[:, :, None] == b[:, None, :]).any(-1)
 
 
-def first_places(work: Work) -> Iterator[Peer]:
-    """With constant keys, a peer's table is built beforehand, as ours is."""
+def first_positions(work: Work) -> Iterator[Peer]:
+    """Yield the peers of IndexOf. With constant keys, a peer's table is built beforehand, as ours is."""
     x, keys = work.inputs
     if work.constant is None:
         arrow_x, arrow_keys = pa.array(x), pa.array(keys)
         yield "PyArrow", lambda: pc.index_in(arrow_x, arrow_keys).fill_null(-1)
         yield "pandas", lambda: pd.Index(keys).get_indexer(x)
         return
-    index, places, tf_x = pd.Index(keys), np.arange(len(keys)), tf.constant(x)
-    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, places), -1)
+    index, positions, tf_x = pd.Index(keys), np.arange(len(keys)), tf.constant(x)
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, positions), -1)
     yield "pandas", lambda: index.get_indexer(x)
     yield "TensorFlow", lambda: table.lookup(tf_x)
-    yield "LabelEncoder", standard_graph(work, [label_encoder(keys, places, -1, "out0")])
+    yield "LabelEncoder", standard_graph(work, [label_encoder(keys, positions, -1, "out0")])
 
 
-def sorted_places(work: Work) -> Iterator[Peer]:
-    """None of them checks the order, as ours does."""
+def insertion_positions(work: Work) -> Iterator[Peer]:
+    """Yield the peers of SearchSorted. Unlike ours, none of them checks that the rows are in order."""
     ordered, x = work.inputs
     a, b, tf_ordered, tf_x = torch.from_numpy(ordered), torch.from_numpy(x), tf.constant(ordered), tf.constant(x)
     yield "PyTorch", lambda: torch.searchsorted(a, b)

@@ -106,9 +106,9 @@ def test_empty_rows_and_batches():
         [is_in_row(three, none), index_of(three, []), search_sorted([], three)], [zeros > 0, zeros - 1, zeros]
     )
     for empty in (none, none.T):
-        places = empty.astype(np.int64)
-        assert_identical(sort(empty, return_index=True), [empty, places])
-        assert_identical([index_of(empty, [1]), search_sorted([1], empty), hash_bucket(empty, 2)], [places] * 3)
+        positions = empty.astype(np.int64)
+        assert_identical(sort(empty, return_index=True), [empty, positions])
+        assert_identical([index_of(empty, [1]), search_sorted([1], empty), hash_bucket(empty, 2)], [positions] * 3)
     assert_identical([fingerprint(none), fingerprint(none.T)], [fingerprint([b"", b""]), zeros[0, :0]])
     assert_identical([hash_bucket([], 2), fingerprint([]), index_of([], ["a"])], [zeros[0, :0]] * 3)
     assert index_of(["a"], []).tolist() == index_of(np.array([1], "M8[s]"), []).tolist() == [-1]
@@ -288,10 +288,10 @@ def test_the_onnxscript_forms_of_rows_sorts_and_hashes(rng):
     def features(x: ROWS, y: ROWS) -> tuple[ROWS, BOOL[None, None], ROWS, ROWS, ROWS, INT64[None]]:
         ordered, order = ours.Sort(y)
         unseen = ours.IsInRow(x, y, invert=1)
-        places = ours.IndexOf(x, y)
+        positions = ours.IndexOf(x, y)
         bins = ours.SearchSorted(ordered, x, side="right")
         buckets = ours.HashBucket(x, buckets=50, key=[1, -2])
-        return order, unseen, places, bins, buckets, ours.Fingerprint(x)
+        return order, unseen, positions, bins, buckets, ours.Fingerprint(x)
 
     x, y = rng.integers(9, size=(2, 3, 5))
     expected = [y.argsort(stable=True), is_in_row(x, y, invert=True), index_of(x, y)]

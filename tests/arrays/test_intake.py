@@ -42,7 +42,7 @@ def as_views(values):
 
 
 def in_dictionary(column):
-    """Arrow's own encoders lack many types of value."""
+    """Dictionary-encode the column directly, since Arrow's own encoders lack many value types."""
     return pa.DictionaryArray.from_arrays(pa.array(range(len(column)), pa.int8()), column)
 
 

@@ -59,7 +59,7 @@ def status_in_child(arguments, prepare):
 
 
 def signal_after(step, number):
-    """Has the signal come as soon as this function of `os` returns."""
+    """Make the signal arrive as soon as this function of `os` returns."""
     original = getattr(os, step)
 
     def signalled(*arguments):

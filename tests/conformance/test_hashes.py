@@ -32,9 +32,9 @@ def test_buckets(rng, dtype, hash_):
 def test_an_integer_is_hashed_as_its_text(rng, hash_):
     for digits in range(19):
         x = np.concatenate([10**digits + np.arange(-2, 2), rng.integers(10**digits, size=9000)])
-        for part in (x[:2], x[4:], -x, x):
-            texts = part.astype(str).astype(object)
-            assert_identical(*(run_op("HashBucket", each, buckets=2**63 - 1, **hash_) for each in (part, texts)))
+        for subset in (x[:2], x[4:], -x, x):
+            texts = subset.astype(str).astype(object)
+            assert_identical(*(run_op("HashBucket", each, buckets=2**63 - 1, **hash_) for each in (subset, texts)))
 
 
 @each_hash

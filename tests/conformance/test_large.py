@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:invalid value")
 each_distribution = pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 each_width = pytest.mark.parametrize("dtype", ["int8", "float16", "int32", "float32", "uint64", "float64"])
 
-# On both sides of where a second thread starts, a chunk ends, and one table gives way to parts.
+# On both sides of where a second thread starts, a chunk ends, and one table gives way to partitions.
 BOUNDARY_SIZES = [size + step for size in (16384, 32768, 65536, 131072, 262144) for step in (-1, 0, 1)]
 
 
@@ -33,9 +33,9 @@ def check_multi_unique(rng, x, threads):
     values = numpy_unique(x, is_sorted=False)[0]
     assert run_op("MultiUnique", *np.array_split(values, 3), threads=threads) == [True]
     comparable = np.flatnonzero(values == values)
-    for place in [*comparable[:1], *comparable[-1:], *rng.permutation(comparable)[:1]]:
+    for position in [*comparable[:1], *comparable[-1:], *rng.permutation(comparable)[:1]]:
         for target in (0, len(values)):
-            with_repeat = np.insert(values, target, values[place])
+            with_repeat = np.insert(values, target, values[position])
             assert run_op("MultiUnique", *np.array_split(with_repeat, 3), threads=threads) == [False]
 
 

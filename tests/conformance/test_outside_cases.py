@@ -62,7 +62,7 @@ def test_the_collisions_that_the_docs_name(rng):
 
 @pytest.mark.parametrize("run", [run_op, run_reference])
 def test_onnx_unique_cases(run):
-    # Importing a module of cases is what makes them. The public way in makes those of every op.
+    # Importing a module of cases generates them. onnx's public function would generate those of every op.
     importlib.import_module("onnx.backend.test.case.node.unique")
     cases = [case for case in onnx_cases._NodeTestCases if case.name.startswith("test_unique")]
     assert len(cases) >= 5

@@ -45,7 +45,7 @@ SHAPES = [
 
 
 def cases(x, searched):
-    """Each op that takes the type, with its inputs, the place of the searched one, and its attributes."""
+    """Yield each op that takes the type, with its inputs, the position of the searched input, and its attributes."""
     yield from (("IsInRow", [x, searched], 1, {"invert": invert}) for invert in (0, 1))
     yield "IndexOf", [x, searched], 1, {}
     if x.dtype in NUMERIC_DTYPES:
@@ -53,11 +53,11 @@ def cases(x, searched):
         yield from (("SearchSorted", [ordered, x], 0, {"side": side}) for side in ("left", "right"))
 
 
-def session_with_constant(op, inputs, place, **attributes):
+def session_with_constant(op, inputs, position, **attributes):
     names = ["x", "x"]
-    names[place] = "constant"
+    names[position] = "constant"
     nodes = [node(op, names, ["out"], **attributes)]
-    return session_of(model_of(nodes, [tensor("x", inputs[0].dtype)], ["out"], {"constant": inputs[place]}))
+    return session_of(model_of(nodes, [tensor("x", inputs[0].dtype)], ["out"], {"constant": inputs[position]}))
 
 
 @pytest.mark.parametrize("dtype", ANY_DTYPES, ids=str)
@@ -82,10 +82,10 @@ def test_edge_values(rng, dtype):
 def test_broadcasting_fed_and_constant(rng, dtype, x_shape, shape):
     pool = value_pool(rng, dtype, 9)
     x, searched = (rng.choice(pool, np.prod(each, dtype=int)).reshape(each) for each in (x_shape, shape))
-    for op, inputs, place, attributes in cases(x, searched):
+    for op, inputs, position, attributes in cases(x, searched):
         expected = run_reference(op, *inputs, **attributes)
         assert_identical(run_op(op, *inputs, **attributes), expected)
-        assert_identical(run_session(session_with_constant(op, inputs, place, **attributes), {"x": x}), expected)
+        assert_identical(run_session(session_with_constant(op, inputs, position, **attributes), {"x": x}), expected)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float16", "int32", "float32", "uint64", "float64"])
@@ -94,9 +94,9 @@ def test_long_rows(rng, distribution, dtype):
     values = draw(distribution, rng, dtype, 150_000)
     for x_length, length in [(150_000, 100), (150_000, 70_000), (300, 150_000)]:
         x, keys = values[:x_length], rng.choice(values, length)
-        places = numpy_index_of(x, keys)
-        assert_identical(run_op("IndexOf", x, keys), [places])
-        assert_identical(run_op("IsInRow", x, keys), [places >= 0])
+        positions = numpy_index_of(x, keys)
+        assert_identical(run_op("IndexOf", x, keys), [positions])
+        assert_identical(run_op("IsInRow", x, keys), [positions >= 0])
         exact = np.float32 if dtype == "float16" else dtype
         ordered, side = keys[np.argsort(keys.astype(exact))], str(rng.choice(["left", "right"]))
         expected = np.searchsorted(ordered.astype(exact), x.astype(exact), side)
@@ -107,9 +107,9 @@ def test_long_rows(rng, distribution, dtype):
 @pytest.mark.parametrize("spread", [1, 2**40])
 def test_many_rows_on_threads(rng, rows, x_length, length, spread):
     x, keys = (rng.integers(2 * length, size=(rows, each)) * spread for each in (x_length, length))
-    places = np.stack([numpy_index_of(*pair) for pair in zip(x, keys, strict=True)])
-    assert_identical(run_op("IndexOf", x, keys, threads=3), [places])
-    assert_identical(run_op("IsInRow", x, keys, threads=3), [places >= 0])
+    positions = np.stack([numpy_index_of(*pair) for pair in zip(x, keys, strict=True)])
+    assert_identical(run_op("IndexOf", x, keys, threads=3), [positions])
+    assert_identical(run_op("IsInRow", x, keys, threads=3), [positions >= 0])
     keys.sort()
     expected = np.stack([np.searchsorted(*pair) for pair in zip(keys, x, strict=True)])
     assert_identical(run_op("SearchSorted", keys, x, threads=3), [expected])

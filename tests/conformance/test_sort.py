@@ -44,8 +44,8 @@ def test_every_axis(rng, dtype, descending):
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 def test_every_distribution(rng, distribution, dtype, descending):
     x = draw(distribution, rng, dtype, 150_000)
-    for part in (x, x[:9000]):
-        check(part, numpy_sort(part, -1, descending), descending=descending)
+    for subset in (x, x[:9000]):
+        check(subset, numpy_sort(subset, -1, descending), descending=descending)
 
 
 def test_values_of_32_bits_at_every_remainder_of_a_vector(rng, descending):

@@ -43,7 +43,7 @@ def test_rows_that_are_scanned_or_hashed(rng, dtype, length):
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "float32", "int64", "uint64", "float64"])
 @pytest.mark.parametrize("shape", [(1, 9), (1, 17_000), (170, 100)], ids=str)
 def test_keys_that_are_just_dense_enough_or_not(rng, dtype, shape):
-    """A row's memory, as 32-bit cells, has either a place or 32 bits for the values of a dense range."""
+    """For a dense range, each 32-bit cell of a row's table holds one position (IndexOf) or 32 flags (IsInRow)."""
     rows, length = shape
     bits = f"u{np.dtype(dtype).itemsize}"
     slots, cells_per_slot = 2 * length + 2, max(np.dtype(dtype).itemsize // 4, 1)
@@ -54,8 +54,8 @@ def test_keys_that_are_just_dense_enough_or_not(rng, dtype, shape):
             keys = (offsets.astype(bits) + low).view(dtype)
             near = (np.hstack([offsets - 1, offsets, offsets + 1]).astype(bits) + low).view(dtype)
             x = np.hstack([near, np.tile(edge_values(dtype), (rows, 1))])
-            places = np.stack([numpy_index_of(*pair) for pair in zip(x, keys, strict=True)])
-            expected = [places if op == "IndexOf" else places >= 0]
+            positions = np.stack([numpy_index_of(*pair) for pair in zip(x, keys, strict=True)])
+            expected = [positions if op == "IndexOf" else positions >= 0]
             assert_identical(run_op(op, x, keys), expected)
             assert_identical(session_with_constant(op, [x, keys], 1).run(None, {"x": x}), expected)
 
@@ -63,7 +63,7 @@ def test_keys_that_are_just_dense_enough_or_not(rng, dtype, shape):
 @each_width
 @pytest.mark.parametrize("length", [32, 33, 100])
 def test_slices_that_are_walked_or_shared_out(rng, dtype, length):
-    """The slices differ from one another in a few places, any of which may hold a NaN or either zero."""
+    """The slices differ from one another at a few positions, any of which may hold a NaN or either zero."""
     rows = np.zeros((200, length), dtype)
     rows[np.arange(200), rng.choice([0, 31, length - 1], 200)] = rng.choice(edge_values(dtype), 200)
     assert_matches_reference("Unique", rows, axis=0)

@@ -69,7 +69,7 @@ def environment_of(name):
 
 
 def build(deadline):
-    """With pip's isolation off, nothing else holds the build tools to their versions."""
+    """Check the build tools' versions, which pip doesn't without isolation, and make the staged and release builds."""
     for need in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]):
         version = installed_version(need.name)
         if version is None or version not in need.specifier:

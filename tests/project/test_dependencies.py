@@ -138,8 +138,8 @@ def test_its_version_has_an_upper_bound(package):
 
 
 def find_names(package):
-    for place, names in RELIANCES[package].names.items():
-        found = pkgutil.resolve_name(place)
+    for module_name, names in RELIANCES[package].names.items():
+        found = pkgutil.resolve_name(module_name)
         for name in names.split():
             operator.attrgetter(name)(found)
 

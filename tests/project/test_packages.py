@@ -14,7 +14,7 @@ from tests.support import DATA, ROOT, assert_succeeded
 
 pytestmark = pytest.mark.builds
 
-# The vector kernels have other tests. Built in the same place in each copy of the sources, the rest can be cached.
+# The vector kernels have other tests. A fixed build folder in each copy of the sources lets the rest be cached.
 QUICK_BUILD = {
     "SKBUILD_CMAKE_DEFINE": "ONNX_OPS_BASELINE_ONLY=ON",
     "SKBUILD_BUILD_DIR": "build/package",
@@ -57,7 +57,7 @@ def test_it_installs_and_runs_a_model(route, repository, dist, tmp_path):
     run(sys.executable, "-m", "pip", "--python", tmp_path / "env", "install", "--no-compile", source)
     model, inputs = DATA / "opset1/invert_permutation.onnx", ["in0_0=[[1,2,0]]", "in1_0=[[0]]"]
     assert "= [[2, 0, 1]]" in run(tmp_path / "env/bin/onnx-ops", "run", model, *inputs, cwd=tmp_path)
-    # There the sources hide the installed package, and must find its kernels.
+    # In the repository, the sources hide the installed package, and must find its kernels.
     assert (
         run(tmp_path / "env/bin/python", "-c", "import onnx_ops; print(onnx_ops.hash_code([1]))", cwd=repository)
         == "32\n"

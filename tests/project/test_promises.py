@@ -75,7 +75,7 @@ def test_the_framework_modules():
 
 
 def array_of(tensor):
-    """onnx's own reader drops the NULs that end a string."""
+    """Return the tensor as an array. onnx's own reader drops the NULs that end a string."""
     if tensor.data_type == onnx.TensorProto.STRING:
         return strings(*(each.decode() for each in tensor.string_data)).reshape(tensor.dims)
     return numpy_helper.to_array(tensor)

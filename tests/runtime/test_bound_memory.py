@@ -67,7 +67,7 @@ def rewritten_meanwhile(array, versions):
 @pytest.mark.parametrize("dtype", ["float16", "int32", "float32", "int64"])
 @pytest.mark.parametrize("size", [200, 20_000, 300_000])
 def test_an_input_that_changes_during_a_run_harms_only_that_run(rng, size, dtype):
-    """Each version would be given another method. The sanitizers run this too."""
+    """The input changes between versions for which the kernels pick different methods. Sanitizers run this too."""
     with np.errstate(over="ignore"):
         versions = [
             each.astype(dtype)

@@ -77,7 +77,7 @@ def test_the_rounding_is_numpys(rng):
 
 def test_the_sorted_products_are_numpys(rng):
     graph = parser.parse_graph("""g (float16[N] x, float16[N] y) => (float16[N] out, int64[N] order) {
-        product = Mul(x, y)  values, places = ai.onnx.contrib.Sort(product)  out = Neg(values)  order = Neg(places)
+        product = Mul(x, y)  values, indices = ai.onnx.contrib.Sort(product)  out = Neg(values)  order = Neg(indices)
     }""")
     x, y = rng.integers(2**16, size=(2, 200_000), dtype=np.uint16).view(np.float16)
     out, order = session_of(onnx_ops.make_model(graph)).run(None, {"x": x, "y": y})
@@ -87,7 +87,7 @@ def test_the_sorted_products_are_numpys(rng):
 
 
 BODY = "sum = Add(x, y)  values = ai.onnx.contrib.Unique(sum)  {} = Abs(values)"
-PLACES = {
+SCOPES = {
     "main": BODY.format("out"),
     "function": "out = local.distinct(x, y)",
     "branch": f"""out = If (yes) <then_branch = a () => (float16[?] t) {{ {BODY.format("t")} }},
@@ -97,16 +97,16 @@ PLACES = {
 }
 
 
-def model_with(place):
+def model_with(scope_name):
     imports = 'opset_import: ["": 19, "local": 1, "ai.onnx.contrib": 1]'
     return parser.parse_model(f"""<ir_version: 9, {imports}>
-        g (float16[N] x, float16[N] y, bool yes) => (float16[?] out) <int64 one = {{1}}> {{ {PLACES[place]} }}
+        g (float16[N] x, float16[N] y, bool yes) => (float16[?] out) <int64 one = {{1}}> {{ {SCOPES[scope_name]} }}
         <domain: "local", {imports}> distinct (x, y) => (out) {{ {BODY.format("out")} }}""")
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_subgraphs_functions_fallbacks_and_saved_models(tmp_path, place):
-    model, feeds = model_with(place), FEEDS | {"yes": np.array(True)}
+@pytest.mark.parametrize("scope_name", SCOPES)
+def test_subgraphs_functions_fallbacks_and_saved_models(tmp_path, scope_name):
+    model, feeds = model_with(scope_name), FEEDS | {"yes": np.array(True)}
     portable = onnx_ops.with_fallback(model)
     sessions = [session_of(portable), stock_session(portable)]
     for saved in (tmp_path / "saved.onnx", tmp_path / "saved.ort"):

@@ -19,18 +19,18 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the tests chang
 
 GRAPH = """
 g (string[N] words, int64[B, 2] rows, float16[H] x, float16[H] y, int64[L] ids)
-=> (string[?] kept, int64[?] buckets, int64[?] shape, int64[?, ?] distinct, int64[?] places, float16[?] sums,
+=> (string[?] kept, int64[?] buckets, int64[?] shape, int64[?, ?] distinct, int64[?] positions, float16[?] sums,
     int64 checksum) <string[1] banned = {"b"}, int64[3] bounds = {1, 5, 5}> {
     kept = ai.onnx.contrib.ListDiff(words, banned)
     buckets = ai.onnx.contrib.HashBucket <buckets = 1000, key = [0, 1]> (words)
     found = ai.onnx.contrib.Unique <axis = 0> (rows)
     shape = Shape(found)
     distinct = Identity(found)
-    places = ai.onnx.contrib.SearchSorted <side = "right"> (bounds, ids)
+    positions = ai.onnx.contrib.SearchSorted <side = "right"> (bounds, ids)
     sum = Add(x, y)
     values = ai.onnx.contrib.Unique(sum)
     sums = Abs(values)
-    checksum = ai.onnx.contrib.HashCode(places)
+    checksum = ai.onnx.contrib.HashCode(positions)
 }
 """
 FEEDS = {
@@ -43,10 +43,18 @@ FEEDS = {
 
 
 def expected_results():
-    places = np.searchsorted([1, 5, 5], FEEDS["ids"], "right")
+    positions = np.searchsorted([1, 5, 5], FEEDS["ids"], "right")
     buckets = onnx_ops.hash_bucket(FEEDS["words"], 1000, key=(0, 1))
     rows = np.unique(FEEDS["rows"], axis=0)
-    return [strings("a" * 20, "", "c"), buckets, [2, 2], rows, places, np.float16([2048]), onnx_ops.hash_code(places)]
+    return [
+        strings("a" * 20, "", "c"),
+        buckets,
+        [2, 2],
+        rows,
+        positions,
+        np.float16([2048]),
+        onnx_ops.hash_code(positions),
+    ]
 
 
 class LossyRuntime:
@@ -70,7 +78,7 @@ class LossyRuntime:
 
 
 def lose_each_call(runtime, model, feeds, expected):
-    """Loads and runs the model once for each call of the API, which is lost. Returns the functions that were."""
+    """Load and run the model once for each API call, making that call fail silently. Return the functions that did."""
     options, lost = runtime.options(), set()
     for turn in itertools.count():
         runtime.calls_until_loss.value = turn
@@ -127,7 +135,7 @@ def check_failures_without_statuses(shim, folder):
         runtime.has_no_statuses.value = False
         assert session.run(None, {"in0": np.array([1, 0])})[0].tolist() == [1, 0]
         runtime.has_no_statuses.value = True
-        # The first failure has the spare status, and the others throw.
+        # The first failure returns the preallocated status, and the others throw.
         for message in ("onnx-ops: out of memory", "bad_alloc", "bad_alloc"):
             with pytest.raises(Exception, match=message):
                 fail()

@@ -92,7 +92,7 @@ def test_options_may_have_our_library_already(find_library):
 
 
 def test_the_options_of_a_session_serve_for_another():
-    """They are a copy that has lost the library."""
+    """`get_session_options` returns a copy of the options that has lost the library."""
     session = onnx_ops.create_session(one_node_model("HashCode", np.int64), onnxruntime.SessionOptions())
     assert checksum_with(session.get_session_options()) == 32
 

@@ -94,7 +94,7 @@ def test_later_nodes_need_no_value_info():
 def test_the_runtime_knows_the_shapes_of_lookups_sorts_and_hashes():
     nodes = [
         node("IsInRow", ["x", "rows"], ["mask"]),
-        node("IndexOf", ["rows", "x"], ["places"]),
+        node("IndexOf", ["rows", "x"], ["positions"]),
         node("SearchSorted", ["rows", "x"], ["bins"]),
         node("Sort", ["rows"], ["ordered"]),
         node("HashBucket", ["x"], ["buckets"], buckets=9),

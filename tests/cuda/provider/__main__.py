@@ -35,7 +35,7 @@ def passes(runtime, libraries):
         "OMP_WAIT_POLICY": "passive",
     }
     for build, paths in TESTS_OF_BUILD.items():
-        # The stand-in's last words before it aborts must not be captured.
+        # The message that the stand-in prints before it aborts must not be captured.
         command = [sys.executable, "-m", "pytest", "-xq", "--capture=sys", "-p", "no:cacheprovider", *paths]
         environment["ONNX_OPS_TEST_LIBRARY"] = str(libraries[build])
         tests = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

@@ -33,7 +33,7 @@ EXPECTED = {
     "Fingerprint": (1, 0, 0),
 }
 
-# The count that ListDiff and Unique are told that they found.
+# No kernel runs, so the stand-in gives this as the output length that ListDiff and Unique read back.
 FOUND = 400
 
 

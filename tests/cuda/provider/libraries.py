@@ -21,12 +21,12 @@ def _toolkit():
 
 
 def device_library(test_device):
-    """cuda_kernels/cuda.cmake lists the test devices. The package's own compiled module is beside the library."""
+    """Return the path of a build, beside its compiled module. cuda_kernels/cuda.cmake lists the test devices."""
     return _FOLDER / "installed" / (test_device or "release") / "onnx_ops" / "libonnx_ops.so"
 
 
 def build_device_library(test_device):
-    """With PyPI's nvcc, whatever else is installed, for one architecture. Strings are copied, as in no other build."""
+    """Build for one architecture, always with PyPI's nvcc. Unlike any other build, this one copies strings."""
     options = ["ONNX_OPS_CUDA=ON", "ONNX_OPS_BASELINE_ONLY=ON", "ONNX_OPS_COPY_STRINGS=ON"]
     options += [f"ONNX_OPS_TEST_DEVICE={test_device}", f"ONNX_OPS_STAND_IN={STAND_IN}"]
     build_library(_FOLDER.name, *options, CUDACXX=str(_toolkit() / "bin" / "nvcc"), CUDAARCHS="90")
@@ -52,7 +52,10 @@ def _listing(*command):
 
 
 def _stub(name):
-    """The provider makes handles of cuBLAS and cuDNN even for a graph that uses neither. All else fails."""
+    """Return C source for a stub of a CUDA library's function, which fails unless it manages a handle.
+
+    The provider makes handles of cuBLAS and cuDNN even for a graph that uses neither.
+    """
     if re.fullmatch(r"(cublas|cublasLt|cudnn)Create(_v2)?", name):
         return f"int {name}(void** handle) {{ *handle = handle; return 0; }}"
     is_harmless = re.fullmatch(r"(cublas|cublasLt|cudnn)(Destroy|SetStream|SetMathMode)(_v2)?", name)

@@ -48,7 +48,7 @@ class RationedMemory:
         stand_in.cudaFree(ctypes.c_void_p(pointer))
 
     def refuse_each_allocation_of(self, action):
-        """The messages of its failures. None may leave memory behind."""
+        """Repeat the action, failing each of its allocations in turn, and return the errors. No failure may leak."""
         messages = []
         while True:
             before, self.ration = set(self.live), len(messages)
@@ -103,7 +103,7 @@ def test_held_scratch_is_given_up_before_a_run_fails():
 
 
 def test_runs_that_are_only_queued_share_their_scratch():
-    """Otherwise they would meet the limit, and have to wait."""
+    """Otherwise they would reach the limit, and have to wait."""
     model, feeds = model_for(*CASES["Sort, long lanes"][:2])
     session = cuda_session(model, user_compute_stream=str(new_stream()), gpu_mem_limit=str(4 << 20))
     binding = bind_on_device(session, feeds)

@@ -187,7 +187,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   return cudaSuccess;
 }
 
-// CUDA 12's structure is longer, but has those fields in the same places.
+// CUDA 12's structure is longer, but has those fields at the same offsets.
 cudaError_t cudaGetDeviceProperties_v2(cudaDeviceProp* properties, int device) {
   return cudaGetDeviceProperties(properties, device);
 }

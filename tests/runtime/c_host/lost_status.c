@@ -7,7 +7,7 @@
 
 #include "ort/api.h"
 
-/* The test sets the first three. */
+/* The test sets the first three of these variables. */
 const char* library_path;
 long calls_until_loss = -1; /* One call is lost, when this reaches 0. */
 int has_no_statuses; /* CreateStatus gives NULL. */
@@ -18,7 +18,7 @@ typedef void* (*Function)(void*, void*, void*, void*, void*, void*);
 
 static int is_lost(const char* name, const char* result) {
   if (strcmp(name, "CreateStatus") == 0) return has_no_statuses;
-  /* To free memory takes none. */
+  /* Freeing needs no memory, so it is never lost. */
   if (strcmp(result, "OrtStatus*") || strcmp(name, "AllocatorFree") == 0) return 0;
   if (__atomic_fetch_sub(&calls_until_loss, 1, __ATOMIC_RELAXED) != 0) return 0;
   lost_function = name;
@@ -31,7 +31,7 @@ static int is_lost(const char* name, const char* result) {
   }
 ORT_API_SLOTS(DEFINE_LOSSY)
 
-/* Our library copies the functions when it is first registered, so the runtime's table is changed only meanwhile. */
+/* Our library copies the functions when it is first registered, so the runtime's table is patched only for that. */
 OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
   OrtStatus* (*register_ours)(OrtSessionOptions*, const OrtApiBase*);
   register_ours = dlsym(dlopen(library_path, RTLD_NOW), "RegisterCustomOps");
