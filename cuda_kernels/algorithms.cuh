@@ -26,7 +26,7 @@ class RadixSorter {
   void sort(int bits);
 
  private:
-  int64_t half() const { return parts_of(count_, 64) * 64; }  // Keeps the second half aligned.
+  int64_t half() const { return ceil_div(count_, 64) * 64; }  // Keeps the second half aligned.
 
   Call* call_;
   int64_t count_;

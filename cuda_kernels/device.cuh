@@ -32,7 +32,7 @@ ANYWHERE constexpr T lesser(T one, T other) {
   return other < one ? other : one;
 }
 
-ANYWHERE constexpr int64_t parts_of(int64_t count, int64_t part_size) { return (count + part_size - 1) / part_size; }
+ANYWHERE constexpr int64_t ceil_div(int64_t count, int64_t step) { return (count + step - 1) / step; }
 
 // The threads that share one piece of fast memory. They all run a body's own code, so it must read or write memory
 // that changes only within `each`, and call `each` equally often in every thread.
@@ -108,16 +108,16 @@ __global__ void __launch_bounds__(Block::kThreads) run_blocks(int64_t first_bloc
 
 template <class Launch>
 void launch_grids(Call* call, int64_t blocks, Launch launch) {
-  constexpr int64_t kLargestGrid = INT32_MAX;
-  for (int64_t first = 0; first < blocks; first += kLargestGrid) {
-    launch(first, static_cast<unsigned>(lesser(blocks - first, kLargestGrid)));
+  constexpr int64_t kMaxGrid = INT32_MAX;
+  for (int64_t first = 0; first < blocks; first += kMaxGrid) {
+    launch(first, static_cast<unsigned>(lesser(blocks - first, kMaxGrid)));
     check(call, cudaGetLastError());
   }
 }
 
 template <class Body>
 void for_each(Call* call, int64_t count, Body body) {
-  launch_grids(call, parts_of(count, Block::kThreads), [&](int64_t first, unsigned blocks) {
+  launch_grids(call, ceil_div(count, Block::kThreads), [&](int64_t first, unsigned blocks) {
     run_threads<<<blocks, Block::kThreads, 0, stream_of(call)>>>(first, count, body);
   });
 }
@@ -160,9 +160,9 @@ void for_each_block(Call*, int64_t count, Body body) {
 #endif
 
 template <class T>
-T read_back(Call* call, const T* place) {
+T read_back(Call* call, const T* address) {
   T value;
-  copy_to_host(call, &value, place, sizeof value);
+  copy_to_host(call, &value, address, sizeof value);
   return value;
 }
 
@@ -172,7 +172,7 @@ class Buffer {
  public:
   Buffer(Call* call, int64_t count) : call_(call) {
     // An empty tensor can have an axis so long that the size in bytes wraps.
-    require(count <= MOST_ITEMS || fail_allocation(call, SIZE_MAX));
+    require(count <= MAX_ITEMS || fail_allocation(call, SIZE_MAX));
     if (count == 0) return;
     data_ = static_cast<T*>(call->host->allocate_on_device(call, count * sizeof(T)));
     require(data_ != nullptr);
@@ -201,30 +201,30 @@ class Buffer {
 // Relaxed order is enough: threads pass results to each other only from one kernel, or one step, to the next.
 template <class T, cuda::thread_scope kScope = cuda::thread_scope_device>
 struct Atomic {
-  DEVICE explicit Atomic(T& place) : place_(place) {}
+  DEVICE explicit Atomic(T& address) : target_(address) {}
 
-  DEVICE T load() const { return place_.load(cuda::memory_order_relaxed); }
-  DEVICE void store(T value) const { place_.store(value, cuda::memory_order_relaxed); }
-  DEVICE void add(T amount) const { place_.fetch_add(amount, cuda::memory_order_relaxed); }
+  DEVICE T load() const { return target_.load(cuda::memory_order_relaxed); }
+  DEVICE void store(T value) const { target_.store(value, cuda::memory_order_relaxed); }
+  DEVICE void add(T amount) const { target_.fetch_add(amount, cuda::memory_order_relaxed); }
 
   // Looking first spares the many threads that meet one popular value from queueing to write it.
-  DEVICE void lower_to(T value) const {
-    if (value < load()) place_.fetch_min(value, cuda::memory_order_relaxed);
+  DEVICE void store_min(T value) const {
+    if (value < load()) target_.fetch_min(value, cuda::memory_order_relaxed);
   }
 
   DEVICE void clear_bits(T bits) const {
-    if (load() & bits) place_.fetch_and(~bits, cuda::memory_order_relaxed);
+    if (load() & bits) target_.fetch_and(~bits, cuda::memory_order_relaxed);
   }
 
   // Stores `value` if the place is vacant, and returns what it held before.
-  DEVICE T claim(T vacant, T value) const {
+  DEVICE T claim(T empty, T value) const {
     T held = load();
-    if (held == vacant) place_.compare_exchange_strong(held, value, cuda::memory_order_relaxed);
+    if (held == empty) target_.compare_exchange_strong(held, value, cuda::memory_order_relaxed);
     return held;
   }
 
  private:
-  cuda::atomic_ref<T, kScope> place_;
+  cuda::atomic_ref<T, kScope> target_;
 };
 
 template <class T>

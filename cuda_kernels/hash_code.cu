@@ -26,7 +26,7 @@ void fold_runs(Call* call, const void* data, int64_t size, uint64_t* hashes) {
   const Key* x = static_cast<const Key*>(data);
   int64_t runs = run_count(size);
   int64_t runs_in_pieces = reinterpret_cast<uintptr_t>(x) % alignof(Piece<Key>) == 0 ? size / FOLD_RUN : 0;
-  for_each_block<Tile>(call, parts_of(runs, Tile::kRuns), [=] DEVICE(Block block, Tile& tile) {
+  for_each_block<Tile>(call, ceil_div(runs, Tile::kRuns), [=] DEVICE(Block block, Tile& tile) {
     constexpr int kPerRun = Piece<Key>::kPerRun;
     int64_t first = block.index * Tile::kRuns;
     block.each(Tile::kRuns * kPerRun, [&](int item) {

@@ -44,12 +44,12 @@ void report_first_fault(Call* call, Permutations input, int64_t size) {
   uint64_t *first_to_point_at = buffer.data(), *first_fault = buffer.data() + size;
   for_each(call, size, [=] DEVICE(int64_t position) {
     int64_t target = input.target(position);
-    if (target >= 0) Atomic<uint64_t>(first_to_point_at[target]).lower_to(position);
+    if (target >= 0) Atomic<uint64_t>(first_to_point_at[target]).store_min(position);
   });
   for_each(call, size, [=] DEVICE(int64_t position) {
     int64_t target = input.target(position);
     if (target < 0 || first_to_point_at[target] != static_cast<uint64_t>(position))
-      Atomic<uint64_t>(*first_fault).lower_to(position);
+      Atomic<uint64_t>(*first_fault).store_min(position);
   });
   int64_t position = std::min<uint64_t>(read_back(call, first_fault), size - 1);
   fail_permutation(call, position, input.x.read(call, position));

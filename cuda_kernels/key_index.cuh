@@ -18,35 +18,35 @@ struct Bounds {
 template <class Word>
 struct KeyIndex {
   int64_t rows, length;
-  bool keeps_places;
+  bool keeps_positions;
   int64_t cells_per_row;  // By value, a 32-bit cell has the place of one key, or a clear bit for each of 32.
   Bounds* bounds = nullptr;
   KeyTable<Word> table;
-  Position* places = nullptr;  // For each slot of the table, the first place of its key.
+  Position* first_columns = nullptr;  // For each slot of the table, the first place of its key.
 
   KeyIndex(const Call* call, int64_t rows, int64_t length)
-      : rows(rows), length(length), keeps_places(call->op->outputs[0].type == INT64), table(call, length) {
-    cells_per_row = table.row_size() * (sizeof(Word) / 4 + keeps_places);
+      : rows(rows), length(length), keeps_positions(call->op->outputs[0].type == INT64), table(call, length) {
+    cells_per_row = table.row_size() * (sizeof(Word) / 4 + keeps_positions);
   }
 
   int64_t bytes() const { return sizeof(Bounds) + 4 * rows * cells_per_row; }
 
-  void place_at(void* memory) {
+  void attach(void* memory) {
     bounds = static_cast<Bounds*>(memory);
     table.slots = reinterpret_cast<Word*>(bounds + 1);
-    places = reinterpret_cast<Position*>(table.slots + rows * table.row_size());
+    first_columns = reinterpret_cast<Position*>(table.slots + rows * table.row_size());
   }
 
-  DEVICE void insert(int64_t row, int64_t place, Word key) const {
+  DEVICE void insert(int64_t row, int64_t column, Word key) const {
     if (is_nan(key, table.rule)) return;
     if (is_dense()) {
       uint64_t offset = ordinal(key) - bounds->low;
-      if (keeps_places) Atomic<uint32_t>(cells(row)[offset]).lower_to(place);
+      if (keeps_positions) Atomic<uint32_t>(cells(row)[offset]).store_min(column);
       else Atomic<uint32_t>(cells(row)[offset / 32]).clear_bits(1u << offset % 32);
       return;
     }
     int64_t slot = table.insert(row, key).slot;
-    if (keeps_places) Atomic<Position>(places[slot]).lower_to(place);
+    if (keeps_positions) Atomic<Position>(first_columns[slot]).store_min(column);
   }
 
   // kAbsent, or the key's first place, or 0 if places are not kept.
@@ -54,12 +54,12 @@ struct KeyIndex {
     if (is_dense()) {
       uint64_t offset = ordinal(key) - bounds->low;
       if (offset > ~bounds->inverted_high - bounds->low) return kAbsent;
-      if (!keeps_places) return cells(row)[offset / 32] >> offset % 32 & 1 ? kAbsent : 0;
-      Position place = cells(row)[offset];
-      return place == kNoPosition ? kAbsent : int64_t{place};
+      if (!keeps_positions) return cells(row)[offset / 32] >> offset % 32 & 1 ? kAbsent : 0;
+      Position column = cells(row)[offset];
+      return column == kNoPosition ? kAbsent : int64_t{column};
     }
     int64_t slot = table.find(row, key);
-    return slot == kNoSlot ? kAbsent : keeps_places ? int64_t{places[slot]} : 0;
+    return slot == kNoSlot ? kAbsent : keeps_positions ? int64_t{first_columns[slot]} : 0;
   }
 
   DEVICE Word ordinal(Word key) const {
@@ -73,7 +73,7 @@ struct KeyIndex {
   // Never, if the keys were not measured.
   DEVICE bool is_dense() const {
     uint64_t low = bounds->low, high = ~bounds->inverted_high;
-    return low <= high && high - low < static_cast<uint64_t>(cells_per_row) * (keeps_places ? 1 : 32);
+    return low <= high && high - low < static_cast<uint64_t>(cells_per_row) * (keeps_positions ? 1 : 32);
   }
 };
 
@@ -81,7 +81,7 @@ template <class Word>
 void measure(Call* call, KeyIndex<Word> index, Keys keys) {
   constexpr int kTile = 16 * Block::kThreads;
   int64_t size = index.rows * index.length;
-  for_each_block<Bounds>(call, parts_of(size, kTile), [=] DEVICE(Block block, Bounds& tile) {
+  for_each_block<Bounds>(call, ceil_div(size, kTile), [=] DEVICE(Block block, Bounds& tile) {
     int64_t start = block.index * kTile, end = lesser(start + kTile, size);
     block.each(1, [&](int) { tile = {UINT64_MAX, UINT64_MAX}; });
     block.each(Block::kThreads, [&](int thread) {
@@ -91,12 +91,12 @@ void measure(Call* call, KeyIndex<Word> index, Keys keys) {
         uint64_t ordinal = index.ordinal(key);
         if (!is_nan(key, keys.rule)) own = {lesser(own.low, ordinal), lesser(own.inverted_high, ~ordinal)};
       }
-      SharedAtomic<uint64_t>(tile.low).lower_to(own.low);
-      SharedAtomic<uint64_t>(tile.inverted_high).lower_to(own.inverted_high);
+      SharedAtomic<uint64_t>(tile.low).store_min(own.low);
+      SharedAtomic<uint64_t>(tile.inverted_high).store_min(own.inverted_high);
     });
     block.each(1, [&](int) {
-      Atomic<uint64_t>(index.bounds->low).lower_to(tile.low);
-      Atomic<uint64_t>(index.bounds->inverted_high).lower_to(tile.inverted_high);
+      Atomic<uint64_t>(index.bounds->low).store_min(tile.low);
+      Atomic<uint64_t>(index.bounds->inverted_high).store_min(tile.inverted_high);
     });
   });
 }
@@ -104,8 +104,8 @@ void measure(Call* call, KeyIndex<Word> index, Keys keys) {
 template <class Word>
 void fill(Call* call, KeyIndex<Word> index, Keys keys) {
   for_each(call, index.rows * index.length, [=] DEVICE(int64_t position) {
-    int64_t row = position, place = take_digit(&row, index.length);
-    index.insert(row, place, keys[position]);
+    int64_t row = position, column = take_digit(&row, index.length);
+    index.insert(row, column, keys[position]);
   });
 }
 

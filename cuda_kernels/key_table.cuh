@@ -23,7 +23,7 @@ DEVICE inline int64_t next_slot(int64_t slot, int64_t count) { return slot + 1 =
 // if the row holds the key that equals kVacant.
 template <class Word>
 struct KeyTable {
-  static constexpr Word kVacant = ~Word{0};
+  static constexpr Word kEmptyKey = ~Word{0};
 
   struct Insertion {
     int64_t slot;  // kNoSlot for a NaN.
@@ -47,10 +47,10 @@ struct KeyTable {
     if (is_nan(key, rule)) return {kNoSlot, false};
     key = canonical(key, rule);
     int64_t start = row * (count + 1);
-    if (key == kVacant) return {start + count, Atomic<Word>(slots[start + count]).claim(kVacant, 0) != kVacant};
+    if (key == kEmptyKey) return {start + count, Atomic<Word>(slots[start + count]).claim(kEmptyKey, 0) != kEmptyKey};
     for (int64_t slot = home(key);; slot = next_slot(slot, count)) {
-      Word held = Atomic<Word>(slots[start + slot]).claim(kVacant, key);
-      if (held == kVacant || held == key) return {start + slot, held == key};
+      Word held = Atomic<Word>(slots[start + slot]).claim(kEmptyKey, key);
+      if (held == kEmptyKey || held == key) return {start + slot, held == key};
     }
   }
 
@@ -58,11 +58,11 @@ struct KeyTable {
   DEVICE int64_t find(int64_t row, Word key) const {
     key = canonical(key, rule);
     int64_t start = row * (count + 1);
-    if (key == kVacant) return slots[start + count] == kVacant ? kNoSlot : start + count;
+    if (key == kEmptyKey) return slots[start + count] == kEmptyKey ? kNoSlot : start + count;
     for (int64_t slot = home(key);; slot = next_slot(slot, count)) {
       Word held = slots[start + slot];
       if (held == key) return start + slot;
-      if (held == kVacant) return kNoSlot;
+      if (held == kEmptyKey) return kNoSlot;
     }
   }
 };

@@ -1,6 +1,6 @@
 // IsIn, ListDiff, IsInRow and IndexOf: the ops that look elements up among the keys of a row.
 #include "key_index.cuh"
-#include "meetings.cuh"
+#include "broadcast_rows.cuh"
 #include "ops.h"
 #include "selection.cuh"
 
@@ -9,12 +9,12 @@ namespace onnx_ops {
 constexpr int64_t kAlwaysScanned = 8;
 
 // A hash table of so few stays in the caches, so a launch to learn whether they are dense would not pay.
-constexpr int64_t kMostCachedKeys = 1 << 14;
+constexpr int64_t kMaxCachedKeys = 1 << 14;
 
 // An index costs two more launches. A scan is chosen where it is as short as a probe, or adds up to about as much.
-inline bool is_worth_an_index(const Meetings& meetings) {
-  int64_t length = meetings.rows.length;
-  return length > kAlwaysScanned && (length > 64 || meetings.size * length > 1 << 25);
+inline bool is_worth_an_index(const BroadcastRows& broadcast) {
+  int64_t length = broadcast.rows.length;
+  return length > kAlwaysScanned && (length > 64 || broadcast.size * length > 1 << 25);
 }
 
 template <class Key>
@@ -23,39 +23,39 @@ DEVICE int64_t scan(const Keys& keys, int64_t start, int length, Key wanted) {
   const Key* row = static_cast<const Key*>(keys.data) + start;
   Key telling_bits = wanted & keys.rule.magnitude ? UINT64_MAX : keys.rule.magnitude;
   int first = kAbsent;
-  for (int place = length - 1; place >= 0; place--) first = (row[place] ^ wanted) & telling_bits ? first : place;
+  for (int column = length - 1; column >= 0; column--) first = (row[column] ^ wanted) & telling_bits ? first : column;
   return first;
 }
 
 // The part of a search that kernels take by value.
 template <class Word>
 struct Finder {
-  Meetings meetings;
+  BroadcastRows broadcast;
   KeyIndex<Word> index;  // Without memory, the rows are scanned.
 
   // For an element of the output: kAbsent, or the key's first place. Any place may stand for it if none were kept.
   DEVICE int64_t find(int64_t position) const {
-    auto [row, x_position] = meetings.at(position);
-    Word wanted = meetings.x[x_position];
+    auto [row, x_position] = broadcast.at(position);
+    Word wanted = broadcast.x[x_position];
     if (index.bounds) return index.find(row, wanted);
-    int64_t length = meetings.rows.length, start = row * length;
-    if (sizeof(Word) == meetings.x.width) return scan<Word>(meetings.searched, start, length, wanted);
-    if (meetings.x.width == 2) return scan<uint16_t>(meetings.searched, start, length, wanted);
-    return scan<uint8_t>(meetings.searched, start, length, wanted);
+    int64_t length = broadcast.rows.length, start = row * length;
+    if (sizeof(Word) == broadcast.x.width) return scan<Word>(broadcast.searched, start, length, wanted);
+    if (broadcast.x.width == 2) return scan<uint16_t>(broadcast.searched, start, length, wanted);
+    return scan<uint8_t>(broadcast.searched, start, length, wanted);
   }
 };
 
 template <class Word>
 class Search {
  public:
-  Search(Call* call, const Meetings& meetings)
-      : finder{meetings, KeyIndex<Word>(call, meetings.rows.count, meetings.rows.length)},
-        memory_(call, !call->prepared && is_worth_an_index(meetings) ? finder.index.bytes() : 0, 0xFF) {
-    if (call->prepared) finder.index.place_at(const_cast<void*>(call->prepared));
+  Search(Call* call, const BroadcastRows& broadcast)
+      : finder{broadcast, KeyIndex<Word>(call, broadcast.rows.count, broadcast.rows.length)},
+        memory_(call, !call->prepared && is_worth_an_index(broadcast) ? finder.index.bytes() : 0, 0xFF) {
+    if (call->prepared) finder.index.attach(const_cast<void*>(call->prepared));
     if (!memory_.data()) return;
-    finder.index.place_at(memory_.data());
-    if (meetings.rows.count * meetings.rows.length > kMostCachedKeys) measure(call, finder.index, meetings.searched);
-    fill(call, finder.index, meetings.searched);
+    finder.index.attach(memory_.data());
+    if (broadcast.rows.count * broadcast.rows.length > kMaxCachedKeys) measure(call, finder.index, broadcast.searched);
+    fill(call, finder.index, broadcast.searched);
   }
 
   Finder<Word> finder;
@@ -69,7 +69,7 @@ struct PrepareIndex {
   static const void* run(Call* call, Keys keys, int64_t rows, int64_t length) {
     KeyIndex<Word> index(call, rows, length);
     Buffer<char> memory(call, index.bytes(), 0xFF);
-    index.place_at(memory.data());
+    index.attach(memory.data());
     measure(call, index, keys);
     fill(call, index, keys);
     return memory.keep();
@@ -85,64 +85,64 @@ const void* prepare_keys(Call* call, const Tensor& keys) {
 
 template <class Word>
 struct WriteMask {
-  static void run(Call* call, Meetings meetings, uint8_t* mask) {
-    Search<Word> search(call, meetings);
+  static void run(Call* call, BroadcastRows broadcast, uint8_t* mask) {
+    Search<Word> search(call, broadcast);
     Finder<Word> finder = search.finder;
     bool invert = call->attributes.invert;
-    for_each(call, meetings.size, [=] DEVICE(int64_t i) { mask[i] = (finder.find(i) != kAbsent) != invert; });
+    for_each(call, broadcast.size, [=] DEVICE(int64_t i) { mask[i] = (finder.find(i) != kAbsent) != invert; });
   }
 };
 
 template <class Word>
-struct WritePlaces {
-  static void run(Call* call, Meetings meetings, int64_t* places) {
-    Search<Word> search(call, meetings);
+struct WritePositions {
+  static void run(Call* call, BroadcastRows broadcast, int64_t* positions) {
+    Search<Word> search(call, broadcast);
     Finder<Word> finder = search.finder;
-    for_each(call, meetings.size, [=] DEVICE(int64_t i) { places[i] = finder.find(i); });
+    for_each(call, broadcast.size, [=] DEVICE(int64_t i) { positions[i] = finder.find(i); });
   }
 };
 
 void write_selected(Call* call, Keys x, const Selection& selection) {
   void* out;
-  int64_t *places, count = selection.count();
-  require(vector_output(call, 0, count, &out) && optional_output(call, LIST_DIFF_IDX, count, &places));
+  int64_t *positions, count = selection.count();
+  require(vector_output(call, 0, count, &out) && optional_output(call, LIST_DIFF_IDX, count, &positions));
   Selected kept = selection.selected();
   for_each(call, count ? call->inputs[0].size : 0, [=] DEVICE(int64_t i) {
     if (!kept.has(i)) return;
     int64_t target = kept.rank(i);
     x.store(out, target, x[i]);
-    if (places) places[target] = i;
+    if (positions) positions[target] = i;
   });
 }
 
 template <class Word>
 struct WriteDifference {
-  static void run(Call* call, Meetings meetings) {
-    Search<Word> search(call, meetings);
+  static void run(Call* call, BroadcastRows broadcast) {
+    Search<Word> search(call, broadcast);
     Finder<Word> finder = search.finder;
-    Selection selection(call, meetings.size, [=] DEVICE(int64_t i) { return finder.find(i) == kAbsent; });
-    write_selected(call, meetings.x, selection);
+    Selection selection(call, broadcast.size, [=] DEVICE(int64_t i) { return finder.find(i) == kAbsent; });
+    write_selected(call, broadcast.x, selection);
   }
 };
 
 void is_in(Call* call) {
   void* mask;
   require(output_like_input(call, &mask));
-  if (call->inputs[0].size) by_word<WriteMask>(call, Meetings::as_one_row(call), static_cast<uint8_t*>(mask));
+  if (call->inputs[0].size) by_word<WriteMask>(call, BroadcastRows::as_one_row(call), static_cast<uint8_t*>(mask));
 }
 
-void list_diff(Call* call) { by_word<WriteDifference>(call, Meetings::as_one_row(call)); }
+void list_diff(Call* call) { by_word<WriteDifference>(call, BroadcastRows::as_one_row(call)); }
 
 void is_in_row(Call* call) {
   void* mask;
-  require(lookup_output(call, &mask));
-  if (call->lookups.size) by_word<WriteMask>(call, Meetings::by_row(call), static_cast<uint8_t*>(mask));
+  require(broadcast_output(call, &mask));
+  if (call->broadcast.size) by_word<WriteMask>(call, BroadcastRows::by_row(call), static_cast<uint8_t*>(mask));
 }
 
 void index_of(Call* call) {
-  void* places;
-  require(lookup_output(call, &places));
-  if (call->lookups.size) by_word<WritePlaces>(call, Meetings::by_row(call), static_cast<int64_t*>(places));
+  void* positions;
+  require(broadcast_output(call, &positions));
+  if (call->broadcast.size) by_word<WritePositions>(call, BroadcastRows::by_row(call), static_cast<int64_t*>(positions));
 }
 
 }  // namespace onnx_ops

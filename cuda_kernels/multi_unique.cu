@@ -20,7 +20,7 @@ struct InputBatch {
 
   void add(const Tensor& tensor) {
     inputs[count++] = {tensor.data, tensor.size, blocks};
-    blocks += parts_of(tensor.size, kTile);
+    blocks += ceil_div(tensor.size, kTile);
   }
 
   DEVICE Input input_of(int64_t block) const {

@@ -35,6 +35,6 @@ struct Records {
 };
 
 // Writes each record's leader: the first record that equals it or, if it holds a NaN, itself.
-void find_leaders(Call* call, Records records, Position* leaders);
+void find_representatives(Call* call, Records records, Position* representatives);
 
 }  // namespace onnx_ops

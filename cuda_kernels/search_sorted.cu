@@ -1,5 +1,5 @@
 // SearchSorted: one pass checks the rows and writes their ordinals, so that a step of the search is a bare comparison.
-#include "meetings.cuh"
+#include "broadcast_rows.cuh"
 #include "ops.h"
 
 namespace onnx_ops {
@@ -18,7 +18,7 @@ class CheckedRows {
     int64_t length = length_from_end(&tensor, 0);
     for_each(call, tensor.size, [=] DEVICE(int64_t i) {
       Word ordinal = ordinals[i] = sorted.ordinal(i);
-      if (i && ordinal < sorted.ordinal(i - 1) && i % length) Atomic<uint64_t>(*first_fault).lower_to(i);
+      if (i && ordinal < sorted.ordinal(i - 1) && i % length) Atomic<uint64_t>(*first_fault).store_min(i);
     });
   }
 
@@ -50,35 +50,35 @@ const void* prepare_sorted(Call* call, const Tensor& sorted) { return by_word<Pr
 template <class Word>
 struct SearchSorted {
   // Every search takes the same steps, so the threads of a warp stay together, and within a row whatever its order.
-  static void search(Call* call, const Word* ordinals, int64_t* places) {
-    if (call->lookups.size == 0) return;
-    Meetings meetings = Meetings::by_row(call);
+  static void search(Call* call, const Word* ordinals, int64_t* positions) {
+    if (call->broadcast.size == 0) return;
+    BroadcastRows broadcast = BroadcastRows::by_row(call);
     bool is_right = call->attributes.side == SIDE_RIGHT;
-    for_each(call, meetings.size, [=] DEVICE(int64_t i) {
-      Meetings::Pair pair = meetings.at(i);
-      const Word* row = ordinals + pair.row * meetings.rows.length;
-      Word wanted = meetings.x.ordinal(pair.x_position);
-      Position place = 0;
-      for (Position choices = meetings.rows.length + 1; choices > 1; choices -= choices / 2) {
-        Word met = row[place + choices / 2 - 1];
-        if (is_right ? met <= wanted : met < wanted) place += choices / 2;
+    for_each(call, broadcast.size, [=] DEVICE(int64_t i) {
+      BroadcastRows::Pair pair = broadcast.at(i);
+      const Word* row = ordinals + pair.row * broadcast.rows.length;
+      Word wanted = broadcast.x.ordinal(pair.x_position);
+      Position position = 0;
+      for (Position choices = broadcast.rows.length + 1; choices > 1; choices -= choices / 2) {
+        Word pivot = row[position + choices / 2 - 1];
+        if (is_right ? pivot <= wanted : pivot < wanted) position += choices / 2;
       }
-      places[i] = place;
+      positions[i] = position;
     });
   }
 
-  static void run(Call* call, int64_t* places) {
-    if (call->prepared) return search(call, static_cast<const Word*>(call->prepared), places);
+  static void run(Call* call, int64_t* positions) {
+    if (call->prepared) return search(call, static_cast<const Word*>(call->prepared), positions);
     CheckedRows<Word> rows(call, *searched_input(call));
-    search(call, rows.ordinals.data(), places);
+    search(call, rows.ordinals.data(), positions);
     rows.require_order();
   }
 };
 
 void search_sorted(Call* call) {
-  void* places;
-  require(lookup_output(call, &places));
-  by_word<SearchSorted>(call, static_cast<int64_t*>(places));
+  void* positions;
+  require(broadcast_output(call, &positions));
+  by_word<SearchSorted>(call, static_cast<int64_t*>(positions));
 }
 
 }  // namespace onnx_ops

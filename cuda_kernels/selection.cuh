@@ -33,7 +33,7 @@ struct SelectionTile {
 template <class Predicate>
 void mark_selected(Call* call, int64_t size, int64_t word_count, Selected selected, Predicate is_selected) {
   constexpr int kBits = Selected::kBits, kWords = kSelectionTileWords;
-  for_each_block<SelectionTile>(call, parts_of(word_count, kWords), [=] DEVICE(Block block, SelectionTile& tile) {
+  for_each_block<SelectionTile>(call, ceil_div(word_count, kWords), [=] DEVICE(Block block, SelectionTile& tile) {
     int64_t first_word = block.index * kWords;
     block.each(kWords * kBits, [&](int item) {
       int64_t position = first_word * kBits + item;
@@ -53,7 +53,7 @@ class Selection {
   // Asks the predicate once about each position below `size`, and waits for the count.
   template <class Predicate>
   Selection(Call* call, int64_t size, Predicate is_selected)
-      : word_count_(parts_of(size, Selected::kBits) + 1), words_(call, word_count_), starts_(call, word_count_) {
+      : word_count_(ceil_div(size, Selected::kBits) + 1), words_(call, word_count_), starts_(call, word_count_) {
     if (size == 0) return;
     mark_selected(call, size, word_count_, selected(), is_selected);
     exclusive_sum(call, starts_.data(), word_count_);

@@ -20,48 +20,48 @@ struct SortedLanes {
 
   ANYWHERE int64_t count() const { return lanes.outer * lanes.inner; }
 
-  DEVICE int64_t position(int64_t lane, int64_t place) const {
-    if (lanes.inner == 1) return lane * lanes.length + place;
-    return (lane / lanes.inner * lanes.length + place) * lanes.inner + lane % lanes.inner;
+  DEVICE int64_t position(int64_t lane, int64_t index) const {
+    if (lanes.inner == 1) return lane * lanes.length + index;
+    return (lane / lanes.inner * lanes.length + index) * lanes.inner + lane % lanes.inner;
   }
 
   // Turning the ordinals over, and not the result, keeps ties in their order.
   DEVICE uint64_t directed(uint64_t ordinal) const { return is_descending ? ordinal ^ x.all_bits() : ordinal; }
-  DEVICE uint64_t ordinal(int64_t lane, int64_t place) const { return directed(x.ordinal(position(lane, place))); }
+  DEVICE uint64_t ordinal(int64_t lane, int64_t index) const { return directed(x.ordinal(position(lane, index))); }
 
-  DEVICE void write(int64_t lane, int64_t place, int64_t source, uint64_t key) const {
-    int64_t target = position(lane, place);
+  DEVICE void write(int64_t lane, int64_t index, int64_t source, uint64_t key) const {
+    int64_t target = position(lane, index);
     x.store(values, target, key);
     if (indices) indices[target] = source;
   }
 
-  DEVICE void move(int64_t lane, int64_t place, int64_t source) const {
-    write(lane, place, source, x[position(lane, source)]);
+  DEVICE void move(int64_t lane, int64_t index, int64_t source) const {
+    write(lane, index, source, x[position(lane, source)]);
   }
 
   // Spares a scattered read, unless the ordinal has lost bits: a zero's sign, or a NaN's payload.
-  DEVICE void restore(int64_t lane, int64_t place, int64_t source, uint64_t ordinal) const {
+  DEVICE void restore(int64_t lane, int64_t index, int64_t source, uint64_t ordinal) const {
     ordinal = directed(ordinal);
     uint64_t key = from_ordinal(ordinal, x.rule);
-    if (x.rule.reversed && (key == 0 || is_nan(key, x.rule))) move(lane, place, source);
-    else write(lane, place, source, key);
+    if (x.rule.reversed && (key == 0 || is_nan(key, x.rule))) move(lane, index, source);
+    else write(lane, index, source, key);
   }
 };
 
-constexpr int kLongestShortLane = 2048;
+constexpr int kMaxShortLane = 2048;
 
 template <class Word>
 struct SortTile {
-  Word ordinals[kLongestShortLane];
-  uint16_t places[kLongestShortLane];
+  Word ordinals[kMaxShortLane];
+  uint16_t indices[kMaxShortLane];
 
   // The places break ties, which makes the network stable.
   DEVICE void order(int low, int high) {
     Word left = ordinals[low], right = ordinals[high];
-    uint16_t left_place = places[low], right_place = places[high];
-    if (left < right || (left == right && left_place < right_place)) return;
+    uint16_t left_index = indices[low], right_index = indices[high];
+    if (left < right || (left == right && left_index < right_index)) return;
     ordinals[low] = right, ordinals[high] = left;
-    places[low] = right_place, places[high] = left_place;
+    indices[low] = right_index, indices[high] = left_index;
   }
 };
 
@@ -71,14 +71,14 @@ struct Sort {
   static void short_lanes(Call* call, SortedLanes sorted) {
     int bits = bits_to_count(sorted.lanes.length), padded = 1 << bits;
     int tile_size = std::max(padded, 2 * Block::kThreads), tile_lanes = tile_size / padded;
-    int64_t blocks = parts_of(sorted.count(), tile_lanes);
+    int64_t blocks = ceil_div(sorted.count(), tile_lanes);
     for_each_block<SortTile<Word>>(call, blocks, [=] DEVICE(Block block, SortTile<Word>& tile) {
       auto lane_of = [&](int item) { return block.index * tile_lanes + (item >> bits); };
-      auto place_of = [&](int item) { return item & (padded - 1); };
-      auto exists = [&](int item) { return lane_of(item) < sorted.count() && place_of(item) < sorted.lanes.length; };
+      auto index_of_item = [&](int item) { return item & (padded - 1); };
+      auto exists = [&](int item) { return lane_of(item) < sorted.count() && index_of_item(item) < sorted.lanes.length; };
       block.each(tile_size, [&](int item) {
-        tile.ordinals[item] = exists(item) ? sorted.ordinal(lane_of(item), place_of(item)) : ~Word{0};
-        tile.places[item] = place_of(item);
+        tile.ordinals[item] = exists(item) ? sorted.ordinal(lane_of(item), index_of_item(item)) : ~Word{0};
+        tile.indices[item] = index_of_item(item);
       });
       for (int run = 1; run < padded; run *= 2)
         for (int gap = run; gap; gap /= 2)
@@ -87,7 +87,7 @@ struct Sort {
             tile.order(low, low ^ (gap == run ? 2 * run - 1 : gap));
           });
       block.each(tile_size, [&](int item) {
-        if (exists(item)) sorted.restore(lane_of(item), place_of(item), tile.places[item], tile.ordinals[item]);
+        if (exists(item)) sorted.restore(lane_of(item), index_of_item(item), tile.indices[item], tile.ordinals[item]);
       });
     });
   }
@@ -116,7 +116,7 @@ struct Sort {
   }
 
   static void run(Call* call, SortedLanes sorted) {
-    if (sorted.lanes.length <= kLongestShortLane) short_lanes(call, sorted);
+    if (sorted.lanes.length <= kMaxShortLane) short_lanes(call, sorted);
     else long_lanes(call, sorted);
   }
 };

@@ -6,13 +6,13 @@ namespace onnx_ops {
 
 // Sorted or not, the groups are first numbered in the order of their leaders.
 struct Groups {
-  Selected is_leader;
-  const Position* leaders;
-  const Position* sorted_places;  // NULL if that order is the output's.
+  Selected is_representative;
+  const Position* representatives;
+  const Position* sorted_ranks;  // NULL if that order is the output's.
 
   DEVICE Position of(int64_t record) const {
-    Position group = is_leader.rank(leaders[record]);
-    return sorted_places ? sorted_places[group] : group;
+    Position group = is_representative.rank(representatives[record]);
+    return sorted_ranks ? sorted_ranks[group] : group;
   }
 };
 
@@ -51,7 +51,7 @@ struct Tally {
 };
 
 void count_groups(Call* call, Groups groups, int64_t size, int64_t* inverse, int64_t* counts) {
-  for_each_block<Tally>(call, parts_of(size, Tally::kTile), [=] DEVICE(Block block, Tally& tally) {
+  for_each_block<Tally>(call, ceil_div(size, Tally::kTile), [=] DEVICE(Block block, Tally& tally) {
     int64_t start = block.index * Tally::kTile;
     block.each(Tally::kSlots, [&](int slot) {
       tally.groups[slot] = kNoPosition;
@@ -76,12 +76,12 @@ void write_groups(Call* call, Groups groups, const Position* firsts, int64_t cou
           optional_output(call, UNIQUE_INVERSE_INDICES, size, &inverse) &&
           optional_output(call, UNIQUE_COUNTS, count, &counts));
   Buffer<Position> memory(call, call->attributes.sorted && (inverse || counts) ? count : 0);
-  Position* sorted_places = memory.data();
-  groups.sorted_places = sorted_places;
-  for_each(call, indices || counts || sorted_places ? count : 0, [=] DEVICE(int64_t place) {
-    if (sorted_places) sorted_places[groups.is_leader.rank(firsts[place])] = place;
-    if (indices) indices[place] = firsts[place];
-    if (counts) counts[place] = 0;
+  Position* sorted_ranks = memory.data();
+  groups.sorted_ranks = sorted_ranks;
+  for_each(call, indices || counts || sorted_ranks ? count : 0, [=] DEVICE(int64_t rank) {
+    if (sorted_ranks) sorted_ranks[groups.is_representative.rank(firsts[rank])] = rank;
+    if (indices) indices[rank] = firsts[rank];
+    if (counts) counts[rank] = 0;
   });
   if (counts) count_groups(call, groups, size, inverse, counts);
   else if (inverse) for_each(call, size, [=] DEVICE(int64_t record) { inverse[record] = groups.of(record); });
@@ -90,24 +90,24 @@ void write_groups(Call* call, Groups groups, const Position* firsts, int64_t cou
 void unique(Call* call) {
   Records records{Keys(call->inputs[0]), call->lanes};
   require_positions_for(call, records.count());
-  Buffer<Position> leader_memory(call, records.count());
-  Position* leaders = leader_memory.data();
-  find_leaders(call, records, leaders);
+  Buffer<Position> representative_memory(call, records.count());
+  Position* representatives = representative_memory.data();
+  find_representatives(call, records, representatives);
 
-  Selection selection(call, records.count(), [=] DEVICE(int64_t record) { return leaders[record] == record; });
-  Selected is_leader = selection.selected();
+  Selection selection(call, records.count(), [=] DEVICE(int64_t record) { return representatives[record] == record; });
+  Selected is_representative = selection.selected();
   int64_t count = selection.count();
   Buffer<Position> first_memory(call, count);
   Position* firsts = first_memory.data();
   for_each(call, records.count(), [=] DEVICE(int64_t record) {
-    if (is_leader.has(record)) firsts[is_leader.rank(record)] = record;
+    if (is_representative.has(record)) firsts[is_representative.rank(record)] = record;
   });
   if (call->attributes.sorted && count > 1) {
     if (records.length() == 1) by_word<SortElements>(call, records.x, firsts, count);
     else sort_records(call, records, firsts, count);
   }
   write_values(call, records, firsts, count);
-  write_groups(call, {is_leader, leaders, nullptr}, firsts, count);
+  write_groups(call, {is_representative, representatives, nullptr}, firsts, count);
 }
 
 }  // namespace onnx_ops

@@ -3,8 +3,8 @@
 # once for each instruction set. It is linked as plain C and never imported.
 
 from contract.call cimport KernelSet
-from core.streams.bools cimport normalise_bools
-from core.streams.halves cimport round_to_halves
+from core.passes.bools cimport normalise_bools
+from core.passes.halves cimport round_to_halves
 from generated.kernel_list cimport list_ops
 
 # It declares a function, which is what makes Cython include it late.

@@ -51,7 +51,7 @@ class Staging {
     pass_on_failure(call);
     if (!prepared) return nullptr;
     memory_.push_back(prepared);
-    Buffer<size_t> parked(outer_, 1 + parts_of(sizes_[prepared], sizeof(size_t)));
+    Buffer<size_t> parked(outer_, 1 + ceil_div(sizes_[prepared], sizeof(size_t)));
     *parked.data() = sizes_[prepared];
     check(outer_, cudaMemcpy(parked.data() + 1, prepared, sizes_[prepared], cudaMemcpyDeviceToHost));
     return parked.keep();

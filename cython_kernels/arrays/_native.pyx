@@ -16,7 +16,7 @@ from contract.keys cimport type_width
 from contract.messages cimport fail_allocation, fail_output
 from contract.operator cimport Attribute, Operator
 from core.base.platform cimport MAX_WORKERS, Thread, join_thread, start_thread
-from core.base.vector cimport atomic_add, atomic_raise
+from core.base.vector cimport atomic_add, atomic_max
 from dispatch.attributes cimport IS_ABSENT, IS_MALFORMED, WAS_READ, Reading, read_attributes, read_choice
 
 cdef extern from "dispatch/library.h" nogil:
@@ -52,7 +52,7 @@ cdef void* allocate(Call* call, size_t size) noexcept nogil:
         fail_allocation(call, size)
         return NULL
     block[0] = size
-    atomic_raise(&state.peak_scratch_bytes, atomic_add(&state.scratch_bytes, size) + size)
+    atomic_max(&state.peak_scratch_bytes, atomic_add(&state.scratch_bytes, size) + size)
     return <char*>block + SIZE_HEADER
 
 
@@ -125,8 +125,8 @@ cdef Reading read_given_attribute(const void* source, const Attribute* attribute
         numbers = tuple(value) if attribute.count > 1 else (value,)
         if len(numbers) != attribute.count:
             return IS_MALFORMED
-        for place, number in enumerate(numbers):
-            values[place] = PyNumber_Index(number)
+        for index, number in enumerate(numbers):
+            values[index] = PyNumber_Index(number)
     except Exception:
         return IS_MALFORMED
     return WAS_READ

@@ -121,7 +121,7 @@ PORTABLE uint64_t fingerprint64(const char* bytes, size_t length) {
   uint64_t y = 81 * FARM_1 + 113;
   FarmState state = {81 * FARM_2 + read_word(bytes), y, farm_stir(y * FARM_2 + 113) * FARM_2, {0, 0}, {0, 0}};
   for (size_t start = 0; start + 64 < length; start += 64) {
-    prefetch_further_on(bytes + start);
+    prefetch_sequential(bytes + start);
     state = farm_block(state, bytes + start, FARM_1, 1);
   }
   uint64_t factor = FARM_1 + 2 * (state.z & 0xFF);
@@ -216,7 +216,7 @@ PORTABLE size_t write_decimal(uint64_t magnitude, int is_negative, char* room) {
     uint64_t digits = eight_digits(word == 0 ? magnitude : magnitude % DECIMAL_GROUP);
     uint64_t text = digits | '0' * EVERY_BYTE;
     memcpy(room + 8 * word, &text, 8);
-    start = digits ? 8 * word + lowest_one(digits) / 8 : start;
+    start = digits ? 8 * word + trailing_zeros(digits) / 8 : start;
   }
   room[start - 1] = '-';
   return DECIMAL_ROOM - start + is_negative;

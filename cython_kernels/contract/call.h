@@ -13,7 +13,7 @@ enum {
 enum { NO_ERROR, BAD_INPUT, OUT_OF_MEMORY, RUNTIME_FAILURE };
 
 /* More than any memory holds, and too few for a size in bytes to wrap. */
-#define MOST_ITEMS ((int64_t)1 << 48)
+#define MAX_ITEMS ((int64_t)1 << 48)
 
 typedef struct String {
   const char* bytes;
@@ -41,7 +41,7 @@ typedef struct Scratch {
   char* next;
   char* end;
   void* newest_block;
-  size_t borrowed; /* The bytes in all the blocks. */
+  size_t allocated; /* The bytes in all the blocks. */
 } Scratch;
 
 typedef struct Call Call;
@@ -71,7 +71,7 @@ struct Call {
   int64_t input_count;
   Attributes attributes;
   Lanes lanes;
-  Tensor lookups; /* For an op on rows: the shape and size of its output. */
+  Tensor broadcast; /* For an op on rows: the shape and size of its output. */
   unsigned wanted_outputs; /* Bit i stands for output i. */
   const void* prepared; /* What the op made of its prepared input when the model loaded, or NULL. */
   uint64_t seed;
@@ -79,7 +79,7 @@ struct Call {
   void* stream; /* The device kernels' cudaStream_t. */
   const Call* loaded; /* For the device kernels: the node's own call, whose host serves for as long as it lasts. */
   Scratch scratch;
-  size_t most_borrowed; /* The peak of scratch.borrowed. */
+  size_t peak_allocated; /* The peak of scratch.borrowed. */
   int error;
   char message[384];
 };

@@ -11,7 +11,7 @@ cdef extern from "contract/call.h" nogil:
         BOOL, FLOAT16, FLOAT64, UINT32, UINT64, BFLOAT16
         NO_ERROR, BAD_INPUT, OUT_OF_MEMORY, RUNTIME_FAILURE
 
-    const int64_t MOST_ITEMS
+    const int64_t MAX_ITEMS
 
     ctypedef struct String:
         const char* bytes
@@ -34,7 +34,7 @@ cdef extern from "contract/call.h" nogil:
         char* next
         char* end
         void* newest_block
-        size_t borrowed
+        size_t allocated
 
     ctypedef struct Call
 
@@ -58,7 +58,7 @@ cdef extern from "contract/call.h" nogil:
         int64_t input_count
         Attributes attributes
         Lanes lanes
-        Tensor lookups
+        Tensor broadcast
         unsigned wanted_outputs
         const void* prepared
         uint64_t seed
@@ -66,7 +66,7 @@ cdef extern from "contract/call.h" nogil:
         void* stream
         const Call* loaded
         Scratch scratch
-        size_t most_borrowed
+        size_t peak_allocated
         int error
         char message[384]
 

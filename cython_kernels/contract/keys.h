@@ -14,13 +14,13 @@
 #endif
 
 #ifdef __CUDA_ARCH__
-#define lowest_one(word) (__ffsll((long long)(word)) - 1)
-#define prefetch_further_on(address) ((void)0)
+#define trailing_zeros(word) (__ffsll((long long)(word)) - 1)
+#define prefetch_sequential(address) ((void)0)
 #else
-#define lowest_one(word) __builtin_ctzll(word)
+#define trailing_zeros(word) __builtin_ctzll(word)
 /* For a loop that reads in order but computes in stages, which the processor's own prefetcher stalls on.
  * The address may lie past the end of the data: a prefetch never faults. */
-#define prefetch_further_on(address) __builtin_prefetch((const void*)((uintptr_t)(address) + 8192), 0)
+#define prefetch_sequential(address) __builtin_prefetch((const void*)((uintptr_t)(address) + 8192), 0)
 #endif
 
 typedef struct KeyRule {

@@ -48,9 +48,9 @@ static inline void describe_position(const Tensor* tensor, int64_t position, cha
 
 /* The element at the flat `position` is the first that is less than the one before it in its row. */
 static inline int fail_unsorted(Call* call, const Tensor* sorted, int64_t position) {
-  char place[128] = "";
-  describe_position(sorted, position, place, sizeof place);
-  return fail(call, BAD_INPUT, "not in ascending order: sorted[%s] belongs before the element that it follows", place);
+  char coordinates[128] = "";
+  describe_position(sorted, position, coordinates, sizeof coordinates);
+  return fail(call, BAD_INPUT, "not in ascending order: sorted[%s] belongs before the element that it follows", coordinates);
 }
 
 /* Places in a searched row are held in 31 bits. */
@@ -61,10 +61,10 @@ static inline int check_row_length(Call* call, int64_t length) {
 
 /* `key`, at the flat `position`, is the first element that keeps its lane from being a permutation. */
 static inline int fail_permutation(Call* call, int64_t position, uint64_t key) {
-  char place[128] = "", value[32], cause[96] = "is repeated";
+  char coordinates[128] = "", value[32], cause[96] = "is repeated";
   int64_t length = call->lanes.length;
   int is_index = key_to_index(key, call->type, length) < length;
-  describe_position(call->inputs, position, place, sizeof place);
+  describe_position(call->inputs, position, coordinates, sizeof coordinates);
   if (!is_index) snprintf(cause, sizeof cause, "is out of range [0, %" PRId64 ")", length);
   if (is_float_type(call->type)) {
     double number = float_value(key, call->type);
@@ -80,7 +80,7 @@ static inline int fail_permutation(Call* call, int64_t position, uint64_t key) {
   } else {
     snprintf(value, sizeof value, "%" PRIu64, key);
   }
-  return fail(call, BAD_INPUT, "not a permutation: x[%s] = %s %s", place, value, cause);
+  return fail(call, BAD_INPUT, "not a permutation: x[%s] = %s %s", coordinates, value, cause);
 }
 
 #endif

@@ -7,8 +7,8 @@
 
 #include "keys.h"
 
-/* Axes of length 1 are left out, so more of them would make more than MOST_ITEMS elements. */
-enum { MOST_ROW_AXES = 48 };
+/* Axes of length 1 are left out, so more of them would make more than MAX_ITEMS elements. */
+enum { MAX_ROW_AXES = 48 };
 
 typedef struct RowAxis {
   int64_t length;
@@ -22,14 +22,14 @@ typedef struct Rows {
   int64_t run_length;
   int64_t runs_per_row;
   int axis_count;
-  RowAxis axes[MOST_ROW_AXES]; /* Those that the runs lie along, the innermost first. */
+  RowAxis axes[MAX_ROW_AXES]; /* Those that the runs lie along, the innermost first. */
 } Rows;
 
-typedef struct Meeting {
+typedef struct BroadcastRun {
   int64_t row;
   int64_t x_start;
   int64_t out_start;
-} Meeting;
+} BroadcastRun;
 
 static inline const Tensor* searched_input(const Call* call) { return &call->inputs[call->op->prepared_input]; }
 static inline const Tensor* probing_input(const Call* call) { return &call->inputs[1 - call->op->prepared_input]; }
@@ -39,8 +39,8 @@ static inline int64_t length_from_end(const Tensor* tensor, int64_t axis) {
   return axis < tensor->rank ? tensor->shape[tensor->rank - 1 - axis] : 1;
 }
 
-static inline int lookup_output(Call* call, void** data) {
-  return call->host->make_output(call, 0, call->lookups.shape, call->lookups.rank, data);
+static inline int broadcast_output(Call* call, void** data) {
+  return call->host->make_output(call, 0, call->broadcast.shape, call->broadcast.rank, data);
 }
 
 /* For an output that has been made, and is not empty. */
@@ -51,9 +51,9 @@ static inline void describe_rows(const Call* call, Rows* rows) {
   rows->length = length_from_end(searched, 0);
   rows->run_length = x_stride;
   rows->axis_count = 0;
-  for (int64_t axis = 1; axis < call->lookups.rank; axis++) {
+  for (int64_t axis = 1; axis < call->broadcast.rank; axis++) {
     int64_t of_x = length_from_end(x, axis), of_rows = length_from_end(searched, axis);
-    RowAxis next = {length_from_end(&call->lookups, axis), of_x > 1 ? x_stride : 0, of_rows > 1 ? rows->count : 0};
+    RowAxis next = {length_from_end(&call->broadcast, axis), of_x > 1 ? x_stride : 0, of_rows > 1 ? rows->count : 0};
     if (of_rows == 1 && rows->axis_count == 0) {
       rows->run_length *= of_x;
     } else if (next.length > 1) {
@@ -73,26 +73,26 @@ PORTABLE int64_t take_digit(int64_t* number, int64_t base) {
 }
 
 /* One of the `runs_per_row` runs that meet a searched row. */
-PORTABLE Meeting meeting_of_row(const Rows* rows, int64_t row, int64_t run) {
-  Meeting meeting = {row, 0, 0};
+PORTABLE BroadcastRun run_of_row(const Rows* rows, int64_t row, int64_t run) {
+  BroadcastRun located = {row, 0, 0};
   int64_t out_stride = rows->run_length;
   for (const RowAxis* axis = rows->axes; axis < rows->axes + rows->axis_count; out_stride *= axis++->length) {
     int64_t index = axis->row_stride ? take_digit(&row, axis->length) : take_digit(&run, axis->length);
-    meeting.x_start += index * axis->x_stride;
-    meeting.out_start += index * out_stride;
+    located.x_start += index * axis->x_stride;
+    located.out_start += index * out_stride;
   }
-  return meeting;
+  return located;
 }
 
 /* The run that stands at this place among those of the output. */
-PORTABLE Meeting meeting_of_run(const Rows* rows, int64_t run) {
-  Meeting meeting = {0, 0, run * rows->run_length};
+PORTABLE BroadcastRun run_of_output(const Rows* rows, int64_t run) {
+  BroadcastRun located = {0, 0, run * rows->run_length};
   for (const RowAxis* axis = rows->axes; axis < rows->axes + rows->axis_count; axis++) {
     int64_t index = take_digit(&run, axis->length);
-    meeting.row += index * axis->row_stride;
-    meeting.x_start += index * axis->x_stride;
+    located.row += index * axis->row_stride;
+    located.x_start += index * axis->x_stride;
   }
-  return meeting;
+  return located;
 }
 
 #endif

@@ -11,13 +11,13 @@ cdef extern from "contract/rows.h" nogil:
         int64_t run_length
         int64_t runs_per_row
 
-    ctypedef struct Meeting:
+    ctypedef struct BroadcastRun:
         int64_t x_start
         int64_t out_start
 
     const Tensor* searched_input(const Call* call)
     const Tensor* probing_input(const Call* call)
     int64_t length_from_end(const Tensor* tensor, int64_t axis)
-    bint lookup_output(Call* call, void** data)
+    bint broadcast_output(Call* call, void** data)
     void describe_rows(const Call* call, Rows* rows)
-    Meeting meeting_of_row(const Rows* rows, int64_t row, int64_t run)
+    BroadcastRun run_of_row(const Rows* rows, int64_t row, int64_t run)

@@ -6,7 +6,7 @@ from libc.stdint cimport UINT32_MAX, int64_t
 from contract.call cimport Call
 from core.base.parallel cimport LOOKUP_GRAIN, workers_for
 from core.base.views cimport BLOCK, bits_t
-from core.streams.stream cimport Stream, is_float
+from core.passes.key_sequence cimport KeySequence, is_float
 from core.tables.bitmap cimport KeyRange, find_dense_range
 
 cdef enum Method:
@@ -40,7 +40,7 @@ cdef enum:
     INSERT_COST = 4
     # A scatter into more bytes than this misses the last-level cache, and is faster done in parts.
     DIRECT_SCATTER_BYTES = 1 << 24
-    SCATTER_PART = 1 << 15  # Elements of the target: at most a quarter of the second-level cache.
+    SCATTER_PARTITION = 1 << 15  # Elements of the target: at most a quarter of the second-level cache.
 
 
 cdef inline int64_t bitmap_limit(int64_t keys, size_t width) noexcept nogil:
@@ -49,7 +49,7 @@ cdef inline int64_t bitmap_limit(int64_t keys, size_t width) noexcept nogil:
 
 
 cdef inline Method method_for_set(
-    Call* call, const Stream* members, int64_t lookups, KeyRange* dense, bits_t* _width
+    Call* call, const KeySequence* members, int64_t lookups, KeyRange* dense, bits_t* _width
 ) noexcept nogil:
     # Each lookup pays for clearing a few bytes of bitmap.
     cdef int64_t limit = max(bitmap_limit(members.size, sizeof(bits_t)), min(lookups * 32, CACHED_BITS))
@@ -77,29 +77,33 @@ cdef inline bint should_copy_table(const Call* call, int64_t keys, int64_t looku
     return call.max_workers > 1 and keys <= CACHED_SET and 2 * call.max_workers * keys <= lookups
 
 
-cdef inline int64_t table_part_length(const Call* call, int64_t keys) noexcept nogil:
+cdef inline int64_t table_partition_length(const Call* call, int64_t keys) noexcept nogil:
     return max(SHORTEST_TABLE_PART, min(TABLE_PART, keys // (2 * call.max_workers)))
 
 
-cdef inline bint should_thin_set(int64_t members, int64_t lookups) noexcept nogil:
+cdef inline bint should_prefilter(int64_t members, int64_t lookups) noexcept nogil:
     """Whether to first drop the members that no lookup asks for, so as to build a small table."""
     return members > INSERT_COST * lookups + (BLOCK if lookups > COMPARE_LIMIT else 4 * COMPARE_LIMIT)
 
 
-cdef inline bint should_mark_repeats(Call* call, const Stream* keys, KeyRange* dense, bits_t* _width) noexcept nogil:
+cdef inline bint should_mark_repeats(
+    Call* call, const KeySequence* keys, KeyRange* dense, bits_t* _width
+) noexcept nogil:
     """For finding a repeat: whether to use a bitmap, or to hash the keys."""
     return find_dense_range[bits_t](call, keys, bitmap_limit(keys.size, sizeof(bits_t)), dense, NULL)
 
 
 cdef inline bint should_rank_by_bitmap(
-    Call* call, const Stream* keys, bint with_ranks, KeyRange* dense, bits_t* _width
+    Call* call, const KeySequence* keys, bint with_ranks, KeyRange* dense, bits_t* _width
 ) noexcept nogil:
     """For the distinct integers in sorted order. Counting a bitmap's bits for ranks triples its memory."""
     cdef int64_t limit = bitmap_limit(keys.size // 2 if with_ranks else keys.size, sizeof(bits_t))
     return find_dense_range[bits_t](call, keys, limit, dense, NULL)
 
 
-cdef inline bint should_number_directly(Call* call, const Stream* keys, KeyRange* dense, bits_t* _width) noexcept nogil:
+cdef inline bint should_number_directly(
+    Call* call, const KeySequence* keys, KeyRange* dense, bits_t* _width
+) noexcept nogil:
     """For numbering distinct keys: whether to use an array with a place for each value, or to hash them."""
     # An array that is larger than the cache is filled no faster than parts are, and by one thread.
     cdef int64_t limit = min(2 * keys.size, max(keys.size // 8, 1 << 20), 1 << 30)
@@ -107,7 +111,7 @@ cdef inline bint should_number_directly(Call* call, const Stream* keys, KeyRange
 
 
 cdef inline bint should_index_directly(
-    Call* call, const Stream* keys, int64_t lookups, KeyRange* dense, bits_t* _width
+    Call* call, const KeySequence* keys, int64_t lookups, KeyRange* dense, bits_t* _width
 ) noexcept nogil:
     """For the places of keys: whether to use an array with a place for each value, or to hash them."""
     # It takes no more memory than a table, unless it stays in the cache and the lookups repay clearing it.

@@ -19,13 +19,13 @@ ctypedef Reading (*AttributeReader)(const void* source, const Attribute* attribu
 
 
 cdef inline Reading read_choice(
-    const Attribute* attribute, const char* text, size_t length, int64_t* place
+    const Attribute* attribute, const char* text, size_t length, int64_t* choice
 ) noexcept nogil:
-    place[0] = 0
-    while attribute.choices[place[0]]:
-        if strlen(attribute.choices[place[0]]) == length and memcmp(attribute.choices[place[0]], text, length) == 0:
+    choice[0] = 0
+    while attribute.choices[choice[0]]:
+        if strlen(attribute.choices[choice[0]]) == length and memcmp(attribute.choices[choice[0]], text, length) == 0:
             return WAS_READ
-        place[0] += 1
+        choice[0] += 1
     return IS_MALFORMED
 
 

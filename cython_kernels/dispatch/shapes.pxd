@@ -59,7 +59,7 @@ cdef inline bint check_not_scalar(Call* call, int64_t index) noexcept nogil:
 
 
 cdef inline bint check_rows(Call* call) noexcept nogil:
-    """Broadcast the axes before the last, into `call.lookups`."""
+    """Broadcast the axes before the last, into `call.broadcast`."""
     cdef const Tensor* x = probing_input(call)
     cdef const Tensor* searched = searched_input(call)
     cdef const char* name = input_port(call.op, call.op.prepared_input).name
@@ -69,7 +69,7 @@ cdef inline bint check_rows(Call* call) noexcept nogil:
         return False
     if x.rank == 0 and searched.rank > 1:
         return fail(call, BAD_INPUT, "x can be a scalar only if %s is a vector", name)
-    call.lookups = Tensor(NULL, 0, 0, rank, <int64_t*>reserve(call, rank, 8), 0)
+    call.broadcast = Tensor(NULL, 0, 0, rank, <int64_t*>reserve(call, rank, 8), 0)
     for axis in range(0 if failed(call) else rank):
         one, other = length_from_end(x, axis), length_from_end(searched, axis) if axis else 1
         if one != other and one not in (1, -1) and other not in (1, -1):
@@ -77,10 +77,10 @@ cdef inline bint check_rows(Call* call) noexcept nogil:
                 call, BAD_INPUT, "the rows of x and %s don't broadcast: one axis has lengths %lld and %lld", name,
                 <long long>one, <long long>other,
             )
-        call.lookups.shape[rank - 1 - axis] = other if one == 1 else one
+        call.broadcast.shape[rank - 1 - axis] = other if one == 1 else one
         # It wraps only for an output that can't be made.
-        size *= <uint64_t>call.lookups.shape[rank - 1 - axis]
-    call.lookups.size = <int64_t>size
+        size *= <uint64_t>call.broadcast.shape[rank - 1 - axis]
+    call.broadcast.size = <int64_t>size
     return not failed(call)
 
 

@@ -9,9 +9,9 @@ from contract.messages cimport failed
 from contract.strings cimport string_at
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
-from core.base.vector cimport LOOKAHEAD, prefetch_further_on
+from core.base.vector cimport LOOKAHEAD, prefetch_sequential
 from core.base.views cimport ceil_div, view
-from core.streams.strings cimport prefetch_string
+from core.passes.strings cimport prefetch_string
 
 cdef struct FingerprintJob:
     const Tensor* strings
@@ -28,7 +28,7 @@ cdef inline void fingerprint_slices(
     cdef size_t length = job.slice_bytes
     cdef int64_t i
     for i in range(start, stop):
-        prefetch_further_on(bytes + (i + 1) * length)
+        prefetch_sequential(bytes + (i + 1) * length)
         out[i] = fingerprint64(bytes + i * length, length)
 
 

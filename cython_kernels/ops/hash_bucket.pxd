@@ -10,13 +10,13 @@ from contract.call cimport STRING, Call, String, Tensor, output_like_input
 from contract.keys cimport is_signed_integer_type
 from contract.strings cimport string_at
 from core.base.parallel cimport LOOKUP_GRAIN, Task, for_elements, task_of
-from core.base.vector cimport LOOKAHEAD, prefetch_further_on
+from core.base.vector cimport LOOKAHEAD, prefetch_sequential
 from core.base.views cimport bits_t, view
-from core.streams.strings cimport prefetch_string
+from core.passes.strings cimport prefetch_string
 from generated.names cimport Attributes
 
 cdef enum:
-    STRETCH = 128  # Integers that go through each step together.
+    BATCH = 128  # Integers that go through each step together.
 
 cdef struct BucketJob:
     const Tensor* x
@@ -25,8 +25,8 @@ cdef struct BucketJob:
     uint64_t* out
 
 cdef struct Integers:
-    uint64_t magnitudes[STRETCH]
-    uint64_t signs[STRETCH]
+    uint64_t magnitudes[BATCH]
+    uint64_t signs[BATCH]
     uint64_t largest
 
 
@@ -45,8 +45,8 @@ cdef inline void split_off_signs(const bits_t[::1] keys, bint is_signed, Integer
 
 cdef inline void fingerprint_decimals(const Integers* integers, int words, uint64_t[::1] hashes) noexcept nogil:
     """`words` is a constant, so that the loops are compiled for it. The divisions can't be vectorised."""
-    cdef uint64_t tops[STRETCH]
-    cdef uint64_t middles[STRETCH]
+    cdef uint64_t tops[BATCH]
+    cdef uint64_t middles[BATCH]
     cdef uint64_t last, group = DECIMAL_GROUP
     cdef int64_t i
     for i in range(hashes.shape[0]):
@@ -59,8 +59,8 @@ cdef inline void fingerprint_decimals(const Integers* integers, int words, uint6
 
 cdef inline void sip_hash_decimals(const Integers* integers, const uint64_t* key, uint64_t[::1] hashes) noexcept nogil:
     """Texts are written in one loop and hashed in the next, since reading across a recent write stalls."""
-    cdef char texts[STRETCH][DECIMAL_ROOM]
-    cdef size_t lengths[STRETCH]
+    cdef char texts[BATCH][DECIMAL_ROOM]
+    cdef size_t lengths[BATCH]
     cdef int64_t i
     for i in range(hashes.shape[0]):
         lengths[i] = write_decimal(integers.magnitudes[i], integers.signs[i], texts[i])
@@ -86,17 +86,17 @@ cdef inline void bucket_integers(
     cdef bint is_signed = is_signed_integer_type(job.x.type)
     cdef Divisor buckets = job.buckets
     cdef Integers integers
-    cdef uint64_t hashes[STRETCH]
+    cdef uint64_t hashes[BATCH]
     cdef uint64_t[::1] out
     cdef int64_t i
     while start < stop:
-        out = view(job.out + start, min(STRETCH, stop - start))
+        out = view(job.out + start, min(BATCH, stop - start))
         split_off_signs[bits_t](view(<bits_t*>job.x.data + start, out.shape[0]), is_signed, &integers)
         hash_integers(&integers, job.attributes, view(&hashes[0], out.shape[0]))
         for i in range(out.shape[0]):
-            prefetch_further_on(<bits_t*>job.x.data + start + i)
+            prefetch_sequential(<bits_t*>job.x.data + start + i)
             out[i] = remainder_of(hashes[i], buckets)
-        start += STRETCH
+        start += BATCH
 
 
 cdef inline void bucket_strings(BucketJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:

@@ -60,9 +60,7 @@ cdef inline uint64_t hash_remainder(const bits_t[::1] elements, int type, bint i
     return runs[0] if is_whole_input and count == 1 else fold_all(view(&runs[0], count))
 
 
-cdef inline void hash_range(
-    const HashJob* job, int64_t start, int64_t stop, int type, bits_t* _width
-) noexcept nogil:
+cdef inline void hash_range(const HashJob* job, int64_t start, int64_t stop, int type, bits_t* _width) noexcept nogil:
     cdef bits_t* elements = <bits_t*>job.elements
     while stop - start >= SQUARE:
         job.hashes[start // SQUARE] = hash_square[bits_t](view(elements + start, SQUARE), type)

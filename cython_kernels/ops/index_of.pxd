@@ -1,8 +1,8 @@
 # IndexOf: where each element of a row of x first stands in that row of keys.
 
 from contract.call cimport Call, Tensor
+from core.lookups.broadcast_rows cimport RowMethod, answer_rows, prepare_constant_rows
 from core.lookups.key_index cimport find_in_row, index_row
-from core.lookups.pairing cimport RowMethod, answer_rows, prepare_constant_rows
 
 
 cdef inline const void* prepare_index_of(Call* call, const Tensor* keys) noexcept nogil:

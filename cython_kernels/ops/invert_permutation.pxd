@@ -15,10 +15,10 @@ from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_o
 from core.base.scratch cimport prefer_huge_pages, reserve
 from core.base.vector cimport LOOKAHEAD, atomic_add, bit_length, flag_is_set, prefetch_for_write, read_once, set_flag
 from core.base.views cimport bits_t, ceil_div, view, wide_t
-from core.methods cimport SCATTER_PART, should_split_scatter
-from core.streams.partition cimport (
-    LONGEST_CHUNK, MAX_PARTS, Partitions, Run, fill_partitions, for_parts, key_buffer, next_run, part_buffer,
-    reserve_partitions, scatter_chunk,
+from core.methods cimport SCATTER_PARTITION, should_split_scatter
+from core.passes.partition cimport (
+    MAX_CHUNK_LENGTH, MAX_PARTITIONS, Fragment, Partitions, destination_buffer, fill_partitions, for_partitions,
+    key_buffer, next_fragment, reserve_partitions, scatter_chunk,
 )
 
 # One write of a split scatter: its place within its part, and below that its position within its chunk.
@@ -33,9 +33,9 @@ cdef struct InvertJob:
     int64_t zeros
     bint invalid
 
-cdef struct SplitJob:
+cdef struct PartitionJob:
     InvertJob whole
-    Partitions split
+    Partitions partitions
     int shift  # From an index to its part.
     int packed_width
 
@@ -131,26 +131,26 @@ cdef inline void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int w
 
 
 cdef inline void scatter_packed(
-    SplitJob* job, wide_t[::1] x, int64_t start, int worker, packed_t* _width
+    PartitionJob* job, wide_t[::1] x, int64_t start, int worker, packed_t* _width
 ) noexcept nogil:
-    cdef packed_t[::1] packed = view(key_buffer[packed_t](&job.split, worker, NULL), x.shape[0])
-    cdef uint16_t[::1] parts = part_buffer(&job.split, worker)
-    cdef wide_t beyond = 0, last = <wide_t>(job.split.size - 1)
-    cdef packed_t index, last_index = <packed_t>last, within_part = (<packed_t>1 << job.shift) - 1
+    cdef packed_t[::1] packed = view(key_buffer[packed_t](&job.partitions, worker, NULL), x.shape[0])
+    cdef uint16_t[::1] destinations = destination_buffer(&job.partitions, worker)
+    cdef wide_t beyond = 0, last = <wide_t>(job.partitions.size - 1)
+    cdef packed_t index, last_index = <packed_t>last, within_partition = (<packed_t>1 << job.shift) - 1
     cdef int shift = job.shift
     cdef int64_t i
     for i in range(x.shape[0]):
         beyond |= x[i] > last
         index = min(<packed_t>x[i], last_index)
-        parts[i] = <uint16_t>(index >> shift)
-        packed[i] = (index & within_part) * LONGEST_CHUNK + <packed_t>i
+        destinations[i] = <uint16_t>(index >> shift)
+        packed[i] = (index & within_partition) * MAX_CHUNK_LENGTH + <packed_t>i
     if beyond:
         set_flag(&job.whole.invalid)
-    scatter_chunk[packed_t](&job.split, start, packed, worker)
+    scatter_chunk[packed_t](&job.partitions, start, packed, worker)
 
 
 cdef inline void scatter_by_index(
-    SplitJob* job, int64_t start, int64_t stop, int worker, wide_t* _width
+    PartitionJob* job, int64_t start, int64_t stop, int worker, wide_t* _width
 ) noexcept nogil:
     if job.packed_width == 4:
         scatter_packed(job, view(<wide_t*>job.whole.x + start, stop - start), start, worker, <uint32_t*>NULL)
@@ -158,41 +158,45 @@ cdef inline void scatter_by_index(
         scatter_packed(job, view(<wide_t*>job.whole.x + start, stop - start), start, worker, <uint64_t*>NULL)
 
 
-cdef inline void write_packed(const SplitJob* job, int64_t part, wide_t[::1] y, packed_t* writes) noexcept nogil:
-    cdef packed_t[::1] packed = view(writes, job.split.size)
+cdef inline void write_packed(
+    const PartitionJob* job, int64_t partition, wide_t[::1] y, packed_t* writes
+) noexcept nogil:
+    cdef packed_t[::1] packed = view(writes, job.partitions.size)
     cdef int64_t chunk, chunk_start, i
-    cdef Run run
-    for chunk in range(job.split.chunks):
-        chunk_start = chunk * job.split.chunk_length
-        run = next_run(&job.split, part, chunk, sizeof(packed_t))
-        for i in range(run.start, run.start + run.count):
-            y[packed[i] // LONGEST_CHUNK] = <wide_t>(chunk_start + packed[i] % LONGEST_CHUNK)
+    cdef Fragment fragment
+    for chunk in range(job.partitions.chunks):
+        chunk_start = chunk * job.partitions.chunk_length
+        fragment = next_fragment(&job.partitions, partition, chunk, sizeof(packed_t))
+        for i in range(fragment.start, fragment.start + fragment.count):
+            y[packed[i] // MAX_CHUNK_LENGTH] = <wide_t>(chunk_start + packed[i] % MAX_CHUNK_LENGTH)
 
 
-cdef inline void invert_part(SplitJob* job, int64_t part, int64_t _stop, int worker, wide_t* _width) noexcept nogil:
-    cdef int64_t start = part << job.shift, stop = min((part + 1) << job.shift, job.split.size)
+cdef inline void invert_partition(
+    PartitionJob* job, int64_t partition, int64_t _stop, int worker, wide_t* _width
+) noexcept nogil:
+    cdef int64_t start = partition << job.shift, stop = min((partition + 1) << job.shift, job.partitions.size)
     cdef wide_t[::1] y = view(<wide_t*>job.whole.y + start, stop - start)
     zero_range[wide_t](&job.whole, start, stop, worker, NULL)
     if job.packed_width == 4:
-        write_packed(job, part, y, <uint32_t*>job.split.keys)
+        write_packed(job, partition, y, <uint32_t*>job.partitions.keys)
     else:
-        write_packed(job, part, y, <uint64_t*>job.split.keys)
+        write_packed(job, partition, y, <uint64_t*>job.partitions.keys)
     count_zeros[wide_t](&job.whole, start, stop, worker, NULL)
 
 
-cdef inline bint invert_in_parts(Call* call, InvertJob whole, wide_t* _width) noexcept nogil:
+cdef inline bint invert_by_partition(Call* call, InvertJob whole, wide_t* _width) noexcept nogil:
     """For one long lane: sort the writes by where they go, so that each stretch is filled in the cache."""
     cdef int64_t size = whole.lanes.length
-    cdef SplitJob job
+    cdef PartitionJob job
     job.whole = whole
-    job.shift = bit_length(max(SCATTER_PART, ceil_div(size, MAX_PARTS)) - 1)
-    job.packed_width = 4 if <int64_t>LONGEST_CHUNK << job.shift <= <int64_t>1 << 32 else 8
-    if not reserve_partitions(call, &job.split, size, <int64_t>1 << job.shift, job.packed_width, False):
+    job.shift = bit_length(max(SCATTER_PARTITION, ceil_div(size, MAX_PARTITIONS)) - 1)
+    job.packed_width = 4 if <int64_t>MAX_CHUNK_LENGTH << job.shift <= <int64_t>1 << 32 else 8
+    if not reserve_partitions(call, &job.partitions, size, <int64_t>1 << job.shift, job.packed_width, False):
         return False
-    fill_partitions(call, &job.split, task_of(scatter_by_index[wide_t], &job))
+    fill_partitions(call, &job.partitions, task_of(scatter_by_index[wide_t], &job))
     if job.whole.invalid:
         return False
-    for_parts(call, &job.split, task_of(invert_part[wide_t], &job))
+    for_partitions(call, &job.partitions, task_of(invert_partition[wide_t], &job))
     check_first_rows[wide_t](&job.whole, 0, 1, 0, NULL)
     return not job.whole.invalid and job.whole.zeros == 1
 
@@ -204,7 +208,7 @@ cdef inline bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil
     cdef int64_t size = call.inputs.size, slab_size = lanes.length * lanes.inner
     if bits_t in wide_t:
         if lanes.length == size and should_split_scatter(size, sizeof(bits_t)):
-            return invert_in_parts[bits_t](call, job, NULL)
+            return invert_by_partition[bits_t](call, job, NULL)
     if slab_size <= STREAM_GRAIN:
         for_elements(call, task_of(invert_slabs[bits_t], &job), lanes.outer, ceil_div(LOOKUP_GRAIN, slab_size))
     else:
@@ -273,7 +277,7 @@ cdef inline bint report_first_fault(Call* call) noexcept nogil:
     """Go through an invalid input again, in order, to name what is wrong with it."""
     cdef int64_t length = call.lanes.length, columns = call.lanes.inner, size = call.inputs.size
     cdef uint8_t[::1] taken = view(<uint8_t*>reserve(call, size, 1), size)
-    cdef int64_t position, index, place
+    cdef int64_t position, index, target
     cdef uint64_t key = 0
     if failed(call):
         return False
@@ -281,10 +285,10 @@ cdef inline bint report_first_fault(Call* call) noexcept nogil:
     for position in range(size):
         key = load_key(call.inputs.data, position, type_width(call.type))
         index = key_to_index(key, call.type, length)
-        place = position + (index - position // columns % length) * columns
-        if index == length or taken[place]:
+        target = position + (index - position // columns % length) * columns
+        if index == length or taken[target]:
             return fail_permutation(call, position, key)
-        taken[place] = True
+        taken[target] = True
     return fail_changed_input(call)
 
 

@@ -3,11 +3,11 @@
 from libc.stdint cimport uint8_t
 
 from contract.call cimport Call, Tensor, output_like_input
-from core.sets.key_set cimport KeySet, LookupJob, build_lasting_set, look_up, set_of_second_input
+from core.sets.key_set cimport KeySet, LookupJob, build_constant_set, look_up, set_of_second_input
 
 
 cdef inline const void* prepare_is_in(Call* call, const Tensor* members) noexcept nogil:
-    return build_lasting_set(call, members)
+    return build_constant_set(call, members)
 
 
 cdef inline bint run_is_in(Call* call) noexcept nogil:

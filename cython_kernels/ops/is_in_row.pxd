@@ -3,7 +3,7 @@
 from libc.stdint cimport uint8_t
 
 from contract.call cimport Call, Tensor
-from core.lookups.pairing cimport Row, RowMethod, answer_rows, prepare_constant_rows
+from core.lookups.broadcast_rows cimport Row, RowMethod, answer_rows, prepare_constant_rows
 from core.sets.key_set cimport KeySet, LookupJob, build_set, build_set_for, look_up_range
 from generated.names cimport Attributes
 

@@ -6,9 +6,9 @@ from contract.call cimport STRING, Call, Tensor, optional_output, vector_output
 from contract.keys cimport type_width
 from core.base.rows cimport for_rows, row_task_of
 from core.base.views cimport ceil_div
-from core.sets.key_set cimport build_lasting_set, select_by_set, set_of_second_input
-from core.streams.selection cimport SELECTION_STEP, Selection, write_positions, write_selected
-from core.streams.strings cimport prefetch_strings_after
+from core.passes.selection cimport SELECTION_STEP, Selection, write_positions, write_selected
+from core.passes.strings cimport prefetch_strings_after
+from core.sets.key_set cimport build_constant_set, select_by_set, set_of_second_input
 from generated.names cimport LIST_DIFF_IDX
 
 cdef struct CopyJob:
@@ -28,7 +28,7 @@ cdef inline bint copy_selected_strings(Call* call, CopyJob* job, int64_t step, v
 
 
 cdef inline const void* prepare_list_diff(Call* call, const Tensor* members) noexcept nogil:
-    return build_lasting_set(call, members)
+    return build_constant_set(call, members)
 
 
 cdef inline bint run_list_diff(Call* call) noexcept nogil:

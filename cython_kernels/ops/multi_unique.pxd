@@ -9,16 +9,16 @@ from core.base.parallel cimport task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport flag_is_set, set_flag
 from core.base.views cimport BLOCK, bits_t, view, wide_t
-from core.methods cimport ONE_TABLE_LIMIT, should_mark_repeats, table_part_length
-from core.sets.string_index cimport StringIndex, index_strings
-from core.streams.partition cimport (
-    Partitions, Run, fail_uneven_parts, fill_partitions, for_parts, key_buffer, most_distinct_in_a_part, next_run,
-    part_length, reserve_partitions, scatter_by_hash,
+from core.methods cimport ONE_TABLE_LIMIT, should_mark_repeats, table_partition_length
+from core.passes.key_sequence cimport KeySequence, read_keys
+from core.passes.partition cimport (
+    Fragment, Partitions, fail_uneven_partitions, fill_partitions, for_partitions, key_buffer,
+    max_distinct_per_partition, next_fragment, partition_length, reserve_partitions, scatter_by_hash,
 )
-from core.streams.stream cimport Stream, read_keys
-from core.streams.strings cimport join_strings
+from core.passes.strings cimport join_strings
+from core.sets.string_index cimport StringIndex, index_strings
 from core.tables.bitmap cimport KeyRange, build_bitmap
-from core.tables.table cimport Table, buckets_for, insert_keys, reserve_table, vacate_buckets
+from core.tables.table cimport Table, buckets_for, clear_buckets, insert_keys, reserve_table
 
 cdef enum:
     # Partitioning reads every key before it compares any, so this share of them is tried first. That
@@ -26,9 +26,9 @@ cdef enum:
     PREFIX_SHARE = 32
 
 cdef struct RepeatJob:
-    const Stream* keys
+    const KeySequence* keys
     uint64_t seed  # Not that of the tables, or a part would fill only a sliver of its table.
-    Partitions split
+    Partitions partitions
     Table* tables  # One for each worker.
     int64_t capacity
     bint repeated
@@ -39,21 +39,21 @@ cdef struct Search:
     bint has_begun
 
 
-cdef inline bint meets_a_repeat(Search* search, const wide_t[::1] keys) noexcept nogil:
+cdef inline bint insert_finds_repeat(Search* search, const wide_t[::1] keys) noexcept nogil:
     """Add up to BLOCK keys, or as many as there is room for. The very first marks the empty slots."""
     cdef int64_t count = min(keys.shape[0], search.room), skipped = not search.has_begun
     if count == 0:
         return False
     if not search.has_begun:
         search.has_begun = True
-        search.table.vacant = keys[0]
+        search.table.empty_key = keys[0]
         search.table.buckets = buckets_for(search.room, sizeof(wide_t))
-        vacate_buckets[wide_t](&search.table, 0, search.table.buckets, NULL)
+        clear_buckets[wide_t](&search.table, 0, search.table.buckets, NULL)
     search.room -= count
     return insert_keys[wide_t](&search.table, view(<wide_t*>&keys[0] + skipped, count - skipped))
 
 
-cdef inline bint repeats_in_one_table(Call* call, const Stream* keys, wide_t* _width) noexcept nogil:
+cdef inline bint repeats_in_one_table(Call* call, const KeySequence* keys, wide_t* _width) noexcept nogil:
     cdef wide_t buffer[BLOCK]
     cdef Search search
     cdef int64_t start = 0
@@ -61,50 +61,60 @@ cdef inline bint repeats_in_one_table(Call* call, const Stream* keys, wide_t* _w
     if not reserve_table(call, &search.table, buckets_for(keys.size, sizeof(wide_t)), 1):
         return False
     while start < keys.size:
-        if meets_a_repeat[wide_t](&search, read_keys(keys, start, min(start + BLOCK, keys.size), &buffer[0])):
+        if insert_finds_repeat[wide_t](&search, read_keys(keys, start, min(start + BLOCK, keys.size), &buffer[0])):
             return True
         start += BLOCK
     return False
 
 
-cdef inline void scatter_stream(RepeatJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
-    cdef wide_t[::1] keys = read_keys(job.keys, start, stop, key_buffer[wide_t](&job.split, worker, NULL))
-    scatter_by_hash[wide_t](&job.split, start, keys, job.keys.rule, job.seed, worker)
+cdef inline void scatter_sequence(
+    RepeatJob* job, int64_t start, int64_t stop, int worker, wide_t* _width
+) noexcept nogil:
+    cdef wide_t[::1] keys = read_keys(job.keys, start, stop, key_buffer[wide_t](&job.partitions, worker, NULL))
+    scatter_by_hash[wide_t](&job.partitions, start, keys, job.keys.rule, job.seed, worker)
 
 
-cdef inline void search_part(RepeatJob* job, int64_t part, int64_t _stop, int worker, wide_t* _width) noexcept nogil:
+cdef inline void search_partition(
+    RepeatJob* job, int64_t partition, int64_t _stop, int worker, wide_t* _width
+) noexcept nogil:
     """Of a part that is too long, the start is searched. Only repeats can have made it so."""
-    cdef Search search = Search(job.tables[worker], min(job.capacity, part_length(&job.split, part)), False)
+    cdef Search search = Search(
+        job.tables[worker], min(job.capacity, partition_length(&job.partitions, partition)), False
+    )
     cdef int64_t chunk
-    cdef Run run
-    for chunk in range(job.split.chunks):
-        run = next_run(&job.split, part, chunk, sizeof(wide_t))
-        while run.count > 0 and not flag_is_set(&job.repeated):
-            if meets_a_repeat[wide_t](&search, view(<wide_t*>job.split.keys + run.start, min(run.count, BLOCK))):
+    cdef Fragment fragment
+    for chunk in range(job.partitions.chunks):
+        fragment = next_fragment(&job.partitions, partition, chunk, sizeof(wide_t))
+        while fragment.count > 0 and not flag_is_set(&job.repeated):
+            if insert_finds_repeat[wide_t](
+                &search, view(<wide_t*>job.partitions.keys + fragment.start, min(fragment.count, BLOCK))
+            ):
                 set_flag(&job.repeated)
-            run = Run(run.start + BLOCK, run.count - BLOCK)
+            fragment = Fragment(fragment.start + BLOCK, fragment.count - BLOCK)
 
 
-cdef inline bint repeats_in_parts(Call* call, const Stream* keys, wide_t* _width) noexcept nogil:
+cdef inline bint repeats_in_partitions(Call* call, const KeySequence* keys, wide_t* _width) noexcept nogil:
     cdef RepeatJob job
     cdef int worker
     job.keys, job.seed, job.repeated = keys, next_seed(call.seed), False
-    if not reserve_partitions(call, &job.split, keys.size, table_part_length(call, keys.size), sizeof(wide_t), False):
+    if not reserve_partitions(
+        call, &job.partitions, keys.size, table_partition_length(call, keys.size), sizeof(wide_t), False
+    ):
         return False
-    fill_partitions(call, &job.split, task_of(scatter_stream[wide_t], &job))
-    job.capacity = most_distinct_in_a_part(&job.split)
-    job.tables = <Table*>reserve(call, job.split.workers, sizeof(Table))
-    for worker in range(job.split.workers):
+    fill_partitions(call, &job.partitions, task_of(scatter_sequence[wide_t], &job))
+    job.capacity = max_distinct_per_partition(&job.partitions)
+    job.tables = <Table*>reserve(call, job.partitions.workers, sizeof(Table))
+    for worker in range(job.partitions.workers):
         if failed(call) or not reserve_table(call, &job.tables[worker], buckets_for(job.capacity, sizeof(wide_t)), 1):
             return False
-    for_parts(call, &job.split, task_of(search_part[wide_t], &job))
-    return job.repeated or (job.split.largest_part > job.capacity and fail_uneven_parts(call))
+    for_partitions(call, &job.partitions, task_of(search_partition[wide_t], &job))
+    return job.repeated or (job.partitions.largest_length > job.capacity and fail_uneven_partitions(call))
 
 
-cdef inline bint has_repeat(Call* call, Stream keys, bits_t* _width) noexcept nogil:
+cdef inline bint has_repeat(Call* call, KeySequence keys, bits_t* _width) noexcept nogil:
     """The answer holds only if the call has not failed."""
     cdef Scratch before = call.scratch
-    cdef Stream prefix = keys
+    cdef KeySequence prefix = keys
     cdef KeyRange dense
     cdef bint repeated = False
     prefix.size = keys.size // PREFIX_SHARE
@@ -116,15 +126,15 @@ cdef inline bint has_repeat(Call* call, Stream keys, bits_t* _width) noexcept no
         if keys.size <= ONE_TABLE_LIMIT:
             repeated = repeats_in_one_table[bits_t](call, &keys, NULL)
         else:
-            repeated = repeats_in_parts[bits_t](call, &keys, NULL)
+            repeated = repeats_in_partitions[bits_t](call, &keys, NULL)
     rewind_scratch(call, before)
     return repeated
 
 
-cdef inline bint has_repeated_string(Call* call, Stream keys) noexcept nogil:
+cdef inline bint has_repeated_string(Call* call, KeySequence keys) noexcept nogil:
     """The answer holds only if the call has not failed."""
     cdef Scratch before = call.scratch
-    cdef Stream prefix = keys
+    cdef KeySequence prefix = keys
     cdef StringIndex index
     cdef Tensor joined
     cdef bint repeated
@@ -138,7 +148,7 @@ cdef inline bint has_repeated_string(Call* call, Stream keys) noexcept nogil:
 
 cdef inline bint run_multi_unique(Call* call) noexcept nogil:
     cdef int64_t* ends = <int64_t*>reserve(call, call.input_count, 8)
-    cdef Stream keys = Stream(call.inputs, ends, call.input_count, 0, key_rule(call.type))
+    cdef KeySequence keys = KeySequence(call.inputs, ends, call.input_count, 0, key_rule(call.type))
     cdef bint repeated = False
     cdef int64_t i
     cdef void* out

@@ -1,7 +1,7 @@
 # SearchSorted: where each element of a row of x belongs in that row of sorted.
 
 from contract.call cimport Call, Tensor
-from core.lookups.pairing cimport RowMethod, answer_rows, prepare_constant_rows
+from core.lookups.broadcast_rows cimport RowMethod, answer_rows, prepare_constant_rows
 from core.lookups.sorted_row cimport check_sorted_row, search_row
 
 
@@ -11,6 +11,6 @@ cdef inline const void* prepare_search_sorted(Call* call, const Tensor* rows) no
 
 cdef inline bint run_search_sorted(Call* call) noexcept nogil:
     # The order is checked even if nothing is searched for.
-    if call.lookups.size == 0 and call.prepared == NULL and prepare_search_sorted(call, call.inputs) == NULL:
+    if call.broadcast.size == 0 and call.prepared == NULL and prepare_search_sorted(call, call.inputs) == NULL:
         return False
     return answer_rows(call, RowMethod(check_sorted_row, search_row, 8))

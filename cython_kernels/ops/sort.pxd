@@ -8,12 +8,12 @@ from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
 from core.base.views cimport bits_t, ceil_div, element_t, view
+from core.passes.records cimport Records
 from core.sorting.ordinals cimport Order, order_of
-from core.sorting.radix cimport Sortable, from_place, reserve_sortable
-from core.sorting.ranking cimport should_rank, sort_by_ranking
+from core.sorting.radix_sort cimport SortItems, items_from, reserve_sort_items
+from core.sorting.rank_sort cimport rank_sort, should_rank
 from core.sorting.record_sort cimport sort_records
 from core.sorting.sort cimport sort_keys
-from core.streams.records cimport Records
 from generated.names cimport SORT_INDICES
 
 cdef enum:
@@ -24,7 +24,7 @@ cdef struct LaneJob:
     const Tensor* x
     Lanes lanes
     Order order
-    Sortable out
+    SortItems out
 
 
 cdef inline int64_t lane_start(Lanes lanes, int64_t lane) noexcept nogil:
@@ -39,15 +39,15 @@ cdef inline void sort_short_lanes(
     cdef int64_t lane, first
     for lane in range(start, stop):
         first = lane_start(job.lanes, lane)
-        sort_by_ranking(
+        rank_sort(
             <bits_t*>job.x.data + first, job.lanes.length, job.lanes.inner, job.order,
-            from_place(job.out, first, sizeof(bits_t)),
+            items_from(job.out, first, sizeof(bits_t)),
         )
 
 
 cdef inline bint sort_row(Call* call, LaneJob* job, int64_t row, bits_t* _width) noexcept nogil:
     cdef int64_t first = row * job.lanes.length
-    cdef Sortable out = from_place(job.out, first, sizeof(bits_t))
+    cdef SortItems out = items_from(job.out, first, sizeof(bits_t))
     return sort_keys(call, <bits_t*>job.x.data + first, job.lanes.length, job.order, out)
 
 
@@ -67,7 +67,7 @@ cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t group, bits_t* _
     cdef int64_t first = lane_start(lanes, group // groups * lanes.inner + column)
     cdef bits_t[::1] x = view(<bits_t*>job.x.data, job.x.size)
     cdef bits_t[::1] packed = view(<bits_t*>reserve(call, count * lanes.length, sizeof(bits_t)), count * lanes.length)
-    cdef Sortable ordered = reserve_sortable(call, count * lanes.length, sizeof(bits_t), job.out.origins != NULL)
+    cdef SortItems ordered = reserve_sort_items(call, count * lanes.length, sizeof(bits_t), job.out.indices != NULL)
     if failed(call):
         return False
     for i in range(lanes.length):
@@ -75,11 +75,11 @@ cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t group, bits_t* _
             packed[lane * lanes.length + i] = x[first + i * lanes.inner + lane]
     for lane in range(count):
         i = lane * lanes.length
-        if not sort_keys(call, &packed[i], lanes.length, job.order, from_place(ordered, i, sizeof(bits_t))):
+        if not sort_keys(call, &packed[i], lanes.length, job.order, items_from(ordered, i, sizeof(bits_t))):
             return False
     spread_lanes(<bits_t*>ordered.keys, count, lanes, <bits_t*>job.out.keys + first)
-    if ordered.origins:
-        spread_lanes(ordered.origins, count, lanes, job.out.origins + first)
+    if ordered.indices:
+        spread_lanes(ordered.indices, count, lanes, job.out.indices + first)
     return True
 
 
@@ -101,7 +101,7 @@ cdef inline bint sort_numbers(Call* call, LaneJob* job, bits_t* _width) noexcept
 
 cdef inline bint sort_strings(Call* call, LaneJob* job, int64_t lane, void* _width) noexcept nogil:
     """To go down and still be stable, it sorts the lane back to front, and reverses the result."""
-    cdef int64_t i, origin, length = job.lanes.length, stride = job.lanes.inner, first = lane_start(job.lanes, lane)
+    cdef int64_t i, index, length = job.lanes.length, stride = job.lanes.inner, first = lane_start(job.lanes, lane)
     cdef int64_t* positions = <int64_t*>reserve(call, length, 8)
     cdef int64_t* order = <int64_t*>reserve(call, length, 8)
     cdef bint descending = job.order.flip != 0
@@ -112,20 +112,20 @@ cdef inline bint sort_strings(Call* call, LaneJob* job, int64_t lane, void* _wid
     if not sort_records(call, Records(job.x, Lanes(1, job.x.size, 1), 0, job.order.rule), positions, length, order):
         return False
     for i in range(length):
-        origin = length - 1 - order[length - 1 - i] if descending else order[i]
-        if job.out.origins:
-            job.out.origins[first + i * stride] = origin
-        if not call.host.copy_string(call, first + origin * stride, job.out.keys, first + i * stride):
+        index = length - 1 - order[length - 1 - i] if descending else order[i]
+        if job.out.indices:
+            job.out.indices[first + i * stride] = index
+        if not call.host.copy_string(call, first + index * stride, job.out.keys, first + i * stride):
             return False
     return True
 
 
 cdef inline bint run_sort(Call* call) noexcept nogil:
     cdef const Tensor* x = call.inputs
-    cdef LaneJob job = LaneJob(x, call.lanes, order_of(call.type, call.attributes.descending), Sortable(NULL, NULL))
+    cdef LaneJob job = LaneJob(x, call.lanes, order_of(call.type, call.attributes.descending), SortItems(NULL, NULL))
     if not output_like_input(call, &job.out.keys) or (
         wants(call, SORT_INDICES)
-        and not call.host.make_output(call, SORT_INDICES, x.shape, x.rank, <void**>&job.out.origins)
+        and not call.host.make_output(call, SORT_INDICES, x.shape, x.rank, <void**>&job.out.indices)
     ):
         return False
     if x.size == 0:

@@ -7,10 +7,10 @@ from contract.keys cimport is_float_type, type_width
 from core.base.views cimport bits_t
 from core.groups.groups cimport Groups
 from core.groups.packing cimport Packing, pack_slices, unpack_slices
-from core.streams.records cimport records_of
+from core.passes.records cimport records_of
 from generated.names cimport UNIQUE_INVERSE_INDICES
-from ops.unique_facts cimport UniqueJob, Values, job_for, write_facts
 from ops.unique_numbers cimport unique_numbers
+from ops.unique_outputs cimport UniqueJob, Values, job_for, write_group_outputs
 from ops.unique_records cimport unique_records
 
 
@@ -45,7 +45,7 @@ cdef inline bint run_unique(Call* call) noexcept nogil:
     if not optional_output(call, UNIQUE_INVERSE_INDICES, call.lanes.length, &inverse):
         return False
     if call.lanes.length == 0:
-        return selection_output(call, 0, &out) and write_facts(call, &nothing)
+        return selection_output(call, 0, &out) and write_group_outputs(call, &nothing)
     if call.type == STRING or call.inputs.size == 0:
         return unique_records(call, inverse)
     if type_width(call.type) == 1:

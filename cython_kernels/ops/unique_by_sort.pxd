@@ -10,23 +10,23 @@ from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport LOOKAHEAD, prefetch_for_write
 from core.base.views cimport BLOCK, ceil_div, view, wide_t
-from core.sorting.ordinals cimport order_of
-from core.sorting.radix cimport Sortable, reserve_sortable
-from core.sorting.sort cimport sort_keys
-from core.streams.gather cimport draw_sample
-from core.streams.selection cimport (
+from core.passes.gather cimport draw_sample
+from core.passes.selection cimport (
     SELECTION_STEP, Selection, count_selected, reserve_selection, store_flags, write_positions, write_selected,
     write_selection,
 )
+from core.sorting.ordinals cimport order_of
+from core.sorting.radix_sort cimport SortItems, reserve_sort_items
+from core.sorting.sort cimport sort_keys
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES
-from ops.unique_facts cimport Values, room_for_values
+from ops.unique_outputs cimport Values, allocate_values
 
 cdef enum:
     SAMPLES_PER_ROOT = 8
     FEW_REPEATS = 6  # How often a key may come, on average, for the sort to be faster.
 
 cdef struct RunJob:
-    Sortable ordered
+    SortItems ordered
     KeyRule rule
     Selection run_starts
     int64_t* inverse
@@ -36,7 +36,7 @@ cdef struct RunJob:
 cdef inline bint seldom_repeats(Call* call, wide_t* x, int64_t size) noexcept nogil:
     """Of the pairs in a sample, (r - 1) / size are equal if each key comes r times."""
     cdef int64_t i, equal = 0, samples = min(size // 8, <int64_t>(SAMPLES_PER_ROOT * sqrt(<double>size)))
-    cdef Sortable drawn = reserve_sortable(call, samples, sizeof(wide_t), False)
+    cdef SortItems drawn = reserve_sort_items(call, samples, sizeof(wide_t), False)
     cdef wide_t[::1] sample = view(<wide_t*>drawn.keys, samples)
     if failed(call) or samples < 2:
         return not failed(call)
@@ -67,30 +67,30 @@ cdef inline void mark_run_starts(RunJob* job, int64_t start, int64_t stop, int _
 cdef inline void write_inverse(RunJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     cdef int64_t size = job.run_starts.size
     cdef uint64_t[::1] is_start = view(job.run_starts.mask, ceil_div(size, 64))
-    cdef int64_t[::1] origins = view(job.ordered.origins, size), inverse = view(job.inverse, size)
+    cdef int64_t[::1] indices = view(job.ordered.indices, size), inverse = view(job.inverse, size)
     cdef int64_t i, run = job.run_starts.starts[start // SELECTION_STEP] - 1
     for i in range(start, stop):
-        prefetch_for_write(&inverse[origins[min(i + LOOKAHEAD // 2, size - 1)]])
+        prefetch_for_write(&inverse[indices[min(i + LOOKAHEAD // 2, size - 1)]])
         run += is_start[i >> 6] >> (i & 63) & 1
-        inverse[origins[i]] = run
+        inverse[indices[i]] = run
 
 
 cdef inline void write_counts(RunJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     """From where the runs start, which are in the place of the origins by now."""
-    cdef int64_t[::1] starts = view(job.ordered.origins, stop + 1), counts = view(job.counts, stop)
+    cdef int64_t[::1] starts = view(job.ordered.indices, stop + 1), counts = view(job.counts, stop)
     cdef int64_t i
     for i in range(start, stop):
         counts[i] = starts[i + 1] - starts[i]
 
 
-cdef inline bint unique_from_sort(Call* call, Values* values, int64_t* inverse, wide_t* _width) noexcept nogil:
+cdef inline bint unique_by_sort(Call* call, Values* values, int64_t* inverse, wide_t* _width) noexcept nogil:
     cdef int64_t size = values.x.size
-    cdef bint with_origins = inverse != NULL or wants(call, UNIQUE_INDICES)
-    cdef int64_t* origins = <int64_t*>reserve(call, size + 1, 8) if call.wanted_outputs > 1 else NULL
+    cdef bint with_indices = inverse != NULL or wants(call, UNIQUE_INDICES)
+    cdef int64_t* indices = <int64_t*>reserve(call, size + 1, 8) if call.wanted_outputs > 1 else NULL
     cdef RunJob job
-    cdef int64_t* indices
+    cdef int64_t* firsts
     job.ordered.keys = reserve(call, size, sizeof(wide_t))
-    job.ordered.origins = origins if with_origins else NULL
+    job.ordered.indices = indices if with_indices else NULL
     job.rule, job.inverse = key_rule(values.x.type), inverse
     if not (
         reserve_selection(call, &job.run_starts, size)
@@ -100,19 +100,19 @@ cdef inline bint unique_from_sort(Call* call, Values* values, int64_t* inverse, 
     for_elements(call, task_of(mark_run_starts[wide_t], &job), size, STREAM_GRAIN)
     if not (
         count_selected(call, &job.run_starts)
-        and room_for_values(call, values, job.run_starts.count)
-        and optional_output(call, UNIQUE_INDICES, job.run_starts.count, &indices)
+        and allocate_values(call, values, job.run_starts.count)
+        and optional_output(call, UNIQUE_INDICES, job.run_starts.count, &firsts)
         and optional_output(call, UNIQUE_COUNTS, job.run_starts.count, &job.counts)
     ):
         return False
     write_selected(call, &job.run_starts, job.ordered.keys, values.data, sizeof(wide_t))
-    if indices:
-        write_selected(call, &job.run_starts, origins, indices, 8)
+    if firsts:
+        write_selected(call, &job.run_starts, indices, firsts, 8)
     if inverse:
         write_selection(call, &job.run_starts, task_of(write_inverse, &job))
     if job.counts:
-        job.ordered.origins = origins
-        write_positions(call, &job.run_starts, 0, <uint64_t*>origins)
-        origins[job.run_starts.count] = size
+        job.ordered.indices = indices
+        write_positions(call, &job.run_starts, 0, <uint64_t*>indices)
+        indices[job.run_starts.count] = size
         for_elements(call, task_of(write_counts, &job), job.run_starts.count, STREAM_GRAIN)
     return True

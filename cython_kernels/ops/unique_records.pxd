@@ -9,12 +9,12 @@ from core.base.scratch cimport reserve
 from core.base.views cimport bits_t, ceil_div, view
 from core.groups.by_record cimport group_records
 from core.groups.groups cimport Groups
+from core.passes.gather cimport remap_in_parallel
+from core.passes.records cimport Records, records_of, row_start
+from core.passes.strings cimport prefetch_element, prefetch_string
 from core.sorting.record_sort cimport sort_records
-from core.streams.gather cimport renumber_all
-from core.streams.records cimport Records, records_of, row_start
-from core.streams.strings cimport prefetch_element, prefetch_string
 from generated.names cimport UNIQUE_COUNTS
-from ops.unique_facts cimport UniqueJob, group_at, job_for, write_facts
+from ops.unique_outputs cimport UniqueJob, group_at, job_for, write_group_outputs
 
 cdef enum:
     STRING_BATCH = 256
@@ -28,32 +28,32 @@ cdef struct CopyJob:
 
 cdef inline void copy_slices(CopyJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
     cdef Records records = job.records
-    cdef int64_t row, place, i, source, target, inner = records.lanes.inner, count = job.unique.groups.count
+    cdef int64_t row, rank, i, source, target, inner = records.lanes.inner, count = job.unique.groups.count
     cdef bits_t[::1] x = view(<bits_t*>records.tensor.data, records.tensor.size)
     cdef bits_t[::1] out = view(<bits_t*>job.out, records.lanes.outer * count * inner)
     for row in range(records.lanes.outer):
-        for place in range(start, stop):
-            source = row_start(&records, job.unique.groups.firsts[group_at(job.unique, place)], row)
-            target = (row * count + place) * inner
+        for rank in range(start, stop):
+            source = row_start(&records, job.unique.groups.firsts[group_at(job.unique, rank)], row)
+            target = (row * count + rank) * inner
             for i in range(inner):
                 out[target + i] = x[source + i]
 
 
 cdef inline bint copy_strings(Call* call, CopyJob* job, int64_t batch, void* _width) noexcept nogil:
     cdef const UniqueJob* unique = job.unique
-    cdef int64_t row, place, i, target, inner = job.records.lanes.inner, count = unique.groups.count
+    cdef int64_t row, rank, i, target, inner = job.records.lanes.inner, count = unique.groups.count
     cdef int64_t first = batch * STRING_BATCH, length = min(STRING_BATCH, count - first)
     cdef int64_t sources[STRING_BATCH]
     for row in range(job.records.lanes.outer):
-        for place in range(length):
-            sources[place] = row_start(&job.records, unique.groups.firsts[group_at(unique, first + place)], row)
-            prefetch_element(call.inputs, sources[place])
-        for place in range(length):
-            prefetch_string(call.inputs, sources[place])
-        for place in range(length):
-            target = (row * count + first + place) * inner
+        for rank in range(length):
+            sources[rank] = row_start(&job.records, unique.groups.firsts[group_at(unique, first + rank)], row)
+            prefetch_element(call.inputs, sources[rank])
+        for rank in range(length):
+            prefetch_string(call.inputs, sources[rank])
+        for rank in range(length):
+            target = (row * count + first + rank) * inner
             for i in range(inner):
-                if not call.host.copy_string(call, sources[place] + i, job.out, target + i):
+                if not call.host.copy_string(call, sources[rank] + i, job.out, target + i):
                     return False
     return True
 
@@ -89,8 +89,8 @@ cdef inline bint unique_records(Call* call, int64_t* inverse) noexcept nogil:
         job.order = <int64_t*>reserve(call, groups.count, 8)
         if not sort_records(call, records_of(call), groups.firsts, groups.count, job.order):
             return False
-    if not (selection_output(call, groups.count, &out) and write_facts(call, &job)):
+    if not (selection_output(call, groups.count, &out) and write_group_outputs(call, &job)):
         return False
     if job.ranks:
-        renumber_all(call, inverse, call.lanes.length, job.ranks)
+        remap_in_parallel(call, inverse, call.lanes.length, job.ranks)
     return copy_records(call, &job, out)

@@ -17,7 +17,7 @@ cdef inline Reading reading_of(OrtStatus* status) noexcept nogil:
     return IS_ABSENT if is_absent else IS_MALFORMED
 
 
-cdef inline Reading read_string(const OrtKernelInfo* info, const Attribute* attribute, int64_t* place) noexcept nogil:
+cdef inline Reading read_string(const OrtKernelInfo* info, const Attribute* attribute, int64_t* position) noexcept nogil:
     cdef char text[64]
     cdef size_t size = sizeof(text)
     text[size - 1] = 1  # A read leaves a NUL as the last byte of its size.
@@ -26,7 +26,7 @@ cdef inline Reading read_string(const OrtKernelInfo* info, const Attribute* attr
         return reading
     if size > sizeof(text) or text[size - 1]:
         return RAN_OUT_OF_MEMORY
-    return read_choice(attribute, text, size - 1, place)
+    return read_choice(attribute, text, size - 1, position)
 
 
 cdef inline Reading read_integers(

@@ -14,7 +14,7 @@ KERNELS = ROOT / "cython_kernels"
 LAYERS = [
     "generated",
     "contract",
-    *(f"core/{name}" for name in ("base", "streams", "tables", "methods", "sorting", "sets", "groups", "lookups")),
+    *(f"core/{name}" for name in ("base", "passes", "tables", "methods", "sorting", "sets", "groups", "lookups")),
     "ops",
     "generated/kernel_list",
     "dispatch",

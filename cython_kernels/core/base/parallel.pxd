@@ -30,7 +30,7 @@ cdef inline int workers_for(const Call* call, int64_t work, int64_t grain) noexc
     return max(1, min(work // grain, call.max_workers))
 
 
-cdef inline int64_t whole_lines(int64_t words) noexcept nogil:
+cdef inline int64_t pad_to_cache_lines(int64_t words) noexcept nogil:
     """Room for a worker's 64-bit words that shares no cache line with the next worker's."""
     return ceil_div(words * 8, CACHE_LINE) * (CACHE_LINE // 8)
 

@@ -39,13 +39,13 @@ cdef inline int64_t work_on_rows(Call* call, RowTask task, int64_t start, int64_
     cdef int64_t row
     for row in range(start, stop):
         before = call.scratch
-        call.most_borrowed = before.borrowed
+        call.peak_allocated = before.allocated
         if not task.run(call, task.job, row, NULL):
             return row
         rewind_scratch(call, before)
         # Rows are alike, so a buffer as large as this one needed spares the others the allocator.
-        if POOLS_SCRATCH and call.most_borrowed > before.borrowed and row + 1 < stop:
-            if not renew_buffer(call, call.most_borrowed - before.borrowed + (before.end - before.next)):
+        if POOLS_SCRATCH and call.peak_allocated > before.allocated and row + 1 < stop:
+            if not renew_buffer(call, call.peak_allocated - before.allocated + (before.end - before.next)):
                 return row
     return stop
 

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int64_t, uintptr_t
 
-from contract.call cimport MOST_ITEMS, Call, Scratch
+from contract.call cimport MAX_ITEMS, Call, Scratch
 from contract.messages cimport fail_allocation, failed
 from core.base.platform cimport POOLS_SCRATCH, advise_huge_pages
 
@@ -13,7 +13,7 @@ cdef enum:
     # A small reservation takes a block with room for more, of this share of all that is held. So many small ones
     # need few allocations.
     SPARE_SHARE = 8
-    MOST_SPARE = 1 << 18
+    MAX_SPARE = 1 << 18
 
 
 cdef inline char* align_up(void* address, uintptr_t alignment) noexcept nogil:
@@ -27,22 +27,22 @@ cdef inline void prefer_huge_pages(void* memory, size_t bytes) noexcept nogil:
         advise_huge_pages(start, (<char*>memory + bytes - start) // HUGE_PAGE * HUGE_PAGE)
 
 
-cdef inline char* borrow(Call* call, size_t bytes) noexcept nogil:
+cdef inline char* allocate_block(Call* call, size_t bytes) noexcept nogil:
     """A new block from the host."""
     cdef void** block = <void**>call.host.allocate(call, bytes + ALIGNMENT)
     if block == NULL:
         return NULL
     block[0] = call.scratch.newest_block
     call.scratch.newest_block = block
-    call.scratch.borrowed += bytes + ALIGNMENT
-    call.most_borrowed = max(call.most_borrowed, call.scratch.borrowed)
+    call.scratch.allocated += bytes + ALIGNMENT
+    call.peak_allocated = max(call.peak_allocated, call.scratch.allocated)
     prefer_huge_pages(block, bytes)
     return align_up(block + 1, ALIGNMENT)
 
 
 cdef inline bint renew_buffer(Call* call, size_t bytes) noexcept nogil:
     """Serve the next reservations from a new block of this size."""
-    cdef char* start = borrow(call, bytes)
+    cdef char* start = allocate_block(call, bytes)
     if start:
         call.scratch.next = start
         call.scratch.end = start + bytes
@@ -60,10 +60,10 @@ cdef inline void* reserve(Call* call, int64_t count, size_t item_size) noexcept 
     """Uninitialised room for `count` items, aligned to a cache line. NULL if that fails."""
     cdef size_t bytes = count * item_size
     cdef char* start = align_up(call.scratch.next, ALIGNMENT)
-    cdef size_t spare = min(call.scratch.borrowed // SPARE_SHARE, MOST_SPARE)
+    cdef size_t spare = min(call.scratch.allocated // SPARE_SHARE, MAX_SPARE)
     if failed(call):
         return NULL
-    if count > MOST_ITEMS:
+    if count > MAX_ITEMS:
         # An empty tensor can have an axis so long that the product above wraps.
         fail_allocation(call, <size_t>-1)
         return NULL
@@ -72,7 +72,7 @@ cdef inline void* reserve(Call* call, int64_t count, size_t item_size) noexcept 
         return start
     if POOLS_SCRATCH and bytes < spare:
         return reserve(call, count, item_size) if renew_buffer(call, spare) else NULL
-    return borrow(call, bytes)
+    return allocate_block(call, bytes)
 
 
 cdef inline void rewind_scratch(Call* call, Scratch earlier) noexcept nogil:

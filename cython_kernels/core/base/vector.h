@@ -14,26 +14,26 @@ enum { CACHE_LINE = 64 };
 /* Into the second-level cache. In a table past the TLB's reach, that is up to twice as fast as into the first. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)
-#define count_ones(word) __builtin_popcountll(word)
+#define popcount(word) __builtin_popcountll(word)
 #define bit_length(word) (64 - __builtin_clzll(word))
 #define swap_bytes(word) __builtin_bswap64(word)
-#define usually(condition) __builtin_expect(!!(condition), 1)
+#define likely(x) __builtin_expect(!!(x), 1) /* Cython defines it again, in the same words. */
 
 /* Relaxed order is enough, on Arm too. No thread reads what another wrote on the strength of one of these: a counter
  * only deals out ranges or is read after the loop, and a flag only ends work early. Results pass between threads where
  * a parallel loop ends, which the host orders. */
-#define atomic_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
-#define atomic_raise(place, value) \
+#define atomic_add(address, amount) __atomic_fetch_add(address, amount, __ATOMIC_RELAXED)
+#define atomic_max(address, value) \
   do { \
-    int64_t raised = (value), held = __atomic_load_n(place, __ATOMIC_RELAXED); \
+    int64_t raised = (value), held = __atomic_load_n(address, __ATOMIC_RELAXED); \
     while (held < raised && \
-           !__atomic_compare_exchange_n(place, &held, raised, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)); \
+           !__atomic_compare_exchange_n(address, &held, raised, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)); \
   } while (0)
 #define flag_is_set(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
 #define set_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
 
 /* For a value from an input that is used twice: if the caller changes it meanwhile, both uses still agree. */
-#define read_once(place) (*(const volatile __typeof__(place)*)&(place))
+#define read_once(address) (*(const volatile __typeof__(address)*)&(address))
 
 /* Each instruction set defines these. A `width` is 4 or 8 bytes, and a `line` is an aligned cache line of keys. */
 
@@ -46,7 +46,7 @@ PRIMITIVE uint32_t match_keys(const void* line, uint64_t key, size_t width);
 
 /* Looks for a key in a line that is filled from its start. The result has one of MATCH_BITS if the key is there, and
  * some other bit if the line still has a slot that is `vacant`. */
-PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t vacant, size_t width);
+PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width);
 
 /* How many of the keys in the 64 bytes at any address are less than `key`. */
 PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width);
@@ -100,7 +100,7 @@ PRIMITIVE void compress(const void* elements, uint64_t mask, void* out, size_t w
   const char* from = (const char*)elements;
   char* to = (char*)out;
   if (width >= 4 && compress_in_vectors(from, mask, to, width, has_room)) return;
-  for (; mask; mask &= mask - 1, to += width) memcpy(to, from + lowest_one(mask) * width, width);
+  for (; mask; mask &= mask - 1, to += width) memcpy(to, from + trailing_zeros(mask) * width, width);
 }
 
 #endif

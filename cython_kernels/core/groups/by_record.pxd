@@ -13,20 +13,20 @@ from core.base.vector cimport LOOKAHEAD, set_flag
 from core.base.views cimport BLOCK, ceil_div, view
 from core.groups.grouping cimport Grouping, finish_inverse, group_keys
 from core.groups.groups cimport Groups
-from core.streams.records cimport Records, compare_records, records_of, row_start
-from core.streams.specimens cimport Specimen, drop_false_matches, take_specimen
-from core.streams.strings cimport STRING_GRAIN, absorb_string, hash_strings, prefetch_string
+from core.passes.inline_strings cimport InlineString, copy_inline, drop_false_matches
+from core.passes.records cimport Records, compare_records, records_of, row_start
+from core.passes.strings cimport STRING_GRAIN, absorb_string, hash_strings, prefetch_string
 
 cdef enum:
     # Two seeds in a row all but never make records collide. Records that keep changing always seem to.
-    MOST_SEEDS = 8
+    MAX_SEEDS = 8
 
 cdef struct RecordJob:
     Records records
     uint64_t seed
     uint64_t* hashes
     const int64_t* firsts
-    Specimen* specimens  # Of each group, for single strings.
+    InlineString* representatives  # Of each group, for single strings.
     int64_t* inverse
     bint collided
 
@@ -62,18 +62,20 @@ cdef inline void hash_records(RecordJob* job, int64_t start, int64_t stop, int _
         hashes[record] = hash_record(&job.records, record, job.seed)
 
 
-cdef inline void take_specimens(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+cdef inline void copy_representatives(
+    RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width
+) noexcept nogil:
     cdef int64_t group
     for group in range(start, stop):
         prefetch_string(job.records.tensor, job.firsts[min(group + LOOKAHEAD // 2, stop - 1)])
-        take_specimen(&job.specimens[group], string_at(job.records.tensor, job.firsts[group]))
+        copy_inline(&job.representatives[group], string_at(job.records.tensor, job.firsts[group]))
 
 
 cdef inline void confirm_strings(RecordJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     cdef int64_t[::1] groups
     while start < stop:
         groups = view(job.inverse + start, min(BLOCK, stop - start))
-        if drop_false_matches(job.records.tensor, start, job.specimens, groups):
+        if drop_false_matches(job.records.tensor, start, job.representatives, groups):
             set_flag(&job.collided)
         start += BLOCK
 
@@ -92,9 +94,9 @@ cdef inline void confirm(Call* call, RecordJob* job, const Groups* groups, int64
     if not are_single_strings(&job.records):
         for_elements(call, task_of(confirm_groups, job), count, grain)
     elif groups.count < count:
-        job.specimens = <Specimen*>reserve(call, groups.count, sizeof(Specimen))
+        job.representatives = <InlineString*>reserve(call, groups.count, sizeof(InlineString))
         if not failed(call):
-            for_elements(call, task_of(take_specimens, job), groups.count, STRING_GRAIN)
+            for_elements(call, task_of(copy_representatives, job), groups.count, STRING_GRAIN)
             for_elements(call, task_of(confirm_strings, job), count, grain)
 
 
@@ -111,7 +113,7 @@ cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int6
     hashes.data = job.hashes = <uint64_t*>reserve(call, count, 8)
     before = call.scratch
     while job.collided and not failed(call):
-        if seeds == MOST_SEEDS:
+        if seeds == MAX_SEEDS:
             return fail_changed_input(call)
         seeds += 1
         rewind_scratch(call, before)

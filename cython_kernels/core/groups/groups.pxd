@@ -10,12 +10,12 @@ cdef struct Groups:
 
 
 cdef inline void clear_new_sizes(int64_t* sizes, int64_t earlier_count, int64_t count) noexcept nogil:
-    cdef int64_t number
-    for number in range(earlier_count, count):
-        sizes[number] = 0
+    cdef int64_t code
+    for code in range(earlier_count, count):
+        sizes[code] = 0
 
 
-cdef inline void tally(const uint32_t[::1] numbers, int64_t[::1] sizes) noexcept nogil:
+cdef inline void add_to_histogram(const uint32_t[::1] codes, int64_t[::1] sizes) noexcept nogil:
     cdef int64_t i
-    for i in range(numbers.shape[0]):
-        sizes[numbers[i]] += 1
+    for i in range(codes.shape[0]):
+        sizes[codes[i]] += 1

@@ -8,8 +8,8 @@ from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport bit_length
 from core.base.views cimport bits_t, view, wide_t
-from core.streams.records cimport Records, row_start
-from core.streams.stream cimport Stream, stream_of
+from core.passes.key_sequence cimport KeySequence, sequence_of
+from core.passes.records cimport Records, row_start
 from core.tables.bitmap cimport KeyRange, find_dense_range, offset_within
 
 cdef enum:
@@ -72,7 +72,7 @@ cdef inline void unpack_range(
 
 cdef inline bint pack_slices(Call* call, Packing* packing, Records records, bits_t* _width) noexcept nogil:
     """Fill `packing.keys` from slices that are not empty. False on failure, or if they don't fit."""
-    cdef Stream elements = stream_of(records.tensor, records.rule)
+    cdef KeySequence elements = sequence_of(records.tensor, records.rule)
     cdef int64_t length = records.lanes.outer * records.lanes.inner, count = records.lanes.length
     cdef int64_t limit = <int64_t>1 << min(31, 64 // length)
     if not find_dense_range[bits_t](call, &elements, limit, &packing.key_range, NULL) or packing.key_range.size > limit:

@@ -7,17 +7,17 @@ from contract.call cimport STRING, Call, Tensor
 from contract.keys cimport KeyRule, canonical, is_nan, key_rule
 from contract.messages cimport check_row_length, failed
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, lowest_one, match_line, prefetch_further_on
+from core.base.vector cimport CACHE_LINE, match_line, prefetch_sequential, trailing_zeros
 from core.base.views cimport BLOCK, bits_t, view, wide_t
-from core.lookups.pairing cimport Row
-from core.methods cimport COMPARE, DENSE, FEW_LOOKUPS, HASHED, Method, should_index_directly, should_thin_set
-from core.sets.filling cimport Entries, Lookup, build_lookup, table_for
+from core.lookups.broadcast_rows cimport Row
+from core.methods cimport COMPARE, DENSE, FEW_LOOKUPS, HASHED, Method, should_index_directly, should_prefilter
+from core.passes.key_sequence cimport KeySequence, is_float, sequence_of
+from core.passes.selection cimport Selection, write_positions, write_selected
+from core.sets.filling cimport Entries, ProbeTable, build_probe_table, table_for
 from core.sets.key_set cimport build_set, select_by_set
 from core.sets.string_index cimport StringIndex, find_strings, index_strings
-from core.streams.selection cimport Selection, write_positions, write_selected
-from core.streams.stream cimport Stream, is_float, stream_of
 from core.tables.bitmap cimport NARROW_RANGE, KeyRange, offset_within
-from core.tables.place_table cimport ABSENT, find_places_in_table
+from core.tables.position_table cimport ABSENT, find_positions_in_table
 from generated.names cimport Attributes
 
 cdef enum:
@@ -31,7 +31,7 @@ cdef struct KeyIndex:
     uint64_t comparable  # For COMPARE: a bit for each key that is not NaN.
     KeyRange key_range
     int32_t* direct  # For DENSE: the place of each value in the range, and then ABSENT.
-    Lookup lookup
+    ProbeTable table
     StringIndex strings
 
 
@@ -87,38 +87,38 @@ cdef inline void index_by_hash(
     cdef KeyRule rule = key_rule(call.type)
     cdef Entries entries = Entries(keys, count, count, rule, True, positions)
     if sizeof(bits_t) < sizeof(wide_t):
-        entries.most_distinct = min(count, NARROW_RANGE)
+        entries.max_distinct = min(count, NARROW_RANGE)
         entries.keys = reserve(call, count, sizeof(wide_t))
         if failed(call):
             return
         widened[bits_t, wide_t](keys, count, rule, <wide_t*>entries.keys)
-    build_lookup[wide_t](call, &index.lookup, entries, lookups, NULL)
+    build_probe_table[wide_t](call, &index.table, entries, lookups, NULL)
 
 
-cdef inline void index_asked_for(
+cdef inline void index_prefiltered(
     Call* call, KeyIndex* index, const Tensor* probes, bits_t* keys, wide_t* _wide
 ) noexcept nogil:
-    cdef Selection asked_for
-    if not select_by_set(call, build_set(call, probes, index.keys.size), &index.keys, False, &asked_for):
+    cdef Selection is_probed
+    if not select_by_set(call, build_set(call, probes, index.keys.size), &index.keys, False, &is_probed):
         return
-    cdef bits_t* thinned = <bits_t*>reserve(call, asked_for.count, sizeof(bits_t))
-    cdef uint32_t* positions = <uint32_t*>reserve(call, asked_for.count, 4)
+    cdef bits_t* filtered = <bits_t*>reserve(call, is_probed.count, sizeof(bits_t))
+    cdef uint32_t* positions = <uint32_t*>reserve(call, is_probed.count, 4)
     if not failed(call):
-        write_selected(call, &asked_for, keys, thinned, sizeof(bits_t))
-        write_positions(call, &asked_for, 0, positions)
-        index_by_hash[bits_t, wide_t](call, index, thinned, asked_for.count, positions, probes.size, NULL)
+        write_selected(call, &is_probed, keys, filtered, sizeof(bits_t))
+        write_positions(call, &is_probed, 0, positions)
+        index_by_hash[bits_t, wide_t](call, index, filtered, is_probed.count, positions, probes.size, NULL)
 
 
 cdef inline void index_numbers(Call* call, KeyIndex* index, const Row* row, bits_t* keys, wide_t* _wide) noexcept nogil:
-    cdef Stream stream = stream_of(&index.keys, key_rule(call.type))
-    cdef int64_t count = stream.size
+    cdef KeySequence sequence = sequence_of(&index.keys, key_rule(call.type))
+    cdef int64_t count = sequence.size
     index.method = HASHED
     if count * sizeof(wide_t) <= (COMPARED_LINES if row.lookups <= FEW_LOOKUPS else 1) * CACHE_LINE and count < 64:
         index.method = COMPARE
         index_by_comparing[bits_t, wide_t](call, index, keys, NULL)
-    elif row.probes and should_thin_set(count, row.lookups):
-        index_asked_for[bits_t, wide_t](call, index, row.probes, keys, NULL)
-    elif should_index_directly[bits_t](call, &stream, row.lookups, &index.key_range, NULL):
+    elif row.probes and should_prefilter(count, row.lookups):
+        index_prefiltered[bits_t, wide_t](call, index, row.probes, keys, NULL)
+    elif should_index_directly[bits_t](call, &sequence, row.lookups, &index.key_range, NULL):
         index.method = DENSE
         index_directly(call, index, keys)
     else:
@@ -152,15 +152,15 @@ cdef inline void compare_with_lines(
     cdef wide_t* lines = <wide_t*>index.lines
     cdef uint64_t matches, comparable = index.comparable
     cdef int64_t i, line, lanes = CACHE_LINE // sizeof(wide_t)
-    cdef int8_t places[BLOCK]
+    cdef int8_t found[BLOCK]
     cdef wide_t probe
     for i in range(probes.shape[0]):
         probe, matches = probes[i], 0
         for line in range(line_count):
             matches |= <uint64_t>match_line(lines + line * lanes, probe) << (line * lanes)
-        places[i] = lowest_one((matches & comparable) | <uint64_t>1 << 63)
+        found[i] = trailing_zeros((matches & comparable) | <uint64_t>1 << 63)
     for i in range(probes.shape[0]):
-        out[i] = ABSENT if places[i] == 63 else places[i]
+        out[i] = ABSENT if found[i] == 63 else found[i]
 
 
 cdef inline void find_directly(const KeyIndex* index, const bits_t[::1] probes, int64_t[::1] out) noexcept nogil:
@@ -172,7 +172,7 @@ cdef inline void find_directly(const KeyIndex* index, const bits_t[::1] probes, 
     for i in range(probes.shape[0]):
         offsets[i] = min(<uint64_t><bits_t>(probes[i] - lowest), outside)
     for i in range(probes.shape[0]):
-        prefetch_further_on(&probes[i])
+        prefetch_sequential(&probes[i])
         out[i] = direct[offsets[i]]
 
 
@@ -186,7 +186,7 @@ cdef inline void find_numbers(
         return
     cdef wide_t[::1] keys = widened[bits_t, wide_t](probes, out.shape[0], key_rule(index.type), buffer)
     if index.method == HASHED:
-        find_places_in_table[wide_t](table_for[wide_t](&index.lookup, worker, NULL), keys, out)
+        find_positions_in_table[wide_t](table_for[wide_t](&index.table, worker, NULL), keys, out)
     elif bytes <= CACHE_LINE:
         compare_with_lines[wide_t](index, 1, keys, out)
     elif bytes <= 2 * CACHE_LINE:
@@ -199,18 +199,18 @@ cdef inline void find_in_row(
     const void* prepared, const Attributes* _attributes, const Tensor* probes, void* out, int worker
 ) noexcept nogil:
     cdef const KeyIndex* index = <const KeyIndex*>prepared
-    cdef int64_t[::1] places
+    cdef int64_t[::1] found
     cdef int64_t start = 0
     while start < probes.size:
-        places = view(<int64_t*>out + start, min(BLOCK, probes.size - start))
+        found = view(<int64_t*>out + start, min(BLOCK, probes.size - start))
         if index.type == STRING:
-            find_strings(&index.strings, worker, probes, start, places)
+            find_strings(&index.strings, worker, probes, start, found)
         elif probes.item_size == 1:
-            find_numbers[uint8_t, uint32_t](index, worker, <uint8_t*>probes.data + start, places, NULL)
+            find_numbers[uint8_t, uint32_t](index, worker, <uint8_t*>probes.data + start, found, NULL)
         elif probes.item_size == 2:
-            find_numbers[uint16_t, uint32_t](index, worker, <uint16_t*>probes.data + start, places, NULL)
+            find_numbers[uint16_t, uint32_t](index, worker, <uint16_t*>probes.data + start, found, NULL)
         elif probes.item_size == 4:
-            find_numbers[uint32_t, uint32_t](index, worker, <uint32_t*>probes.data + start, places, NULL)
+            find_numbers[uint32_t, uint32_t](index, worker, <uint32_t*>probes.data + start, found, NULL)
         else:
-            find_numbers[uint64_t, uint64_t](index, worker, <uint64_t*>probes.data + start, places, NULL)
+            find_numbers[uint64_t, uint64_t](index, worker, <uint64_t*>probes.data + start, found, NULL)
         start += BLOCK

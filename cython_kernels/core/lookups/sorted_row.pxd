@@ -7,23 +7,23 @@ from contract.call cimport Call, Tensor
 from contract.messages cimport check_row_length, fail_unsorted, failed
 from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, bit_length, count_less_in_line, prefetch, prefetch_further_on, set_flag
+from core.base.vector cimport CACHE_LINE, bit_length, count_less_in_line, prefetch, prefetch_sequential, set_flag
 from core.base.views cimport bits_t, view, wide_t
-from core.lookups.guide cimport Guide, build_guide, find_starts
-from core.lookups.pairing cimport Row
+from core.lookups.broadcast_rows cimport Row
+from core.lookups.radix_index cimport RadixIndex, build_radix_index, find_starts
+from core.passes.selection cimport positions_of_flags
 from core.sorting.ordinals cimport Order, order_of, write_ordinals
-from core.streams.selection cimport list_flagged
 from generated.names cimport SIDE_RIGHT, Attributes
 
 cdef enum:
-    SEARCH_STRETCH = 128  # Elements that go through the stages of a search together, so that their misses overlap.
+    SEARCH_BATCH = 128  # Elements that go through the stages of a search together, so that their misses overlap.
     NEAR_BYTES = 1 << 15  # A row of no more stays in the first-level cache.
 
 cdef struct SortedRow:
     Order order
     void* ordinals  # Of 32 bits or more, and followed by a cache line of the highest.
     int64_t count
-    Guide guide
+    RadixIndex radix_index
 
 cdef struct OrdinalJob:
     const void* keys
@@ -55,7 +55,7 @@ cdef inline void fill_sorted_row(
     Call* call, SortedRow* out, const Row* row, bits_t* keys, wide_t* _wide
 ) noexcept nogil:
     cdef OrdinalJob job = OrdinalJob(keys, out, False)
-    cdef int64_t place = 1, count = out.count
+    cdef int64_t position = 1, count = out.count
     out.ordinals = reserve(call, count * sizeof(wide_t) + CACHE_LINE, 1)
     if failed(call):
         return
@@ -64,11 +64,11 @@ cdef inline void fill_sorted_row(
     for_elements(call, task_of(list_ordinals[bits_t], &job), count, STREAM_GRAIN)
     for_elements(call, task_of(check_range[wide_t], &job), count, STREAM_GRAIN)
     if not job.descends:
-        build_guide[wide_t](call, &out.guide, ordinals, row.lookups)
+        build_radix_index[wide_t](call, &out.radix_index, ordinals, row.lookups)
         return
-    while ordinals[place] >= ordinals[place - 1]:
-        place += 1
-    fail_unsorted(call, row.whole, row.start + place)
+    while ordinals[position] >= ordinals[position - 1]:
+        position += 1
+    fail_unsorted(call, row.whole, row.start + position)
 
 
 cdef inline const void* check_sorted_row(Call* call, const Row* row) noexcept nogil:
@@ -89,82 +89,82 @@ cdef inline const void* check_sorted_row(Call* call, const Row* row) noexcept no
     return NULL if failed(call) else out
 
 
-cdef inline void count_in_lines(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] places) noexcept nogil:
+cdef inline void count_in_lines(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions) noexcept nogil:
     """Move each place past the lesser ordinals in the 64 bytes that start there."""
     cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
     cdef int64_t i
     if row.count * sizeof(wide_t) > NEAR_BYTES:
         for i in range(wanted.shape[0]):
-            prefetch(&ordinals[places[i]])
-            prefetch(<char*>&ordinals[places[i]] + CACHE_LINE - 1)
+            prefetch(&ordinals[positions[i]])
+            prefetch(<char*>&ordinals[positions[i]] + CACHE_LINE - 1)
     for i in range(wanted.shape[0]):
-        places[i] += count_less_in_line(&ordinals[places[i]], wanted[i], sizeof(wide_t))
+        positions[i] += count_less_in_line(&ordinals[positions[i]], wanted[i], sizeof(wide_t))
 
 
-cdef inline void bisect(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] places) noexcept nogil:
+cdef inline void bisect(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions) noexcept nogil:
     """Move each place on, by up to a bin, to where its ordinal belongs. All take each step together, with no branch."""
     cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
     cdef uint32_t count = row.count, lanes = CACHE_LINE // sizeof(wide_t)
-    cdef uint32_t step = <uint64_t>1 << bit_length(max(row.guide.fullest_bin - 1, 1)) >> 1
-    cdef wide_t met[SEARCH_STRETCH]
+    cdef uint32_t step = <uint64_t>1 << bit_length(max(row.radix_index.largest_bin - 1, 1)) >> 1
+    cdef wide_t pivots[SEARCH_BATCH]
     cdef int64_t i
     while step >= lanes:
         for i in range(wanted.shape[0]):
-            met[i] = ordinals[min(places[i] + step - 1, count)]
+            pivots[i] = ordinals[min(positions[i] + step - 1, count)]
         for i in range(wanted.shape[0]):
-            places[i] += step if met[i] < wanted[i] else 0
+            positions[i] += step if pivots[i] < wanted[i] else 0
         step >>= 1
-    count_in_lines[wide_t](row, wanted, places)
+    count_in_lines[wide_t](row, wanted, positions)
 
 
-cdef inline void count_lesser(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] places) noexcept nogil:
-    cdef uint32_t starts[SEARCH_STRETCH]
-    cdef uint8_t is_unsettled[SEARCH_STRETCH]
-    cdef uint32_t unsettled[SEARCH_STRETCH]
-    cdef wide_t still_wanted[SEARCH_STRETCH]
+cdef inline void count_lesser(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions) noexcept nogil:
+    cdef uint32_t starts[SEARCH_BATCH]
+    cdef uint8_t is_unresolved[SEARCH_BATCH]
+    cdef uint32_t unresolved[SEARCH_BATCH]
+    cdef wide_t still_wanted[SEARCH_BATCH]
     cdef int64_t i, count = wanted.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
-    if row.guide.coarse == NULL:
-        memset(&places[0], 0, count * 4)
-        bisect[wide_t](row, wanted, places)
+    if row.radix_index.coarse == NULL:
+        memset(&positions[0], 0, count * 4)
+        bisect[wide_t](row, wanted, positions)
         return
-    find_starts[wide_t](&row.guide, wanted, places)
-    if row.guide.fullest_bin <= lanes:
-        count_in_lines[wide_t](row, wanted, places)
+    find_starts[wide_t](&row.radix_index, wanted, positions)
+    if row.radix_index.largest_bin <= lanes:
+        count_in_lines[wide_t](row, wanted, positions)
         return
-    memcpy(starts, &places[0], count * 4)
-    count_in_lines[wide_t](row, wanted, places)
+    memcpy(starts, &positions[0], count * 4)
+    count_in_lines[wide_t](row, wanted, positions)
     for i in range(count):
-        is_unsettled[i] = places[i] - starts[i] == <uint32_t>lanes
-    count = list_flagged(is_unsettled, count, unsettled)
+        is_unresolved[i] = positions[i] - starts[i] == <uint32_t>lanes
+    count = positions_of_flags(is_unresolved, count, unresolved)
     if count:
         for i in range(count):
-            starts[i], still_wanted[i] = places[unsettled[i]], wanted[unsettled[i]]
+            starts[i], still_wanted[i] = positions[unresolved[i]], wanted[unresolved[i]]
         bisect[wide_t](row, view(&still_wanted[0], count), view(&starts[0], count))
         for i in range(count):
-            places[unsettled[i]] = starts[i]
+            positions[unresolved[i]] = starts[i]
 
 
-cdef inline void search_stretch(
+cdef inline void search_batch(
     const SortedRow* row, bint from_right, bits_t* probes, int64_t[::1] out, wide_t* _wide
 ) noexcept nogil:
     """What is not greater than an ordinal is less than the next. The highest has no next, and wraps round to 0."""
-    cdef wide_t buffer[SEARCH_STRETCH]
-    cdef uint32_t places[SEARCH_STRETCH]
-    cdef uint32_t all_of_them = row.count
+    cdef wide_t buffer[SEARCH_BATCH]
+    cdef uint32_t positions[SEARCH_BATCH]
+    cdef uint32_t row_length = row.count
     cdef int64_t i, count = out.shape[0]
     cdef wide_t[::1] wanted = view(&buffer[0], count)
     for i in range(count * sizeof(bits_t) // CACHE_LINE):
-        prefetch_further_on(<char*>probes + i * CACHE_LINE)
+        prefetch_sequential(<char*>probes + i * CACHE_LINE)
     write_ordinals[bits_t, wide_t](view(probes, count), row.order, wanted)
     if from_right:
         for i in range(count):
             wanted[i] += 1
-    count_lesser[wide_t](row, wanted, view(&places[0], count))
+    count_lesser[wide_t](row, wanted, view(&positions[0], count))
     if from_right:
         for i in range(count):
-            places[i] = places[i] if wanted[i] else all_of_them
+            positions[i] = positions[i] if wanted[i] else row_length
     for i in range(count):
-        out[i] = places[i]
+        out[i] = positions[i]
 
 
 cdef inline void search_row(
@@ -172,16 +172,16 @@ cdef inline void search_row(
 ) noexcept nogil:
     cdef const SortedRow* row = <const SortedRow*>prepared
     cdef bint from_right = attributes.side == SIDE_RIGHT
-    cdef int64_t[::1] places
+    cdef int64_t[::1] positions
     cdef int64_t start = 0
     while start < probes.size:
-        places = view(<int64_t*>out + start, min(SEARCH_STRETCH, probes.size - start))
+        positions = view(<int64_t*>out + start, min(SEARCH_BATCH, probes.size - start))
         if probes.item_size == 1:
-            search_stretch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data + start, places, NULL)
+            search_batch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data + start, positions, NULL)
         elif probes.item_size == 2:
-            search_stretch[uint16_t, uint32_t](row, from_right, <uint16_t*>probes.data + start, places, NULL)
+            search_batch[uint16_t, uint32_t](row, from_right, <uint16_t*>probes.data + start, positions, NULL)
         elif probes.item_size == 4:
-            search_stretch[uint32_t, uint32_t](row, from_right, <uint32_t*>probes.data + start, places, NULL)
+            search_batch[uint32_t, uint32_t](row, from_right, <uint32_t*>probes.data + start, positions, NULL)
         else:
-            search_stretch[uint64_t, uint64_t](row, from_right, <uint64_t*>probes.data + start, places, NULL)
-        start += SEARCH_STRETCH
+            search_batch[uint64_t, uint64_t](row, from_right, <uint64_t*>probes.data + start, positions, NULL)
+        start += SEARCH_BATCH

@@ -10,23 +10,23 @@ from core.base.parallel cimport for_ranges, task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport CACHE_LINE
 from core.base.views cimport BLOCK, view, wide_t
-from core.methods cimport should_copy_table, should_fill_in_parts, table_part_length
-from core.streams.partition cimport (
-    Partitions, Run, fill_partitions, key_buffer, next_run, reserve_partitions, scatter_by_hash,
+from core.methods cimport should_copy_table, should_fill_in_parts, table_partition_length
+from core.passes.key_sequence cimport read_canonical
+from core.passes.partition cimport (
+    Fragment, Partitions, fill_partitions, key_buffer, next_fragment, reserve_partitions, scatter_by_hash,
 )
-from core.streams.stream cimport read_canonical
-from core.tables.place_table cimport ABSENT, insert_places, place_buckets_for
-from core.tables.table cimport Table, buckets_for, insert_keys, reserve_table, vacate_buckets
+from core.tables.position_table cimport ABSENT, insert_positions, position_buckets_for
+from core.tables.table cimport Table, buckets_for, clear_buckets, insert_keys, reserve_table
 
 cdef struct Entries:
     const void* keys
     int64_t count
-    int64_t most_distinct
+    int64_t max_distinct
     KeyRule rule
-    bint with_places
-    const uint32_t* places  # Those of the keys, if they are not 0, 1, 2 and so on.
+    bint with_positions
+    const uint32_t* original_positions  # Those of the keys, if they are not 0, 1, 2 and so on.
 
-cdef struct Lookup:
+cdef struct ProbeTable:
     Table table
     Entries entries
     uint8_t* is_filled  # For each worker, if they have a copy each, one after another; or NULL.
@@ -34,7 +34,7 @@ cdef struct Lookup:
 cdef struct FillJob:
     const Table* table
     const Entries* entries
-    Partitions split
+    Partitions partitions
     int parity
 
 
@@ -44,15 +44,15 @@ cdef inline void insert_block(
     """The keys are canonical. Their positions are written over."""
     cdef KeyRule rule = entries.rule
     cdef int64_t i
-    if not entries.with_places:
+    if not entries.with_positions:
         insert_keys[wide_t](table, keys)
         return
-    if entries.places:
+    if entries.original_positions:
         for i in range(keys.shape[0]):
-            positions[i] = entries.places[positions[i]]
+            positions[i] = entries.original_positions[positions[i]]
     for i in range(keys.shape[0]):
         positions[i] = ABSENT if is_nan(keys[i], rule) else positions[i]
-    insert_places[wide_t](table, keys, positions)
+    insert_positions[wide_t](table, keys, positions)
 
 
 cdef inline void fill_directly(const Table* table, const Entries* entries, wide_t* _width) noexcept nogil:
@@ -60,11 +60,11 @@ cdef inline void fill_directly(const Table* table, const Entries* entries, wide_
     cdef int32_t positions[BLOCK]
     cdef wide_t[::1] keys
     cdef int64_t i, count, start = 0
-    vacate_buckets[wide_t](table, 0, table.buckets, NULL)
+    clear_buckets[wide_t](table, 0, table.buckets, NULL)
     while start < entries.count:
         count = min(entries.count - start, BLOCK)
         keys = read_canonical(<wide_t*>entries.keys + start, count, entries.rule, &buffer[0])
-        for i in range(count if entries.with_places else 0):
+        for i in range(count if entries.with_positions else 0):
             positions[i] = start + i
         insert_block[wide_t](table, entries, keys, view(&positions[0], count))
         start += BLOCK
@@ -72,76 +72,82 @@ cdef inline void fill_directly(const Table* table, const Entries* entries, wide_
 
 cdef inline void scatter_keys(FillJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
     """A NaN too goes by its bits, since it must stay within its part's buckets."""
-    cdef wide_t* buffer = key_buffer[wide_t](&job.split, worker, NULL)
+    cdef wide_t* buffer = key_buffer[wide_t](&job.partitions, worker, NULL)
     cdef wide_t[::1] keys = read_canonical(<wide_t*>job.entries.keys + start, stop - start, job.entries.rule, buffer)
-    scatter_by_hash[wide_t](&job.split, start, keys, key_rule(UINT64), job.table.seed, worker)
+    scatter_by_hash[wide_t](&job.partitions, start, keys, key_rule(UINT64), job.table.seed, worker)
 
 
-cdef inline void insert_part(FillJob* job, int64_t pair, int64_t _stop, int _worker, wide_t* _width) noexcept nogil:
-    cdef int64_t chunk, i, count, pairs = job.split.parts // 2, buckets = job.table.buckets
+cdef inline void insert_partition(
+    FillJob* job, int64_t pair, int64_t _stop, int _worker, wide_t* _width
+) noexcept nogil:
+    cdef int64_t chunk, i, count, pairs = job.partitions.count // 2, buckets = job.table.buckets
     cdef int32_t positions[BLOCK]
     cdef wide_t[::1] keys
-    cdef Run run
+    cdef Fragment fragment
     if job.parity == 0:
-        vacate_buckets[wide_t](job.table, pair * buckets // pairs, (pair + 1) * buckets // pairs, NULL)
-    for chunk in range(job.split.chunks):
-        run = next_run(&job.split, 2 * pair + job.parity, chunk, sizeof(wide_t))
-        while run.count > 0:
-            count = min(run.count, BLOCK)
-            for i in range(count if job.entries.with_places else 0):
-                positions[i] = chunk * job.split.chunk_length + job.split.positions[run.start + i]
-            keys = view(<wide_t*>job.split.keys + run.start, count)
+        clear_buckets[wide_t](job.table, pair * buckets // pairs, (pair + 1) * buckets // pairs, NULL)
+    for chunk in range(job.partitions.chunks):
+        fragment = next_fragment(&job.partitions, 2 * pair + job.parity, chunk, sizeof(wide_t))
+        while fragment.count > 0:
+            count = min(fragment.count, BLOCK)
+            for i in range(count if job.entries.with_positions else 0):
+                positions[i] = chunk * job.partitions.chunk_length + job.partitions.positions[fragment.start + i]
+            keys = view(<wide_t*>job.partitions.keys + fragment.start, count)
             insert_block[wide_t](job.table, job.entries, keys, view(&positions[0], count))
-            run = Run(run.start + count, run.count - count)
+            fragment = Fragment(fragment.start + count, fragment.count - count)
 
 
-cdef inline bint fill_in_parts(Call* call, const Table* table, const Entries* entries, wide_t* _width) noexcept nogil:
+cdef inline bint fill_by_partition(
+    Call* call, const Table* table, const Entries* entries, wide_t* _width
+) noexcept nogil:
     """Each part has its own stretch of buckets, but can spill a little into the next, and the last into
     the first. So the even parts take their turn, and then the odd ones, and no thread needs a lock."""
     cdef Scratch before = call.scratch
-    cdef int64_t part_length = table_part_length(call, entries.count)
+    cdef int64_t partition_length = table_partition_length(call, entries.count)
     cdef FillJob job
     cdef int parity
     job.table, job.entries = table, entries
-    if not reserve_partitions(call, &job.split, entries.count, part_length, sizeof(wide_t), entries.with_places):
+    if not reserve_partitions(
+        call, &job.partitions, entries.count, partition_length, sizeof(wide_t), entries.with_positions
+    ):
         return False
-    job.split.parts -= job.split.parts % 2
-    fill_partitions(call, &job.split, task_of(scatter_keys[wide_t], &job))
+    job.partitions.count -= job.partitions.count % 2
+    fill_partitions(call, &job.partitions, task_of(scatter_keys[wide_t], &job))
     for parity in range(2):
         job.parity = parity
-        for_ranges(call, task_of(insert_part[wide_t], &job), job.split.parts // 2, 1, call.max_workers)
+        for_ranges(call, task_of(insert_partition[wide_t], &job), job.partitions.count // 2, 1, call.max_workers)
     rewind_scratch(call, before)
     return True
 
 
-cdef inline bint build_lookup(
-    Call* call, Lookup* lookup, Entries entries, int64_t lookups, wide_t* _width
+cdef inline bint build_probe_table(
+    Call* call, ProbeTable* probe_table, Entries entries, int64_t lookups, wide_t* _width
 ) noexcept nogil:
     """Of one or more keys or, with places, of fewer than 2^32 - 1. It may go on reading them."""
     cdef int copies = call.max_workers if should_copy_table(call, entries.count, lookups) else 1
-    cdef int64_t buckets = buckets_for(entries.most_distinct, sizeof(wide_t))
-    if entries.with_places:
-        buckets = place_buckets_for(entries.most_distinct, sizeof(wide_t))
-    lookup.entries = entries
-    lookup.is_filled = <uint8_t*>reserve(call, copies, 1) if copies > 1 else NULL
-    if not reserve_table(call, &lookup.table, buckets, copies):
+    cdef int64_t buckets = buckets_for(entries.max_distinct, sizeof(wide_t))
+    if entries.with_positions:
+        buckets = position_buckets_for(entries.max_distinct, sizeof(wide_t))
+    probe_table.entries = entries
+    probe_table.is_filled = <uint8_t*>reserve(call, copies, 1) if copies > 1 else NULL
+    if not reserve_table(call, &probe_table.table, buckets, copies):
         return False
-    lookup.table.vacant = UINT64_MAX if entries.with_places else (<wide_t*>entries.keys)[0]
+    probe_table.table.empty_key = UINT64_MAX if entries.with_positions else (<wide_t*>entries.keys)[0]
     if copies > 1:
-        memset(lookup.is_filled, False, copies)
-    elif should_fill_in_parts(call, entries.count) and entries.most_distinct == entries.count:
-        return fill_in_parts[wide_t](call, &lookup.table, &entries, NULL)
+        memset(probe_table.is_filled, False, copies)
+    elif should_fill_in_parts(call, entries.count) and entries.max_distinct == entries.count:
+        return fill_by_partition[wide_t](call, &probe_table.table, &entries, NULL)
     else:
-        fill_directly[wide_t](&lookup.table, &entries, NULL)
+        fill_directly[wide_t](&probe_table.table, &entries, NULL)
     return True
 
 
-cdef inline Table table_for(const Lookup* lookup, int worker, wide_t* _width) noexcept nogil:
+cdef inline Table table_for(const ProbeTable* probe_table, int worker, wide_t* _width) noexcept nogil:
     """A copy is filled at its first use, so a worker that gets no thread costs nothing."""
-    cdef Table table = lookup.table
-    if lookup.is_filled:
+    cdef Table table = probe_table.table
+    if probe_table.is_filled:
         table.slots = <char*>table.slots + <size_t>worker * table.buckets * CACHE_LINE
-        if not lookup.is_filled[worker]:
-            lookup.is_filled[worker] = True
-            fill_directly[wide_t](&table, &lookup.entries, NULL)
+        if not probe_table.is_filled[worker]:
+            probe_table.is_filled[worker] = True
+            fill_directly[wide_t](&table, &probe_table.entries, NULL)
     return table

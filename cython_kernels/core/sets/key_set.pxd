@@ -8,20 +8,20 @@ from contract.keys cimport KeyRule, is_float_type, key_rule, type_width
 from contract.messages cimport failed
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, MINIMUM_BEATS_COMPARE, prefetch_further_on
+from core.base.vector cimport CACHE_LINE, MINIMUM_BEATS_COMPARE, prefetch_sequential
 from core.base.views cimport BLOCK, bits_t, ceil_div, view, wide_t
-from core.methods cimport CACHED_BITS, COMPARE, DENSE, Method, method_for_set, should_thin_set
-from core.sets.filling cimport Entries, Lookup, build_lookup, table_for
+from core.methods cimport CACHED_BITS, COMPARE, DENSE, Method, method_for_set, should_prefilter
+from core.passes.key_sequence cimport KeySequence, copy_comparable, sequence_of
+from core.passes.selection cimport Selection, count_selected, reserve_selection, store_flags, write_selected
+from core.sets.filling cimport Entries, ProbeTable, build_probe_table, table_for
 from core.sets.string_index cimport StringIndex, index_strings, test_strings
-from core.streams.selection cimport Selection, count_selected, reserve_selection, store_flags, write_selected
-from core.streams.stream cimport Stream, copy_comparable, stream_of
 from core.tables.bitmap cimport KeyRange, build_bitmap, test_bits
 from core.tables.table cimport test_members
 
 cdef enum:
     COMPARES_PER_PASS = 8
     SHORT_PASS = 2  # For the smallest sets, which then cost no more than reading the keys.
-    COMPARE_STRETCH = 1024  # Bytes of keys between prefetches.
+    COMPARE_BATCH_BYTES = 1024  # Bytes of keys between prefetches.
 
 cdef struct KeySet:
     int type
@@ -30,7 +30,7 @@ cdef struct KeySet:
     int64_t member_count
     KeyRange key_range
     uint64_t* bitmap
-    Lookup lookup
+    ProbeTable table
     StringIndex strings
 
 cdef struct LookupJob:
@@ -63,13 +63,13 @@ cdef inline bint build_numeric_set(
 ) noexcept nogil:
     cdef bint floats = is_float_type(call.type)
     cdef bits_t[::1] padded
-    cdef Stream stream
+    cdef KeySequence sequence
     cdef Entries entries
     cdef int64_t i, pass_length
     if floats and not expand_float_members[bits_t](call, &members, NULL):
         return False
-    stream = stream_of(&members, key_rule(UINT64 if floats else call.type))
-    key_set.method = method_for_set[bits_t](call, &stream, lookups, &key_set.key_range, NULL)
+    sequence = sequence_of(&members, key_rule(UINT64 if floats else call.type))
+    key_set.method = method_for_set[bits_t](call, &sequence, lookups, &key_set.key_range, NULL)
     if key_set.method == COMPARE:
         pass_length = SHORT_PASS if members.size <= SHORT_PASS else COMPARES_PER_PASS
         key_set.member_count = ceil_div(members.size, pass_length) * pass_length
@@ -80,10 +80,10 @@ cdef inline bint build_numeric_set(
         for i in range(padded.shape[0]):
             padded[i] = (<bits_t*>members.data)[i if i < members.size else 0]
     elif key_set.method == DENSE:
-        key_set.bitmap = build_bitmap[bits_t](call, &stream, key_set.key_range, NULL, NULL)
+        key_set.bitmap = build_bitmap[bits_t](call, &sequence, key_set.key_range, NULL, NULL)
     elif bits_t in wide_t:
         entries = Entries(members.data, members.size, members.size, key_rule(UINT64), False, NULL)
-        build_lookup[bits_t](call, &key_set.lookup, entries, lookups, NULL)
+        build_probe_table[bits_t](call, &key_set.table, entries, lookups, NULL)
     return not failed(call)
 
 
@@ -106,7 +106,7 @@ cdef inline const KeySet* build_set(Call* call, const Tensor* members, int64_t l
     return NULL if failed(call) else key_set
 
 
-cdef inline const KeySet* build_lasting_set(Call* call, const Tensor* members) noexcept nogil:
+cdef inline const KeySet* build_constant_set(Call* call, const Tensor* members) noexcept nogil:
     """A set for many runs. They only read it, so they can share it."""
     return build_set(call, members, CACHED_BITS)
 
@@ -133,9 +133,9 @@ cdef inline void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[:
     cdef int64_t first, line, count, start = 0
     memset(&found[0], 0, found.shape[0])
     while start < found.shape[0]:
-        count = min(found.shape[0] - start, COMPARE_STRETCH // sizeof(bits_t))
-        for line in range(COMPARE_STRETCH // CACHE_LINE):
-            prefetch_further_on(<char*>(keys + start) + line * CACHE_LINE)
+        count = min(found.shape[0] - start, COMPARE_BATCH_BYTES // sizeof(bits_t))
+        for line in range(COMPARE_BATCH_BYTES // CACHE_LINE):
+            prefetch_sequential(<char*>(keys + start) + line * CACHE_LINE)
         for first in range(members.shape[0] // COMPARES_PER_PASS):
             compare_few[bits_t](
                 view(keys + start, count), &members[first * COMPARES_PER_PASS], COMPARES_PER_PASS,
@@ -152,7 +152,7 @@ cdef inline void test_keys(const KeySet* key_set, int worker, bits_t* keys, uint
     elif key_set.method == DENSE:
         test_bits[bits_t](keys, key_set.key_range, key_set.bitmap, found)
     elif bits_t in wide_t:
-        test_members[bits_t](table_for[bits_t](&key_set.lookup, worker, NULL), view(keys, found.shape[0]), found)
+        test_members[bits_t](table_for[bits_t](&key_set.table, worker, NULL), view(keys, found.shape[0]), found)
 
 
 cdef inline void look_up_range(LookupJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
@@ -197,18 +197,18 @@ cdef inline bint select_by_set(
 
 cdef inline const KeySet* build_set_for(Call* call, const Tensor* members, const Tensor* probes) noexcept nogil:
     """A set that answers for these probes as that of all the members would; NULL on failure."""
-    cdef Selection asked_for
-    cdef Tensor thinned = members[0]
-    if call.type == STRING or not should_thin_set(members.size, probes.size):
+    cdef Selection is_probed
+    cdef Tensor filtered = members[0]
+    if call.type == STRING or not should_prefilter(members.size, probes.size):
         return build_set(call, members, probes.size)
-    if not select_by_set(call, build_set(call, probes, members.size), members, False, &asked_for):
+    if not select_by_set(call, build_set(call, probes, members.size), members, False, &is_probed):
         return NULL
-    thinned.size = asked_for.count
-    thinned.data = reserve(call, thinned.size, type_width(call.type))
+    filtered.size = is_probed.count
+    filtered.data = reserve(call, filtered.size, type_width(call.type))
     if failed(call):
         return NULL
-    write_selected(call, &asked_for, members.data, <void*>thinned.data, type_width(call.type))
-    return build_set(call, &thinned, probes.size)
+    write_selected(call, &is_probed, members.data, <void*>filtered.data, type_width(call.type))
+    return build_set(call, &filtered, probes.size)
 
 
 cdef inline const KeySet* set_of_second_input(Call* call) noexcept nogil:

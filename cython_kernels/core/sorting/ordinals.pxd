@@ -4,7 +4,7 @@ from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 
 from contract.keys cimport KeyRule, canonical, from_ordinal, key_rule, to_ordinal
 from core.base.views cimport bits_t, wide_t
-from core.streams.stream cimport is_float
+from core.passes.key_sequence cimport is_float
 
 cdef struct Order:
     KeyRule rule
@@ -40,7 +40,7 @@ cdef inline void restore_keys(const wide_t[::1] ordinals, Order order, bits_t[::
         keys[i] = from_ordinal(ordinal, order.rule)
 
 
-cdef inline int64_t first_not_before(const bits_t[::1] ordered, bits_t key, Order order) noexcept nogil:
+cdef inline int64_t lower_bound(const bits_t[::1] ordered, bits_t key, Order order) noexcept nogil:
     cdef int64_t middle, low = 0, high = ordered.shape[0]
     while low < high:
         middle = (low + high) // 2
@@ -52,27 +52,27 @@ cdef inline int64_t first_not_before(const bits_t[::1] ordered, bits_t key, Orde
 
 
 cdef inline void restore_bits_of(
-    bits_t key, const bits_t[::1] source, Order order, const int64_t* origins, bits_t[::1] ordered
+    bits_t key, const bits_t[::1] source, Order order, const int64_t* indices, bits_t[::1] ordered
 ) noexcept nogil:
     """Give the sorted keys that are level with `key` the bits that they had. They are in the source's order."""
     cdef bits_t wanted = ordinal_of[bits_t](key, order)
-    cdef int64_t i = 0, count = ordered.shape[0], place = first_not_before[bits_t](ordered, key, order)
-    while i < count and place < count and ordinal_of[bits_t](ordered[place], order) == wanted:
-        if origins:
-            ordered[place] = source[origins[place]]
-            place += 1
+    cdef int64_t i = 0, count = ordered.shape[0], position = lower_bound[bits_t](ordered, key, order)
+    while i < count and position < count and ordinal_of[bits_t](ordered[position], order) == wanted:
+        if indices:
+            ordered[position] = source[indices[position]]
+            position += 1
         else:
             key = source[i]
             if ordinal_of[bits_t](key, order) == wanted:
-                ordered[place] = key
-                place += 1
+                ordered[position] = key
+                position += 1
             i += 1
 
 
 cdef inline void restore_float_bits(
-    const bits_t[::1] source, Order order, const int64_t* origins, bits_t[::1] ordered
+    const bits_t[::1] source, Order order, const int64_t* indices, bits_t[::1] ordered
 ) noexcept nogil:
     """Zeros and NaNs are the only keys that share an ordinal but differ in their bits."""
     if is_float(order.rule):
-        restore_bits_of[bits_t](0, source, order, origins, ordered)
-        restore_bits_of[bits_t](<bits_t>UINT64_MAX, source, order, origins, ordered)
+        restore_bits_of[bits_t](0, source, order, indices, ordered)
+        restore_bits_of[bits_t](<bits_t>UINT64_MAX, source, order, indices, ordered)

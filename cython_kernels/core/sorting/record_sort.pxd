@@ -12,24 +12,24 @@ from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport swap_bytes
 from core.base.views cimport ceil_div, view
+from core.passes.gather cimport remap_in_parallel
+from core.passes.records cimport Records, compare_records, ordinal_at, row_start
+from core.passes.strings cimport prefetch_element, prefetch_string
 from core.sorting.ordinals cimport order_of
-from core.sorting.radix cimport Sortable, from_place
+from core.sorting.radix_sort cimport SortItems, items_from
 from core.sorting.sort cimport sort_keys
-from core.streams.gather cimport renumber_all
-from core.streams.records cimport Records, compare_records, ordinal_at, row_start
-from core.streams.strings cimport prefetch_element, prefetch_string
 
 cdef enum:
     RADIX_SORTED_TIES = 16  # Fewer records are sorted sooner by comparing them.
     RADIX_SORTED_WORDS = 8  # Enough for the common start of a URL. A longer one is passed faster by comparing.
     FETCHED_TOGETHER = 256
-    TIE_STRETCH = 2048
+    TIE_RANGE = 2048
 
 # Numbers to sort, in `numbered.origins`, whose records agree in their first `depth` words.
 cdef struct Ties:
     const Records* records
     const int64_t* firsts
-    Sortable numbered
+    SortItems numbered
     int64_t* spare
     int64_t count
     int64_t depth
@@ -88,7 +88,7 @@ cdef inline void read_words(Ties* ties, int64_t start, int64_t stop, int _worker
     while start < stop:
         end = min(start + FETCHED_TOGETHER, stop)
         for i in range(start, end):
-            words[i] = ties.firsts[ties.numbered.origins[i]]
+            words[i] = ties.firsts[ties.numbered.indices[i]]
             prefetch_element(records.tensor, row_start(records, words[i], 0))
         for i in range(start, end if records.width == 0 and records.tensor.size else start):
             prefetch_string(records.tensor, row_start(records, words[i], 0))
@@ -97,14 +97,14 @@ cdef inline void read_words(Ties* ties, int64_t start, int64_t stop, int _worker
         start = end
 
 
-cdef inline bint sort_stretch_of_ties(Call* call, TieJob* job, int64_t stretch, void* _width) noexcept nogil:
+cdef inline bint sort_ties_in_range(Call* call, TieJob* job, int64_t stretch, void* _width) noexcept nogil:
     """Those that start in it."""
     cdef Ties tie = job.whole
     cdef int64_t start, count = job.whole.count
     tie.depth += 1
-    for start in range(stretch * TIE_STRETCH, min((stretch + 1) * TIE_STRETCH, count)):
+    for start in range(stretch * TIE_RANGE, min((stretch + 1) * TIE_RANGE, count)):
         if job.starts_tie[start] and not job.starts_tie[start + 1]:
-            tie.numbered, tie.spare, tie.count = from_place(job.whole.numbered, start, 8), job.whole.spare + start, 2
+            tie.numbered, tie.spare, tie.count = items_from(job.whole.numbered, start, 8), job.whole.spare + start, 2
             while not job.starts_tie[start + tie.count]:
                 tie.count += 1
             if not sort_ties(call, tie):
@@ -118,23 +118,23 @@ cdef inline bint sort_ties(Call* call, Ties ties) noexcept nogil:
     cdef int64_t i, count = ties.count
     cdef TieJob job
     if count < RADIX_SORTED_TIES or ties.depth == RADIX_SORTED_WORDS:
-        merge_sort(ties.records, ties.firsts, ties.numbered.origins, ties.spare, count)
+        merge_sort(ties.records, ties.firsts, ties.numbered.indices, ties.spare, count)
         return True
-    for_elements(call, task_of(read_words, &ties), count, TIE_STRETCH)
-    if not sort_keys(call, &words[0], count, order_of(UINT64, False), Sortable(ties.numbered.keys, ties.spare)):
+    for_elements(call, task_of(read_words, &ties), count, TIE_RANGE)
+    if not sort_keys(call, &words[0], count, order_of(UINT64, False), SortItems(ties.numbered.keys, ties.spare)):
         return False
     if words[0] == words[count - 1]:
         ties.depth += 1
         return sort_ties(call, ties)
-    renumber_all(call, ties.spare, count, ties.numbered.origins)
-    memcpy(ties.numbered.origins, ties.spare, count * 8)
+    remap_in_parallel(call, ties.spare, count, ties.numbered.indices)
+    memcpy(ties.numbered.indices, ties.spare, count * 8)
     job = TieJob(ties, <uint8_t*>reserve(call, count + 1, 1))
     if failed(call):
         return False
     job.starts_tie[0] = job.starts_tie[count] = True
     for i in range(1, count):
         job.starts_tie[i] = words[i] != words[i - 1]
-    for_rows(call, row_task_of(sort_stretch_of_ties, &job), ceil_div(count, TIE_STRETCH), 4 * TIE_STRETCH)
+    for_rows(call, row_task_of(sort_ties_in_range, &job), ceil_div(count, TIE_RANGE), 4 * TIE_RANGE)
     rewind_scratch(call, before)
     return not failed(call)
 
@@ -143,7 +143,7 @@ cdef inline bint sort_records(
     Call* call, Records records, const int64_t* firsts, int64_t count, int64_t* order
 ) noexcept nogil:
     """List the numbers below `count` in the order of the records that `firsts` gives for them."""
-    cdef Sortable numbered = Sortable(reserve(call, count, 8), order)
+    cdef SortItems numbered = SortItems(reserve(call, count, 8), order)
     cdef int64_t* spare = <int64_t*>reserve(call, count, 8)
     cdef int64_t i
     if failed(call):

@@ -6,17 +6,17 @@ from libc.string cimport memset
 from contract.call cimport Call
 from contract.keys cimport KeyRule
 from contract.messages cimport failed
-from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, task_of, whole_lines, workers_for
+from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, pad_to_cache_lines, task_of, workers_for
 from core.base.scratch cimport reserve
-from core.base.vector cimport LOOKAHEAD, flag_is_set, prefetch_for_write, prefetch_further_on, set_flag
+from core.base.vector cimport LOOKAHEAD, flag_is_set, prefetch_for_write, prefetch_sequential, set_flag
 from core.base.views cimport BLOCK, bits_t, ceil_div, view
-from core.streams.stream cimport Stream, is_float, read_keys
+from core.passes.key_sequence cimport KeySequence, is_float, read_keys
 
 cdef enum:
     # Any range of 16-bit keys counts as dense, which is why narrow keys never need a hash table.
     NARROW_RANGE = 1 << 16
     PREFETCHED_FROM = 1 << 17  # 32-bit words. In the second-level cache a prefetch costs more than it saves.
-    STRETCH = 64  # Keys that go through the stages of a lookup together.
+    BATCH = 64  # Keys that go through the stages of a lookup together.
 
 cdef struct KeyRange:
     uint64_t lowest  # A key's offset is key - lowest, wrapping at the key's width.
@@ -27,13 +27,13 @@ cdef struct Extremes:
     uint64_t high
 
 cdef struct RangeJob:
-    const Stream* stream
+    const KeySequence* sequence
     Extremes* by_worker
     uint64_t limit
     bint exceeded
 
 cdef struct MarkJob:
-    const Stream* stream
+    const KeySequence* sequence
     KeyRange key_range
     uint64_t* bitmaps
     uint8_t* in_use
@@ -48,17 +48,15 @@ cdef inline uint64_t wrap_point(KeyRule rule) noexcept nogil:
     return 0 if is_float(rule) else rule.sign
 
 
-cdef inline void find_extremes(
-    RangeJob* job, int64_t start, int64_t stop, int worker, bits_t* _width
-) noexcept nogil:
+cdef inline void find_extremes(RangeJob* job, int64_t start, int64_t stop, int worker, bits_t* _width) noexcept nogil:
     cdef bits_t buffer[BLOCK]
     cdef bits_t[::1] keys
     cdef Extremes* seen = &job.by_worker[worker]
     cdef bits_t key, low = <bits_t>seen.low, high = <bits_t>seen.high
-    cdef bits_t flip = <bits_t>wrap_point(job.stream.rule)
+    cdef bits_t flip = <bits_t>wrap_point(job.sequence.rule)
     cdef int64_t i
     while start < stop and not flag_is_set(&job.exceeded):
-        keys = read_keys(job.stream, start, min(start + BLOCK, stop), &buffer[0])
+        keys = read_keys(job.sequence, start, min(start + BLOCK, stop), &buffer[0])
         for i in range(keys.shape[0]):
             key = keys[i] ^ flip
             low = min(low, key)
@@ -70,21 +68,21 @@ cdef inline void find_extremes(
 
 
 cdef inline bint find_dense_range(
-    Call* call, const Stream* stream, int64_t limit, KeyRange* key_range, bits_t* _width
+    Call* call, const KeySequence* sequence, int64_t limit, KeyRange* key_range, bits_t* _width
 ) noexcept nogil:
     """Whether the keys span at most `limit` values. Sparse keys show that in their first block."""
-    cdef int worker, workers = workers_for(call, stream.size, STREAM_GRAIN)
+    cdef int worker, workers = workers_for(call, sequence.size, STREAM_GRAIN)
     cdef Extremes overall = Extremes(UINT64_MAX, 0)
-    cdef RangeJob job = RangeJob(stream, NULL, NARROW_RANGE if sizeof(bits_t) <= 2 else limit, False)
-    if sizeof(bits_t) == 1 and stream.size > 256:
-        key_range[0] = KeyRange(wrap_point(stream.rule), 256)
+    cdef RangeJob job = RangeJob(sequence, NULL, NARROW_RANGE if sizeof(bits_t) <= 2 else limit, False)
+    if sizeof(bits_t) == 1 and sequence.size > 256:
+        key_range[0] = KeyRange(wrap_point(sequence.rule), 256)
         return True
     job.by_worker = <Extremes*>reserve(call, workers, sizeof(Extremes))
     if failed(call):
         return False
     for worker in range(workers):
         job.by_worker[worker] = overall
-    for_ranges(call, task_of(find_extremes[bits_t], &job), stream.size, STREAM_GRAIN, workers)
+    for_ranges(call, task_of(find_extremes[bits_t], &job), sequence.size, STREAM_GRAIN, workers)
     for worker in range(workers):
         overall.low = min(overall.low, job.by_worker[worker].low)
         overall.high = max(overall.high, job.by_worker[worker].high)
@@ -93,7 +91,7 @@ cdef inline bint find_dense_range(
         return True
     if job.exceeded or overall.high - overall.low >= job.limit:
         return False
-    key_range[0] = KeyRange(overall.low ^ wrap_point(stream.rule), overall.high - overall.low + 1)
+    key_range[0] = KeyRange(overall.low ^ wrap_point(sequence.rule), overall.high - overall.low + 1)
     return True
 
 
@@ -109,32 +107,30 @@ cdef inline uint32_t offset_within(bits_t key, KeyRange key_range) noexcept nogi
 
 cdef inline bint set_bits(const bits_t[::1] keys, KeyRange key_range, uint32_t[::1] bitmap) noexcept nogil:
     """Set the bits of up to BLOCK keys, and tell whether any was set before."""
-    cdef uint32_t places[BLOCK + LOOKAHEAD]
+    cdef uint32_t word_indices[BLOCK + LOOKAHEAD]
     cdef uint32_t bits[BLOCK]
     cdef uint32_t offset, word, repeats = 0
     cdef int64_t i, j, count = keys.shape[0], padded = ceil_div(count, 8) * 8
     for i in range(count):
         offset = offset_within[bits_t](keys[i], key_range)
-        places[i] = offset >> 5
+        word_indices[i] = offset >> 5
         bits[i] = <uint32_t>1 << (offset & 31)
     for i in range(LOOKAHEAD):
-        places[count + i] = 0
+        word_indices[count + i] = 0
     for i in range(count, padded):
         bits[i] = 0
     for i in range(padded // 8):
-        prefetch_further_on(&keys[8 * i])
+        prefetch_sequential(&keys[8 * i])
         for j in range(8):
             if bitmap.shape[0] > PREFETCHED_FROM:
-                prefetch_for_write(&bitmap[places[8 * i + j + LOOKAHEAD // 2]])
-            word = bitmap[places[8 * i + j]]
+                prefetch_for_write(&bitmap[word_indices[8 * i + j + LOOKAHEAD // 2]])
+            word = bitmap[word_indices[8 * i + j]]
             repeats |= word & bits[8 * i + j]
-            bitmap[places[8 * i + j]] = word | bits[8 * i + j]
+            bitmap[word_indices[8 * i + j]] = word | bits[8 * i + j]
     return repeats != 0
 
 
-cdef inline void mark_keys(
-    MarkJob* job, int64_t start, int64_t stop, int worker, bits_t* _width
-) noexcept nogil:
+cdef inline void mark_keys(MarkJob* job, int64_t start, int64_t stop, int worker, bits_t* _width) noexcept nogil:
     cdef bits_t buffer[BLOCK]
     cdef bits_t[::1] keys
     cdef uint64_t* bitmap = job.bitmaps + worker * job.words
@@ -142,16 +138,14 @@ cdef inline void mark_keys(
         job.in_use[worker] = True
         memset(bitmap, 0, job.words * 8)
     while start < stop and not (job.stop_at_repeat and flag_is_set(&job.repeated)):
-        keys = read_keys(job.stream, start, min(start + BLOCK, stop), &buffer[0])
+        keys = read_keys(job.sequence, start, min(start + BLOCK, stop), &buffer[0])
         if set_bits[bits_t](keys, job.key_range, view(<uint32_t*>bitmap, 2 * job.words)):
             if job.stop_at_repeat:
                 set_flag(&job.repeated)
         start += BLOCK
 
 
-cdef inline void merge_bitmaps(
-    MarkJob* job, int64_t start, int64_t stop, int _worker, void* _width
-) noexcept nogil:
+cdef inline void merge_bitmaps(MarkJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
     cdef uint64_t[::1] other, merged = view(job.bitmaps + start, stop - start)
     cdef uint64_t overlap = 0
     cdef int64_t i
@@ -167,22 +161,22 @@ cdef inline void merge_bitmaps(
 
 
 cdef inline uint64_t* build_bitmap(
-    Call* call, const Stream* stream, KeyRange key_range, bint* repeated, bits_t* _width
+    Call* call, const KeySequence* sequence, KeyRange key_range, bint* repeated, bits_t* _width
 ) noexcept nogil:
     """A bitmap of the keys. Given `repeated`, it says there whether one came twice, and then stops.
 
     Each worker fills a bitmap of its own, which is much faster than atomic updates of a shared one.
     """
-    cdef int64_t words = whole_lines(bitmap_words(key_range))
+    cdef int64_t words = pad_to_cache_lines(bitmap_words(key_range))
     # One more bitmap must bring more keys than it has words to clear and merge.
-    cdef int workers = workers_for(call, stream.size, max(STREAM_GRAIN // 2, words * 8 // sizeof(bits_t)))
-    cdef MarkJob job = MarkJob(stream, key_range, NULL, NULL, words, workers, repeated != NULL, False)
+    cdef int workers = workers_for(call, sequence.size, max(STREAM_GRAIN // 2, words * 8 // sizeof(bits_t)))
+    cdef MarkJob job = MarkJob(sequence, key_range, NULL, NULL, words, workers, repeated != NULL, False)
     job.bitmaps = <uint64_t*>reserve(call, workers * words, 8)
     job.in_use = <uint8_t*>reserve(call, workers, 1)
     if failed(call):
         return NULL
     memset(job.in_use, 0, workers)
-    for_ranges(call, task_of(mark_keys[bits_t], &job), stream.size, STREAM_GRAIN // 2, workers)
+    for_ranges(call, task_of(mark_keys[bits_t], &job), sequence.size, STREAM_GRAIN // 2, workers)
     if not job.in_use[0]:
         memset(job.bitmaps, 0, words * 8)
     if workers > 1 and not job.repeated:
@@ -192,12 +186,12 @@ cdef inline uint64_t* build_bitmap(
     return job.bitmaps
 
 
-cdef inline void test_stretch(
+cdef inline void test_batch(
     const bits_t[::1] keys, KeyRange key_range, const uint32_t[::1] bitmap, uint8_t[::1] found
 ) noexcept nogil:
     """Only the middle loop, which has the least to do, is not vectorised."""
-    cdef uint32_t offsets[STRETCH]
-    cdef uint32_t words[STRETCH]
+    cdef uint32_t offsets[BATCH]
+    cdef uint32_t words[BATCH]
     cdef bits_t lowest = <bits_t>key_range.lowest
     cdef uint32_t outside = key_range.size
     cdef int64_t i, j, count = keys.shape[0]
@@ -207,7 +201,7 @@ cdef inline void test_stretch(
         else:
             offsets[i] = min(<uint32_t><bits_t>(keys[i] - lowest), outside)
     for i in range(count // 16):
-        prefetch_further_on(&keys[16 * i + 8])
+        prefetch_sequential(&keys[16 * i + 8])
         for j in range(16):
             words[16 * i + j] = bitmap[offsets[16 * i + j] >> 5]
     for i in range(count - count % 16, count):
@@ -220,11 +214,11 @@ cdef inline void test_bits(bits_t* keys, KeyRange key_range, uint64_t* words, ui
     """Short stretches, so that the next keys are on their way from memory during every stage."""
     cdef uint32_t[::1] bitmap = view(<uint32_t*>words, 2 * bitmap_words(key_range))
     cdef int64_t i, rest, start = 0
-    while start + STRETCH <= found.shape[0]:
-        for i in range(STRETCH // 16):
-            prefetch_further_on(keys + start + 16 * i)
-        test_stretch[bits_t](view(keys + start, STRETCH), key_range, bitmap, view(&found[start], STRETCH))
-        start += STRETCH
+    while start + BATCH <= found.shape[0]:
+        for i in range(BATCH // 16):
+            prefetch_sequential(keys + start + 16 * i)
+        test_batch[bits_t](view(keys + start, BATCH), key_range, bitmap, view(&found[start], BATCH))
+        start += BATCH
     rest = found.shape[0] - start
     if rest:
-        test_stretch[bits_t](view(keys + start, rest), key_range, bitmap, view(&found[start], rest))
+        test_batch[bits_t](view(keys + start, rest), key_range, bitmap, view(&found[start], rest))

@@ -9,11 +9,11 @@ from contract.call cimport Call
 from contract.messages cimport fail_allocation, failed
 from core.base.scratch cimport reserve
 from core.base.vector cimport (
-    CACHE_LINE, LOOKAHEAD, MATCH_BITS, prefetch, prefetch_further_on, probe_line, push_key, usually,
+    CACHE_LINE, LOOKAHEAD, MATCH_BITS, likely, prefetch, prefetch_sequential, probe_line, push_key,
 )
 from core.base.views cimport BLOCK, view, wide_t
-from core.streams.hashes cimport hash_keys
-from core.streams.selection cimport list_flagged
+from core.passes.hashes cimport hash_keys
+from core.passes.selection cimport positions_of_flags
 
 cdef enum:
     # Up to this many bytes of keys a table stays in the second-level cache even when mostly empty,
@@ -25,7 +25,7 @@ cdef struct Table:
     void* slots
     uint32_t buckets
     uint64_t seed
-    uint64_t vacant  # Fills the empty slots. Where a bucket holds only keys, it is one of them, and is never stored.
+    uint64_t empty_key  # Fills the empty slots. Where a bucket holds only keys, it is one of them, and is never stored.
 
 
 cdef inline int64_t buckets_for(int64_t keys, size_t width) noexcept nogil:
@@ -44,12 +44,12 @@ cdef inline wide_t[::1] slots_of(const Table* table, wide_t* _width) noexcept no
     return view(<wide_t*>table.slots, <int64_t>table.buckets * (CACHE_LINE // sizeof(wide_t)))
 
 
-cdef inline void vacate_buckets(const Table* table, int64_t start, int64_t stop, wide_t* _width) noexcept nogil:
+cdef inline void clear_buckets(const Table* table, int64_t start, int64_t stop, wide_t* _width) noexcept nogil:
     cdef wide_t[::1] slots = slots_of[wide_t](table, NULL)
-    cdef wide_t vacant = <wide_t>table.vacant
+    cdef wide_t empty_key = <wide_t>table.empty_key
     cdef int64_t i, lanes = CACHE_LINE // sizeof(wide_t)
     for i in range(start * lanes, stop * lanes):
-        slots[i] = vacant
+        slots[i] = empty_key
 
 
 cdef inline void prefetch_bucket(const Table* table, uint32_t bucket) noexcept nogil:
@@ -65,9 +65,7 @@ cdef inline void prefetch_ahead(const Table* table, const uint32_t[::1] homes, i
         prefetch_bucket(table, homes[i + LOOKAHEAD])
 
 
-cdef inline uint32_t[::1] find_homes(
-    const Table* table, const wide_t[::1] keys, uint32_t* buffer
-) noexcept nogil:
+cdef inline uint32_t[::1] find_homes(const Table* table, const wide_t[::1] keys, uint32_t* buffer) noexcept nogil:
     """The first bucket to try for each key. For prefetch_ahead, it pads them by LOOKAHEAD and fetches the first few."""
     cdef int64_t i, count = keys.shape[0]
     cdef uint32_t[::1] homes = view(buffer, count + LOOKAHEAD)
@@ -87,14 +85,14 @@ cdef inline int64_t next_bucket(const wide_t[::1] slots, int64_t first) noexcept
     return 0 if first == slots.shape[0] else first
 
 
-cdef inline uint32_t probe_onwards(
-    const wide_t[::1] slots, int64_t* first, wide_t key, wide_t vacant
+cdef inline uint32_t probe_linearly(
+    const wide_t[::1] slots, int64_t* first, wide_t key, wide_t empty_key
 ) noexcept nogil:
     """Move `first` on to the bucket that has the key or has room, and return probe_line of that."""
-    cdef uint32_t probed = probe_line(&slots[first[0]], key, vacant, sizeof(wide_t))
-    while not usually(probed):
+    cdef uint32_t probed = probe_line(&slots[first[0]], key, empty_key, sizeof(wide_t))
+    while not likely(probed):
         first[0] = next_bucket[wide_t](slots, first[0])
-        probed = probe_line(&slots[first[0]], key, vacant, sizeof(wide_t))
+        probed = probe_line(&slots[first[0]], key, empty_key, sizeof(wide_t))
     return probed
 
 
@@ -104,14 +102,14 @@ cdef inline bint insert_keys(const Table* shared, const wide_t[::1] keys) noexce
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
-    cdef wide_t key, vacant = <wide_t>table.vacant
+    cdef wide_t key, empty_key = <wide_t>table.empty_key
     cdef int64_t i, first, lanes = CACHE_LINE // sizeof(wide_t)
     cdef bint repeated = False
     for i in range(keys.shape[0]):
         prefetch_ahead(&table, homes, i)
         key = keys[i]
         first = homes[i] * lanes
-        if usually(not probe_onwards[wide_t](slots, &first, key, vacant) & MATCH_BITS):
+        if likely(not probe_linearly[wide_t](slots, &first, key, empty_key) & MATCH_BITS):
             push_key(&slots[first], key, sizeof(wide_t))
         else:
             repeated = True
@@ -126,28 +124,28 @@ cdef inline void test_members(Table table, const wide_t[::1] keys, uint8_t[::1] 
     """
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t probed[BLOCK]
-    cdef uint8_t is_unsettled[BLOCK]
-    cdef uint32_t unsettled[BLOCK]
+    cdef uint8_t is_unresolved[BLOCK]
+    cdef uint32_t unresolved[BLOCK]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef wide_t[::1] slots = slots_of[wide_t](&table, NULL)
-    cdef wide_t vacant = <wide_t>table.vacant
+    cdef wide_t empty_key = <wide_t>table.empty_key
     cdef int64_t i, j, first, count = keys.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
     for i in range(count // 8):
-        prefetch_further_on(&keys[8 * i])
+        prefetch_sequential(&keys[8 * i])
         for j in range(8):
             prefetch_ahead(&table, homes, 8 * i + j)
-            probed[8 * i + j] = probe_line(&slots[homes[8 * i + j] * lanes], keys[8 * i + j], vacant, sizeof(wide_t))
+            probed[8 * i + j] = probe_line(&slots[homes[8 * i + j] * lanes], keys[8 * i + j], empty_key, sizeof(wide_t))
     for i in range(count - count % 8, count):
-        probed[i] = probe_line(&slots[homes[i] * lanes], keys[i], vacant, sizeof(wide_t))
+        probed[i] = probe_line(&slots[homes[i] * lanes], keys[i], empty_key, sizeof(wide_t))
     for i in range(count):
         found[i] = (probed[i] & MATCH_BITS) != 0
-        is_unsettled[i] = probed[i] == 0
-    count = list_flagged(is_unsettled, count, unsettled)
+        is_unresolved[i] = probed[i] == 0
+    count = positions_of_flags(is_unresolved, count, unresolved)
     for j in range(count):
-        i = unsettled[j]
+        i = unresolved[j]
         homes[i] = next_bucket[wide_t](slots, homes[i] * lanes) // lanes
         prefetch_bucket(&table, homes[i])
     for j in range(count):
-        i = unsettled[j]
+        i = unresolved[j]
         first = homes[i] * lanes
-        found[i] = (probe_onwards[wide_t](slots, &first, keys[i], vacant) & MATCH_BITS) != 0
+        found[i] = (probe_linearly[wide_t](slots, &first, keys[i], empty_key) & MATCH_BITS) != 0

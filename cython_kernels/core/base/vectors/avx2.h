@@ -35,9 +35,9 @@ PRIMITIVE uint32_t match_keys(const void* line, uint64_t key, size_t width) {
   return matches;
 }
 
-PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t vacant, size_t width) {
+PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width) {
   __m256i matches = equal_in_half(line, 0, key, width) | equal_in_half(line, 1, key, width);
-  return (uint32_t)_mm256_movemask_epi8(_mm256_blend_epi16(matches, equal_in_half(line, 1, vacant, width), 0xAA));
+  return (uint32_t)_mm256_movemask_epi8(_mm256_blend_epi16(matches, equal_in_half(line, 1, empty_key, width), 0xAA));
 }
 
 PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width) {
@@ -48,7 +48,7 @@ PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width) {
     __m256i half = _mm256_loadu_si256((const __m256i*)keys + i) ^ sign;
     less[i] = width == 8 ? _mm256_cmpgt_epi64(wanted, half) : _mm256_cmpgt_epi32(wanted, half);
   }
-  return count_ones((uint32_t)_mm256_movemask_epi8(_mm256_packs_epi32(less[0], less[1]))) / (int)(width / 2);
+  return popcount((uint32_t)_mm256_movemask_epi8(_mm256_packs_epi32(less[0], less[1]))) / (int)(width / 2);
 }
 
 PRIMITIVE void push_key(void* line, uint64_t key, size_t width) {
@@ -82,7 +82,7 @@ PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, siz
     else
       _mm_storeu_ps((float*)to,
                     _mm_permutevar_ps(_mm_loadu_ps((const float*)from), _mm_srli_epi32(_mm_cvtepu16_epi32(lanes), 1)));
-    to += count_ones(mask & 15) * width;
+    to += popcount(mask & 15) * width;
   }
   return 1;
 }

@@ -22,12 +22,12 @@ PRIMITIVE uint32_t match_keys(const void* line, uint64_t key, size_t width) {
                     : _mm512_cmpeq_epi32_mask(_mm512_load_si512(line), _mm512_set1_epi32((int)key));
 }
 
-PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t vacant, size_t width) {
-  return match_keys(line, key, width) | match_keys(line, vacant, width) << 16;
+PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width) {
+  return match_keys(line, key, width) | match_keys(line, empty_key, width) << 16;
 }
 
 PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width) {
-  return count_ones(width == 8 ? _mm512_cmpgt_epu64_mask(_mm512_set1_epi64((int64_t)key), _mm512_loadu_si512(keys))
+  return popcount(width == 8 ? _mm512_cmpgt_epu64_mask(_mm512_set1_epi64((int64_t)key), _mm512_loadu_si512(keys))
                                : _mm512_cmpgt_epu32_mask(_mm512_set1_epi32((int)key), _mm512_loadu_si512(keys)));
 }
 
@@ -44,7 +44,7 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
   size_t lanes = CACHE_LINE / width;
   for (size_t line = 0; line < width; line++, mask >>= lanes, from += CACHE_LINE) {
-    uint32_t kept = (uint32_t)mask & ((1u << lanes) - 1), count = count_ones(kept);
+    uint32_t kept = (uint32_t)mask & ((1u << lanes) - 1), count = popcount(kept);
     uint32_t packed = (1u << count) - 1;
     if (width == 8)
       _mm512_mask_storeu_epi64(to, packed, _mm512_maskz_compress_epi64(kept, _mm512_maskz_loadu_epi64(kept, from)));

@@ -43,10 +43,10 @@ PRIMITIVE uint32_t match_keys(const void* line, uint64_t key, size_t width) {
   return vaddvq_u16(width == 8 ? vuzp1q_u16(front, back) & bits : (front & bits) | (back & bits << 8));
 }
 
-PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t vacant, size_t width) {
+PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width) {
   uint32x4_t matches = (equal_in_quarter(line, 0, key, width) | equal_in_quarter(line, 1, key, width)) |
                        (equal_in_quarter(line, 2, key, width) | equal_in_quarter(line, 3, key, width));
-  uint32x4_t both = vpmaxq_u32(matches, equal_in_quarter(line, 3, vacant, width));
+  uint32x4_t both = vpmaxq_u32(matches, equal_in_quarter(line, 3, empty_key, width));
   return vget_lane_u32((uint32x2_t)vmovn_u32(vpmaxq_u32(both, both)), 0);
 }
 

@@ -2,8 +2,8 @@
 
 enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0 };
 
-PRIMITIVE uint64_t key_at(const void* keys, size_t place, size_t width) {
-  return width == 8 ? ((const uint64_t*)keys)[place] : ((const uint32_t*)keys)[place];
+PRIMITIVE uint64_t key_at(const void* keys, size_t position, size_t width) {
+  return width == 8 ? ((const uint64_t*)keys)[position] : ((const uint32_t*)keys)[position];
 }
 
 PRIMITIVE void hash_eight(const void* keys, size_t width, uint64_t seed, uint32_t range, uint32_t* hashes) {
@@ -17,8 +17,8 @@ PRIMITIVE uint32_t match_keys(const void* line, uint64_t key, size_t width) {
   return matches;
 }
 
-PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t vacant, size_t width) {
-  return match_keys(line, key, width) | match_keys(line, vacant, width) << 16;
+PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width) {
+  return match_keys(line, key, width) | match_keys(line, empty_key, width) << 16;
 }
 
 PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width) {

@@ -78,11 +78,11 @@ PRIMITIVE void sort_rows(const uint32_t* from, int count, uint32_t* to, int row_
 #define IN_USE(row) ((Signed)LANE_NUMBERS + row * SORT_LANES < count)
   Row rows[NETWORK_VECTORS];
   UNROLLED for (int row = 0; row < row_count; row++) rows[row] = load_lanes(from + row * SORT_LANES, IN_USE(row));
-  UNROLLED for (int level = 0; level < lowest_one(row_count * SORT_LANES); level++) {
+  UNROLLED for (int level = 0; level < trailing_zeros(row_count * SORT_LANES); level++) {
     order_pairs(rows, row_count, (2u << level) - 1);
     UNROLLED for (int step = level - 1; step >= 0; step--) order_pairs(rows, row_count, 1u << step);
   }
-  UNROLLED for (int bit = 0; bit < lowest_one(row_count); bit++) interleave(rows, row_count);
+  UNROLLED for (int bit = 0; bit < trailing_zeros(row_count); bit++) interleave(rows, row_count);
   UNROLLED for (int row = 0; row < row_count; row++) store_lanes(to + row * SORT_LANES, IN_USE(row), rows[row]);
 }
 
@@ -110,14 +110,14 @@ PRIMITIVE int64_t split_at_pivot(const uint32_t* from, int64_t count, uint32_t p
     Row low = packed(keys, mask), high = packed(keys, ~mask);
     memcpy(lesser + below, &low, sizeof low);
     memcpy(others + done - below, &high, sizeof high);
-    below += count_ones(mask);
+    below += popcount(mask);
   }
   Row are_left = (Row)(LANE_NUMBERS < (uint32_t)(count - done));
   keys = load_lanes(from + done, are_left);
   uint32_t mask = lanes_where_less(keys, pivots);
   store_lanes(lesser + below, are_left, packed(keys, mask));
   store_lanes(others + done - below, are_left, packed(keys, ~mask));
-  return below + count_ones(mask);
+  return below + popcount(mask);
 }
 
 #else

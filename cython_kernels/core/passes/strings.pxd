@@ -10,7 +10,7 @@ from contract.strings cimport string_at
 from core.base.scratch cimport reserve
 from core.base.vector cimport LOOKAHEAD, prefetch
 from core.base.views cimport BLOCK
-from core.streams.stream cimport Stream
+from core.passes.key_sequence cimport KeySequence
 
 cdef enum:
     STRING_GRAIN = 2 * BLOCK  # Strings that repay waking one more thread.
@@ -33,18 +33,18 @@ cdef inline void prefetch_strings_after(const Tensor* tensor, int64_t position) 
     prefetch_string(tensor, position + LOOKAHEAD)
 
 
-cdef inline bint join_strings(Call* call, const Stream* stream, Tensor* joined) noexcept nogil:
+cdef inline bint join_strings(Call* call, const KeySequence* sequence, Tensor* joined) noexcept nogil:
     """One tensor of the stream's strings. Their bytes stay where they are."""
-    cdef const Tensor* tensor = stream.tensors
+    cdef const Tensor* tensor = sequence.tensors
     cdef int64_t i, filled = 0
-    joined[0] = Tensor(tensor.data, tensor.item_size, stream.size, 0, NULL, STRING)
-    if stream.size <= tensor.size:
+    joined[0] = Tensor(tensor.data, tensor.item_size, sequence.size, 0, NULL, STRING)
+    if sequence.size <= tensor.size:
         return True
-    cdef String* strings = <String*>reserve(call, stream.size, sizeof(String))
+    cdef String* strings = <String*>reserve(call, sequence.size, sizeof(String))
     if strings == NULL:
         return False
-    while filled < stream.size:
-        for i in range(min(tensor.size, stream.size - filled)):
+    while filled < sequence.size:
+        for i in range(min(tensor.size, sequence.size - filled)):
             strings[filled + i] = string_at(tensor, i)
         filled += tensor.size
         tensor += 1

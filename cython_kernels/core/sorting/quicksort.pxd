@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memmove
 
 from core.base.vector cimport bit_length
 from core.base.views cimport view, wide_t
-from core.sorting.radix cimport Sortable, radix_sort
+from core.sorting.radix_sort cimport SortItems, radix_sort
 
 cdef extern from "core/base/vectors/sorting.h" nogil:
     enum:
@@ -16,8 +16,8 @@ cdef extern from "core/base/vectors/sorting.h" nogil:
     int64_t split_at_pivot(const uint32_t* source, int64_t count, uint32_t pivot, uint32_t* lesser, uint32_t* others)
 
 
-cdef inline bint can_sort_in_vectors(size_t width, bint with_origins) noexcept nogil:
-    return SORTS_IN_VECTORS and width == 4 and not with_origins
+cdef inline bint can_sort_in_vectors(size_t width, bint with_indices) noexcept nogil:
+    return SORTS_IN_VECTORS and width == 4 and not with_indices
 
 
 cdef inline uint32_t median(uint32_t first, uint32_t second, uint32_t third) noexcept nogil:
@@ -41,7 +41,7 @@ cdef inline void quicksort(
     while count > NETWORK_KEYS:
         if depth == 0:
             memmove(target, source, count * 4)
-            radix_sort[uint32_t](Sortable(target, NULL), Sortable(spare, NULL), count, counters, NULL)
+            radix_sort[uint32_t](SortItems(target, NULL), SortItems(spare, NULL), count, counters, NULL)
             return
         depth -= 1
         pivot = choose_pivot(view(source, count))
@@ -60,10 +60,10 @@ cdef inline void quicksort(
 
 
 cdef inline void sort_ordinals(
-    Sortable items, Sortable spare, int64_t count, int64_t* counters, wide_t* _width
+    SortItems items, SortItems spare, int64_t count, int64_t* counters, wide_t* _width
 ) noexcept nogil:
     cdef uint32_t* keys = <uint32_t*>items.keys
-    if can_sort_in_vectors(sizeof(wide_t), items.origins != NULL):
+    if can_sort_in_vectors(sizeof(wide_t), items.indices != NULL):
         quicksort(keys, count, keys, <uint32_t*>spare.keys, counters, 2 * bit_length(count | 1))
     else:
         radix_sort[wide_t](items, spare, count, counters, NULL)

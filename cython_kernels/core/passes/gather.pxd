@@ -14,9 +14,9 @@ cdef struct GatherJob:
     const int64_t* positions
     void* out
 
-cdef struct RenumberJob:
-    int64_t* numbers
-    const int64_t* new_numbers
+cdef struct RemapJob:
+    int64_t* values
+    const int64_t* mapping
 
 
 cdef inline void gather_range(GatherJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
@@ -35,21 +35,19 @@ cdef inline void gather(
     for_elements(call, task_of(gather_range[bits_t], &job), count, LOOKUP_GRAIN)
 
 
-cdef inline void renumber(int64_t[::1] numbers, const int64_t* new_numbers) noexcept nogil:
+cdef inline void remap(int64_t[::1] values, const int64_t* mapping) noexcept nogil:
     cdef int64_t i
-    for i in range(numbers.shape[0]):
-        numbers[i] = new_numbers[numbers[i]]
+    for i in range(values.shape[0]):
+        values[i] = mapping[values[i]]
 
 
-cdef inline void renumber_stretch(
-    RenumberJob* job, int64_t start, int64_t stop, int _worker, void* _width
-) noexcept nogil:
-    renumber(view(job.numbers + start, stop - start), job.new_numbers)
+cdef inline void remap_range(RemapJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    remap(view(job.values + start, stop - start), job.mapping)
 
 
-cdef inline void renumber_all(Call* call, int64_t* numbers, int64_t count, const int64_t* new_numbers) noexcept nogil:
-    cdef RenumberJob job = RenumberJob(numbers, new_numbers)
-    for_elements(call, task_of(renumber_stretch, &job), count, 2 * LOOKUP_GRAIN)
+cdef inline void remap_in_parallel(Call* call, int64_t* values, int64_t count, const int64_t* mapping) noexcept nogil:
+    cdef RemapJob job = RemapJob(values, mapping)
+    for_elements(call, task_of(remap_range, &job), count, 2 * LOOKUP_GRAIN)
 
 
 cdef inline void draw_sample(const wide_t[::1] keys, uint64_t seed, wide_t[::1] sample) noexcept nogil:

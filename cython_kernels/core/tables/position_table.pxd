@@ -6,9 +6,9 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from core.base.vector cimport CACHE_LINE, LOOKAHEAD, lowest_one, match_line, prefetch_further_on, usually
+from core.base.vector cimport CACHE_LINE, LOOKAHEAD, likely, match_line, prefetch_sequential, trailing_zeros
 from core.base.views cimport BLOCK, view, wide_t
-from core.streams.selection cimport list_flagged
+from core.passes.selection cimport positions_of_flags
 from core.tables.table cimport Table, find_homes, prefetch_ahead, prefetch_bucket
 
 cdef enum:
@@ -25,7 +25,7 @@ cdef inline int32_t* line_of(const Table* table, uint32_t bucket) noexcept nogil
     return <int32_t*>table.slots + <int64_t>bucket * LINE_WORDS
 
 
-cdef inline int32_t[::1] places_in(const Table* table, uint32_t bucket, size_t width) noexcept nogil:
+cdef inline int32_t[::1] positions_in(const Table* table, uint32_t bucket, size_t width) noexcept nogil:
     """With the verdict after them."""
     cdef int count = slots_in_bucket(width) + 1
     return view(line_of(table, bucket) + LINE_WORDS - count, count)
@@ -34,20 +34,20 @@ cdef inline int32_t[::1] places_in(const Table* table, uint32_t bucket, size_t w
 cdef inline int slot_of(const Table* table, uint32_t bucket, wide_t key) noexcept nogil:
     """That of the verdict, if the key is not in this bucket."""
     cdef uint32_t matches = match_line(line_of(table, bucket), key)
-    return lowest_one(matches | 1 << slots_in_bucket(sizeof(wide_t)))
+    return trailing_zeros(matches | 1 << slots_in_bucket(sizeof(wide_t)))
 
 
-cdef inline uint32_t following(const Table* table, uint32_t bucket) noexcept nogil:
+cdef inline uint32_t bucket_after(const Table* table, uint32_t bucket) noexcept nogil:
     return 0 if bucket + 1 == table.buckets else bucket + 1
 
 
-cdef inline int64_t place_buckets_for(int64_t keys, size_t width) noexcept nogil:
+cdef inline int64_t position_buckets_for(int64_t keys, size_t width) noexcept nogil:
     """Half full, it settles 97% of the lookups in their first bucket."""
     return 2 * keys // slots_in_bucket(width) + 1
 
 
-cdef inline void insert_places(
-    const Table* shared, const wide_t[::1] keys, const int32_t[::1] places
+cdef inline void insert_positions(
+    const Table* shared, const wide_t[::1] keys, const int32_t[::1] positions
 ) noexcept nogil:
     """Add up to BLOCK keys. One that comes again keeps the lower place, and the place ABSENT is higher than any."""
     cdef Table table = shared[0]
@@ -55,7 +55,7 @@ cdef inline void insert_places(
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef int32_t[::1] held
     cdef int32_t* line
-    cdef uint32_t bucket, vacant, absent = <uint32_t>ABSENT
+    cdef uint32_t bucket, empty_key, absent = <uint32_t>ABSENT
     cdef int slot, slots = slots_in_bucket(sizeof(wide_t))
     cdef int64_t i
     cdef wide_t key
@@ -64,43 +64,43 @@ cdef inline void insert_places(
         key, bucket = keys[i], homes[i]
         while True:
             line = line_of(&table, bucket)
-            held = places_in(&table, bucket, sizeof(wide_t))
-            vacant = match_line(line, absent) >> (LINE_WORDS - 1 - slots)
-            slot = lowest_one(match_line(line, key) | vacant | 1 << slots)
-            if usually(slot < slots):
+            held = positions_in(&table, bucket, sizeof(wide_t))
+            empty_key = match_line(line, absent) >> (LINE_WORDS - 1 - slots)
+            slot = trailing_zeros(match_line(line, key) | empty_key | 1 << slots)
+            if likely(slot < slots):
                 break
             held[slots] = TRY_NEXT
-            bucket = following(&table, bucket)
-        held[slot] = min(<uint32_t>held[slot], <uint32_t>places[i])
+            bucket = bucket_after(&table, bucket)
+        held[slot] = min(<uint32_t>held[slot], <uint32_t>positions[i])
         memcpy(<wide_t*>line + slot, &key, sizeof(wide_t))
 
 
-cdef inline int64_t widened_place(int32_t held) noexcept nogil:
+cdef inline int64_t widen_position(int32_t held) noexcept nogil:
     """Places are unsigned, but for the two verdicts."""
     return <int64_t><uint32_t>(<uint32_t>held - <uint32_t>TRY_NEXT) + TRY_NEXT
 
 
-cdef inline void find_places_in_table(Table table, const wide_t[::1] keys, int64_t[::1] out) noexcept nogil:
+cdef inline void find_positions_in_table(Table table, const wide_t[::1] keys, int64_t[::1] out) noexcept nogil:
     """Look up to BLOCK keys up. The first loop has no branch, and leaves the few that it can't settle for later."""
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef int32_t found[BLOCK]
-    cdef uint8_t is_unsettled[BLOCK]
-    cdef uint32_t unsettled[BLOCK]
+    cdef uint8_t is_unresolved[BLOCK]
+    cdef uint32_t unresolved[BLOCK]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
     cdef int64_t i, j, count = keys.shape[0]
     for i in range(count):
         prefetch_ahead(&table, homes, i)
-        prefetch_further_on(&keys[i])
-        found[i] = places_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
+        prefetch_sequential(&keys[i])
+        found[i] = positions_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
     for i in range(count):
-        out[i] = widened_place(found[i])
-        is_unsettled[i] = found[i] == TRY_NEXT
-    count = list_flagged(is_unsettled, count, unsettled)
+        out[i] = widen_position(found[i])
+        is_unresolved[i] = found[i] == TRY_NEXT
+    count = positions_of_flags(is_unresolved, count, unresolved)
     for j in range(count):
-        prefetch_bucket(&table, following(&table, homes[unsettled[j]]))
+        prefetch_bucket(&table, bucket_after(&table, homes[unresolved[j]]))
     for j in range(count):
-        i = unsettled[j]
+        i = unresolved[j]
         while found[i] == TRY_NEXT:
-            homes[i] = following(&table, homes[i])
-            found[i] = places_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
-        out[i] = widened_place(found[i])
+            homes[i] = bucket_after(&table, homes[i])
+            found[i] = positions_in(&table, homes[i], sizeof(wide_t))[slot_of[wide_t](&table, homes[i], keys[i])]
+        out[i] = widen_position(found[i])

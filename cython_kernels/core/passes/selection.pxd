@@ -7,7 +7,7 @@ from contract.call cimport Call
 from contract.messages cimport failed
 from core.base.parallel cimport Task, for_ranges, task_of, workers_for
 from core.base.scratch cimport reserve
-from core.base.vector cimport CACHE_LINE, compress, count_ones, lowest_one, pack_flags, prefetch_further_on
+from core.base.vector cimport CACHE_LINE, compress, pack_flags, popcount, prefetch_sequential, trailing_zeros
 from core.base.views cimport bits_t, ceil_div, view
 
 cdef enum:
@@ -22,7 +22,7 @@ cdef struct Selection:
 cdef struct SelectJob:
     const Selection* selection
     const void* source
-    uint64_t origin
+    uint64_t base_value
     void* out
 
 
@@ -36,7 +36,7 @@ cdef inline void pad_flags(uint8_t* flags, int64_t count) noexcept nogil:
         memset(flags + count, 0, 64 - count % 64)
 
 
-cdef inline int64_t list_flagged(uint8_t* flags, int64_t count, uint32_t* places) noexcept nogil:
+cdef inline int64_t positions_of_flags(uint8_t* flags, int64_t count, uint32_t* positions) noexcept nogil:
     """Write the place of each set flag in a block, and tell how many there are. Both have room for whole words.
 
     Places are written four at a time, needed or not, since a loop that ends with the last is mispredicted.
@@ -47,10 +47,10 @@ cdef inline int64_t list_flagged(uint8_t* flags, int64_t count, uint32_t* places
     for word in range(ceil_div(count, 64)):
         bits = pack_flags(flags + 64 * word)
         written = listed
-        listed += count_ones(bits)
+        listed += popcount(bits)
         while True:
             for i in range(4):
-                places[written + i] = 64 * word + lowest_one(bits | <uint64_t>1 << 63)
+                positions[written + i] = 64 * word + trailing_zeros(bits | <uint64_t>1 << 63)
                 bits &= bits - 1
             if bits == 0:
                 break
@@ -58,9 +58,7 @@ cdef inline int64_t list_flagged(uint8_t* flags, int64_t count, uint32_t* places
     return listed
 
 
-cdef inline void store_flags(
-    Selection* selection, int64_t start, uint8_t* flags, int64_t count
-) noexcept nogil:
+cdef inline void store_flags(Selection* selection, int64_t start, uint8_t* flags, int64_t count) noexcept nogil:
     """Select by a block of flags. `flags` has room for BLOCK, and `start` is a multiple of that."""
     cdef uint64_t[::1] mask = view(selection.mask, ceil_div(selection.size, 64))
     cdef int64_t word
@@ -79,14 +77,12 @@ cdef inline bint count_selected(Call* call, Selection* selection) noexcept nogil
     for step in range(steps):
         selection.starts[step] = count
         for word in range(step * words_per_step, min((step + 1) * words_per_step, mask.shape[0])):
-            count += count_ones(mask[word])
+            count += popcount(mask[word])
     selection.starts[steps] = selection.count = count
     return True
 
 
-cdef inline void copy_selected(
-    SelectJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width
-) noexcept nogil:
+cdef inline void copy_selected(SelectJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
     cdef uint64_t[::1] mask = view(job.selection.mask, ceil_div(job.selection.size, 64))
     cdef bits_t[::1] source = view(<bits_t*>job.source, job.selection.size)
     cdef bits_t[::1] out = view(<bits_t*>job.out, job.selection.count)
@@ -95,13 +91,13 @@ cdef inline void copy_selected(
     cdef size_t line
     for word in range(start // 64, ceil_div(stop, 64)):
         for line in range(sizeof(bits_t)):
-            prefetch_further_on(<char*>&source[64 * word] + line * CACHE_LINE)
+            prefetch_sequential(<char*>&source[64 * word] + line * CACHE_LINE)
         if mask[word]:
             compress(&source[64 * word], mask[word], &out[written], sizeof(bits_t), end - written >= 64)
-            written += count_ones(mask[word])
+            written += popcount(mask[word])
 
 
-cdef inline void number_selected(
+cdef inline void write_selected_positions(
     SelectJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width
 ) noexcept nogil:
     cdef uint64_t[::1] mask = view(job.selection.mask, ceil_div(job.selection.size, 64))
@@ -113,11 +109,11 @@ cdef inline void number_selected(
     cdef int i
     for word in range(start // 64, ceil_div(stop, 64)):
         if mask[word]:
-            base = <bits_t>(job.origin + 64 * word)
+            base = <bits_t>(job.base_value + 64 * word)
             for i in range(64):
                 numbers[i] = base + i
             compress(numbers, mask[word], &out[written], sizeof(bits_t), end - written >= 64)
-            written += count_ones(mask[word])
+            written += popcount(mask[word])
 
 
 cdef inline void write_selection(Call* call, const Selection* selection, Task task) noexcept nogil:
@@ -138,7 +134,9 @@ cdef inline void write_selected(
         write_selection(call, selection, task_of(copy_selected[uint64_t], &job))
 
 
-cdef inline void write_positions(Call* call, const Selection* selection, uint64_t origin, bits_t* out) noexcept nogil:
+cdef inline void write_positions(
+    Call* call, const Selection* selection, uint64_t base_value, bits_t* out
+) noexcept nogil:
     """Write each selected position, plus `origin`."""
-    cdef SelectJob job = SelectJob(selection, NULL, origin, out)
-    write_selection(call, selection, task_of(number_selected[bits_t], &job))
+    cdef SelectJob job = SelectJob(selection, NULL, base_value, out)
+    write_selection(call, selection, task_of(write_selected_positions[bits_t], &job))

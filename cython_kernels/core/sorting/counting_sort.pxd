@@ -6,13 +6,13 @@ from libc.string cimport memset
 from contract.call cimport Call, Tensor
 from contract.keys cimport from_ordinal
 from contract.messages cimport failed
-from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, task_of, whole_lines, workers_for
+from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, pad_to_cache_lines, task_of, workers_for
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, prefetch_for_write
 from core.base.views cimport BLOCK, bits_t, ceil_div, view
+from core.passes.key_sequence cimport KeySequence, is_float, sequence_of
 from core.sorting.ordinals cimport Order, ordinal_of
-from core.sorting.radix cimport Sortable
-from core.streams.stream cimport Stream, is_float, stream_of
+from core.sorting.radix_sort cimport SortItems
 from core.tables.bitmap cimport NARROW_RANGE, KeyRange, find_dense_range
 
 cdef enum:
@@ -22,36 +22,36 @@ cdef enum:
 cdef struct CountJob:
     const void* source
     Order order
-    Sortable out
+    SortItems out
     uint64_t lowest  # An ordinal.
     int64_t bins
     int64_t span  # The keys that one thread counts, and later places.
     uint16_t* bin_of_key  # NULL if no origins are wanted.
-    int64_t* places  # For each span and bin: its count, and then where its next key goes.
+    int64_t* cursors  # For each span and bin: its count, and then where its next key goes.
     int64_t* ends  # Of each bin, in the output.
 
 
 cdef inline bint should_count(Call* call, CountJob* job, bits_t* source, int64_t count, Order order) noexcept nogil:
     """If so, it sets the job's range."""
     cdef Tensor tensor = Tensor(source, sizeof(bits_t), count, 1, NULL, 0)
-    cdef Stream stream = stream_of(&tensor, order.rule)
+    cdef KeySequence sequence = sequence_of(&tensor, order.rule)
     cdef KeyRange dense
     if is_float(order.rule):
         job.lowest, job.bins = 0, NARROW_RANGE
         return sizeof(bits_t) == 2 and count >= NARROW_RANGE // 4
-    if not find_dense_range[bits_t](call, &stream, min(COUNTED_RANGE, 2 * count), &dense, NULL):
+    if not find_dense_range[bits_t](call, &sequence, min(COUNTED_RANGE, 2 * count), &dense, NULL):
         return False
     job.bins = dense.size
     job.lowest = ordinal_of[bits_t](<bits_t>(dense.lowest + (dense.size - 1 if order.flip else 0)), order)
     return dense.size <= 4 * count
 
 
-cdef inline int64_t* places_of(const CountJob* job, int64_t start) noexcept nogil:
-    return job.places + start // job.span * whole_lines(job.bins)
+cdef inline int64_t* cursors_of(const CountJob* job, int64_t start) noexcept nogil:
+    return job.cursors + start // job.span * pad_to_cache_lines(job.bins)
 
 
 cdef inline void count_span(CountJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
-    cdef int64_t[::1] counts = view(places_of(job, start), job.bins)
+    cdef int64_t[::1] counts = view(cursors_of(job, start), job.bins)
     cdef uint16_t buffer[BLOCK]
     cdef uint16_t[::1] bins
     cdef bits_t[::1] keys
@@ -73,16 +73,16 @@ cdef inline void count_span(CountJob* job, int64_t start, int64_t stop, int _wor
         start += BLOCK
 
 
-cdef inline void place_span(CountJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
-    cdef int64_t[::1] places = view(places_of(job, start), job.bins)
-    cdef int64_t[::1] origins = view(job.out.origins, job.ends[job.bins - 1])
+cdef inline void scatter_span(CountJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    cdef int64_t[::1] cursors = view(cursors_of(job, start), job.bins)
+    cdef int64_t[::1] indices = view(job.out.indices, job.ends[job.bins - 1])
     cdef uint16_t[::1] bins = view(job.bin_of_key, stop)
-    cdef int64_t i, place
+    cdef int64_t i, target
     for i in range(start, stop):
-        place = places[bins[i]]
-        places[bins[i]] = place + 1
-        prefetch_for_write(<char*>&origins[place] + CACHE_LINE)
-        origins[place] = i
+        target = cursors[bins[i]]
+        cursors[bins[i]] = target + 1
+        prefetch_for_write(<char*>&indices[target] + CACHE_LINE)
+        indices[target] = i
 
 
 cdef inline void fill_values(CountJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
@@ -103,24 +103,24 @@ cdef inline void fill_values(CountJob* job, int64_t start, int64_t stop, int _wo
         bin += 1
 
 
-cdef inline bint sort_by_counting(Call* call, CountJob* job, int64_t count, bits_t* _width) noexcept nogil:
+cdef inline bint counting_sort(Call* call, CountJob* job, int64_t count, bits_t* _width) noexcept nogil:
     cdef int spans = workers_for(call, count, max(STREAM_GRAIN // 2, 8 * job.bins))
-    cdef int64_t bin, span, size, total = 0, stride = whole_lines(job.bins)
+    cdef int64_t bin, span, size, total = 0, stride = pad_to_cache_lines(job.bins)
     job.span = ceil_div(count, spans)
     spans = ceil_div(count, job.span)
-    job.bin_of_key = <uint16_t*>reserve(call, count, 2) if job.out.origins else NULL
-    job.places = <int64_t*>reserve(call, spans * stride, 8)
+    job.bin_of_key = <uint16_t*>reserve(call, count, 2) if job.out.indices else NULL
+    job.cursors = <int64_t*>reserve(call, spans * stride, 8)
     job.ends = <int64_t*>reserve(call, job.bins, 8)
     if failed(call):
         return False
     for_ranges(call, task_of(count_span[bits_t], job), count, job.span, spans)
     for bin in range(job.bins):
         for span in range(spans):
-            size = job.places[span * stride + bin]
-            job.places[span * stride + bin] = total
+            size = job.cursors[span * stride + bin]
+            job.cursors[span * stride + bin] = total
             total += size
         job.ends[bin] = total
-    if job.out.origins:
-        for_ranges(call, task_of(place_span, job), count, job.span, spans)
+    if job.out.indices:
+        for_ranges(call, task_of(scatter_span, job), count, job.span, spans)
     for_elements(call, task_of(fill_values[bits_t], job), count, STREAM_GRAIN)
     return True

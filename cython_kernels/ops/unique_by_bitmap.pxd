@@ -6,17 +6,17 @@ from libc.string cimport memset
 
 from contract.call cimport Call, Tensor, optional_output
 from contract.messages cimport failed
-from core.base.parallel cimport for_ranges, task_of, whole_lines
+from core.base.parallel cimport for_ranges, pad_to_cache_lines, task_of
 from core.base.scratch cimport reserve
-from core.base.vector cimport count_ones
+from core.base.vector cimport popcount
 from core.base.views cimport BLOCK, bits_t, ceil_div, view
-from core.groups.groups cimport tally
+from core.groups.groups cimport add_to_histogram
 from core.methods cimport span_count
-from core.streams.selection cimport Selection, count_selected, write_positions
-from core.streams.stream cimport Stream
+from core.passes.key_sequence cimport KeySequence
+from core.passes.selection cimport Selection, count_selected, write_positions
 from core.tables.bitmap cimport KeyRange, bitmap_words, build_bitmap, offset_within
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES
-from ops.unique_facts cimport Values, room_for_values
+from ops.unique_outputs cimport Values, allocate_values
 
 cdef struct RankJob:
     const Tensor* x
@@ -37,7 +37,7 @@ cdef inline void count_words(const uint32_t[::1] bitmap, uint64_t[::1] counted_w
     cdef int64_t i
     for i in range(bitmap.shape[0]):
         counted_words[i] = before << 32 | bitmap[i]
-        before += count_ones(bitmap[i])
+        before += popcount(bitmap[i])
 
 
 cdef inline void rank_keys(const RankJob* job, const bits_t[::1] keys, uint32_t[::1] ranks) noexcept nogil:
@@ -50,7 +50,7 @@ cdef inline void rank_keys(const RankJob* job, const bits_t[::1] keys, uint32_t[
     for i in range(keys.shape[0]):
         offset = ranks[i]
         word = counted_words[offset >> 5]
-        ranks[i] = (word >> 32) + count_ones(word & ((<uint64_t>1 << (offset & 31)) - 1))
+        ranks[i] = (word >> 32) + popcount(word & ((<uint64_t>1 << (offset & 31)) - 1))
     # Only a key that was changed after the bitmap was filled can rank past the last.
     for i in range(keys.shape[0]):
         ranks[i] = min(ranks[i], last_rank)
@@ -75,7 +75,7 @@ cdef inline void rank_span(RankJob* job, int64_t start, int64_t stop, int _worke
             for i in range(ranks.shape[0]):
                 inverse[i] = ranks[i]
         if job.sizes:
-            tally(ranks, view(job.sizes + own, job.value_count))
+            add_to_histogram(ranks, view(job.sizes + own, job.value_count))
         if job.firsts:
             for i in range(ranks.shape[0]):
                 firsts[ranks[i]] = min(firsts[ranks[i]], start + i)
@@ -111,7 +111,7 @@ cdef inline bint write_ranks(Call* call, RankJob* job, uint64_t* bitmap, bits_t*
     count_words(view(<uint32_t*>bitmap, words), view(job.counted_words, words))
     job.span_length = ceil_div(size, span_count(call, size, job.value_count if indices or counts else 0))
     spans = ceil_div(size, job.span_length)
-    job.stride = whole_lines(job.value_count)
+    job.stride = pad_to_cache_lines(job.value_count)
     job.firsts = <int64_t*>reserve(call, spans * job.stride, 8) if indices and spans > 1 else indices
     job.sizes = <int64_t*>reserve(call, spans * job.stride, 8) if counts and spans > 1 else counts
     if failed(call):
@@ -122,12 +122,12 @@ cdef inline bint write_ranks(Call* call, RankJob* job, uint64_t* bitmap, bits_t*
     return True
 
 
-cdef inline bint unique_from_bitmap(
-    Call* call, Values* values, const Stream* keys, KeyRange dense, int64_t* inverse, bits_t* _width
+cdef inline bint unique_by_bitmap(
+    Call* call, Values* values, const KeySequence* keys, KeyRange dense, int64_t* inverse, bits_t* _width
 ) noexcept nogil:
     cdef Selection present = Selection(build_bitmap[bits_t](call, keys, dense, NULL, NULL), dense.size, NULL, 0)
     cdef RankJob job
-    if failed(call) or not (count_selected(call, &present) and room_for_values(call, values, present.count)):
+    if failed(call) or not (count_selected(call, &present) and allocate_values(call, values, present.count)):
         return False
     write_positions(call, &present, dense.lowest, <bits_t*>values.data)
     job = RankJob(keys.tensors, dense, NULL, present.count, inverse, 0, NULL, NULL, 0)

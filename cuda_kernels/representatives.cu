@@ -7,7 +7,7 @@ namespace onnx_ops {
 // A thread walks a record up to this length. Longer ones are shared out in pieces.
 constexpr int kPieceLength = 32;
 
-struct LeaderSlots {
+struct RepresentativeTable {
   Records records;
   Position* slots;
   int64_t count;
@@ -38,23 +38,23 @@ struct LeaderSlots {
       Position held = Atomic<Position>(slots[slot]).claim(kNoPosition, record);
       if (held == kNoPosition) return slot;
       if (!equal(held, record)) continue;
-      if (record < held) Atomic<Position>(slots[slot]).lower_to(record);
+      if (record < held) Atomic<Position>(slots[slot]).store_min(record);
       return slot;
     }
   }
 };
 
 // With `only`, the records that it doesn't flag take no part, and keep their leaders.
-void find_by_walking(Call* call, Records records, Position* leaders, const uint32_t* only = nullptr) {
+void find_by_walking(Call* call, Records records, Position* representatives, const uint32_t* only = nullptr) {
   int64_t count = slots_for(records.count(), records.length() == 1 ? records.x.width : 8);
   count = lesser<int64_t>(count, kNoPosition);
   Buffer<Position> memory(call, count, 0xFF);
-  LeaderSlots table{records, memory.data(), count, call->seed};
+  RepresentativeTable table{records, memory.data(), count, call->seed};
   for_each(call, records.count(), [=] DEVICE(int64_t record) {
-    if (!only || only[record]) leaders[record] = table.insert(record);
+    if (!only || only[record]) representatives[record] = table.insert(record);
   });
   for_each(call, records.count(), [=] DEVICE(int64_t record) {
-    if (!only || only[record]) leaders[record] = leaders[record] == kNoPosition ? record : table.slots[leaders[record]];
+    if (!only || only[record]) representatives[record] = representatives[record] == kNoPosition ? record : table.slots[representatives[record]];
   });
 }
 
@@ -64,7 +64,7 @@ struct Pieces {
   bool is_record_major;
 
   explicit Pieces(Records records)
-      : per_record(parts_of(records.length(), kPieceLength)),
+      : per_record(ceil_div(records.length(), kPieceLength)),
         record_count(records.count()),
         is_record_major(records.lanes.inner > 1) {}
 
@@ -75,7 +75,7 @@ struct Pieces {
 
 // Takes records with one hash to be equal, and then checks that. The few that the check refutes, by a collision or
 // a NaN, are walked: any record that equals one of them is refuted too.
-void find_by_pieces(Call* call, Records records, Position* leaders) {
+void find_by_pieces(Call* call, Records records, Position* representatives) {
   Pieces pieces(records);
   Buffer<uint32_t> memory(call, 2 * records.count(), 0);
   uint32_t *hashes = memory.data(), *refuted = hashes + records.count();
@@ -89,19 +89,19 @@ void find_by_pieces(Call* call, Records records, Position* leaders) {
     }
     Atomic<uint32_t>(hashes[record]).add(mix64(hash, seed) >> 32);
   });
-  find_by_walking(call, {Keys(hashes, UINT32), {1, records.count(), 1}}, leaders);
+  find_by_walking(call, {Keys(hashes, UINT32), {1, records.count(), 1}}, representatives);
   for_each(call, pieces.count(), [=] DEVICE(int64_t piece) {
-    int64_t record = pieces.record(piece), leader = leaders[record];
-    if (leader == record) return;
+    int64_t record = pieces.record(piece), representative = representatives[record];
+    if (representative == record) return;
     for (int64_t index = pieces.start(piece); index < records.length(); index += pieces.per_record)
-      if (!records.agree_at(index, record, leader)) return Atomic<uint32_t>(refuted[record]).store(1);
+      if (!records.agree_at(index, record, representative)) return Atomic<uint32_t>(refuted[record]).store(1);
   });
-  find_by_walking(call, records, leaders, refuted);
+  find_by_walking(call, records, representatives, refuted);
 }
 
-void find_leaders(Call* call, Records records, Position* leaders) {
-  if (records.length() > kPieceLength) find_by_pieces(call, records, leaders);
-  else find_by_walking(call, records, leaders);
+void find_representatives(Call* call, Records records, Position* representatives) {
+  if (records.length() > kPieceLength) find_by_pieces(call, records, representatives);
+  else find_by_walking(call, records, representatives);
 }
 
 }  // namespace onnx_ops

@@ -6,62 +6,60 @@ from libc.string cimport memcpy, memset
 from core.base.vector cimport VECTOR_BYTES, count_less_for_each
 from core.base.views cimport bits_t, view, wide_t
 from core.sorting.ordinals cimport Order, write_ordinals
-from core.sorting.radix cimport Sortable
+from core.sorting.radix_sort cimport SortItems
 
 cdef enum:
-    MOST_RANKED = 256
+    MAX_RANK_SORTED = 256
     # Measured against the radix sort. Its time per key is fixed, while this grows with the vectors that the keys fill.
     RANKED_VECTORS = 20
 
 
 cdef inline bint should_rank(int64_t count, size_t width) noexcept nogil:
-    return count <= min(MOST_RANKED, RANKED_VECTORS * VECTOR_BYTES // max(width, 4))
+    return count <= min(MAX_RANK_SORTED, RANKED_VECTORS * VECTOR_BYTES // max(width, 4))
 
 
-cdef inline void find_places(const bits_t[::1] keys, Order order, wide_t[::1] places) noexcept nogil:
+cdef inline void find_ranks(const bits_t[::1] keys, Order order, wide_t[::1] ranks) noexcept nogil:
     """Where each key belongs. `places` has room for whole vectors."""
-    cdef wide_t buffer[MOST_RANKED]
-    cdef uint8_t taken[MOST_RANKED]
+    cdef wide_t buffer[MAX_RANK_SORTED]
+    cdef uint8_t taken[MAX_RANK_SORTED]
     cdef wide_t[::1] ordinals = view(&buffer[0], keys.shape[0])
     cdef wide_t less, sign = <wide_t>1 << (8 * sizeof(wide_t) - 1)
     cdef int64_t i, start = 0, count = keys.shape[0], lanes = VECTOR_BYTES // sizeof(wide_t)
     memset(buffer, 0, VECTOR_BYTES)
-    memset(taken, 0, MOST_RANKED)
+    memset(taken, 0, MAX_RANK_SORTED)
     write_ordinals[bits_t, wide_t](keys, order, ordinals)
     for i in range(count):
         ordinals[i] ^= sign
     while count - start > 3 * lanes:
-        count_less_for_each(buffer + start, 4, buffer, count, &places[start], sizeof(wide_t))
+        count_less_for_each(buffer + start, 4, buffer, count, &ranks[start], sizeof(wide_t))
         start += 4 * lanes
     while start < count:
-        count_less_for_each(buffer + start, 1, buffer, count, &places[start], sizeof(wide_t))
+        count_less_for_each(buffer + start, 1, buffer, count, &ranks[start], sizeof(wide_t))
         start += lanes
     for i in range(count):
-        less = places[i]
-        places[i] = less + taken[less]
+        less = ranks[i]
+        ranks[i] = less + taken[less]
         taken[less] += 1
 
 
-cdef inline void place_keys(
-    const bits_t[::1] keys, Order order, Sortable out, int64_t stride, wide_t* _width
+cdef inline void scatter_by_rank(
+    const bits_t[::1] keys, Order order, SortItems out, int64_t stride, wide_t* _width
 ) noexcept nogil:
-    cdef wide_t places[MOST_RANKED]
+    cdef wide_t ranks[MAX_RANK_SORTED]
     cdef int64_t i, span = (keys.shape[0] - 1) * stride + 1
     cdef bits_t[::1] ordered = view(<bits_t*>out.keys, span)
-    cdef int64_t[::1] origins = view(out.origins, span)
-    find_places[bits_t, wide_t](keys, order, view(&places[0], MOST_RANKED))
+    cdef int64_t[::1] indices = view(out.indices, span)
+    find_ranks[bits_t, wide_t](keys, order, view(&ranks[0], MAX_RANK_SORTED))
     for i in range(keys.shape[0]):
-        ordered[places[i] * stride] = keys[i]
-    if out.origins:
+        ordered[ranks[i] * stride] = keys[i]
+    if out.indices:
         for i in range(keys.shape[0]):
-            origins[places[i] * stride] = i
+            indices[ranks[i] * stride] = i
 
 
-cdef inline void sort_by_ranking(
-    bits_t* source, int64_t count, int64_t stride, Order order, Sortable out
-) noexcept nogil:
+cdef inline void rank_sort(bits_t* source, int64_t count, int64_t stride, Order order, SortItems out) noexcept nogil:
     """The keys lie `stride` apart, in `source` and in `out`."""
-    cdef bits_t keys[MOST_RANKED]
+    cdef bits_t keys[MAX_RANK_SORTED]
     cdef int64_t i
     if stride == 1:
         memcpy(keys, source, count * sizeof(bits_t))
@@ -69,6 +67,6 @@ cdef inline void sort_by_ranking(
         for i in range(count):
             keys[i] = source[i * stride]
     if bits_t is uint64_t:
-        place_keys[bits_t, uint64_t](view(&keys[0], count), order, out, stride, NULL)
+        scatter_by_rank[bits_t, uint64_t](view(&keys[0], count), order, out, stride, NULL)
     else:
-        place_keys[bits_t, uint32_t](view(&keys[0], count), order, out, stride, NULL)
+        scatter_by_rank[bits_t, uint32_t](view(&keys[0], count), order, out, stride, NULL)

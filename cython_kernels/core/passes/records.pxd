@@ -6,7 +6,7 @@ from contract.call cimport STRING, Call, Lanes, Tensor
 from contract.keys cimport KeyRule, canonical, key_rule, to_ordinal, type_width
 from contract.numbers cimport load_key
 from contract.strings cimport compare_strings, string_at
-from core.streams.stream cimport is_float
+from core.passes.key_sequence cimport is_float
 
 cdef struct Records:
     const Tensor* tensor

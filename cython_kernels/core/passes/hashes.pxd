@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from contract.keys cimport hash_below
-from core.base.vector cimport hash_eight, prefetch_further_on
+from core.base.vector cimport hash_eight, prefetch_sequential
 from core.base.views cimport wide_t
 
 
@@ -13,7 +13,7 @@ cdef inline void hash_keys(
     cdef int64_t i, count = keys.shape[0]
     for i in range(count // 8):
         if more_follow:
-            prefetch_further_on(&keys[8 * i])
+            prefetch_sequential(&keys[8 * i])
         hash_eight(&keys[8 * i], sizeof(wide_t), seed, limit, &hashes[8 * i])
     for i in range(count - count % 8, count):
         hashes[i] = hash_below(keys[i], seed, limit)

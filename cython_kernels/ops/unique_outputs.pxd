@@ -23,7 +23,7 @@ cdef struct UniqueJob:
     int64_t* counts
 
 
-cdef inline bint room_for_values(Call* call, Values* values, int64_t count) noexcept nogil:
+cdef inline bint allocate_values(Call* call, Values* values, int64_t count) noexcept nogil:
     values.count = count
     if values.x == call.inputs:
         return selection_output(call, count, &values.data)
@@ -31,31 +31,31 @@ cdef inline bint room_for_values(Call* call, Values* values, int64_t count) noex
     return not failed(call)
 
 
-cdef inline int64_t group_at(const UniqueJob* job, int64_t place) noexcept nogil:
-    return job.order[place] if job.order else place
+cdef inline int64_t group_at(const UniqueJob* job, int64_t rank) noexcept nogil:
+    return job.order[rank] if job.order else rank
 
 
-cdef inline void write_group_facts(
+cdef inline void fill_group_outputs(
     UniqueJob* shared, int64_t start, int64_t stop, int _worker, void* _width
 ) noexcept nogil:
     cdef UniqueJob job = shared[0]
-    cdef int64_t place
+    cdef int64_t rank
     if job.indices:
-        for place in range(start, stop):
-            job.indices[place] = job.groups.firsts[group_at(&job, place)]
+        for rank in range(start, stop):
+            job.indices[rank] = job.groups.firsts[group_at(&job, rank)]
     if job.counts:
-        for place in range(start, stop):
-            job.counts[place] = job.groups.sizes[group_at(&job, place)]
+        for rank in range(start, stop):
+            job.counts[rank] = job.groups.sizes[group_at(&job, rank)]
     if job.ranks:
-        for place in range(start, stop):
-            job.ranks[job.order[place]] = place
+        for rank in range(start, stop):
+            job.ranks[job.order[rank]] = rank
 
 
 cdef inline UniqueJob job_for(Groups groups) noexcept nogil:
     return UniqueJob(groups, NULL, NULL, NULL, NULL)
 
 
-cdef inline bint write_facts(Call* call, UniqueJob* job) noexcept nogil:
+cdef inline bint write_group_outputs(Call* call, UniqueJob* job) noexcept nogil:
     """Write the indices and the counts, and `ranks`."""
     cdef int64_t count = job.groups.count
     if job.order and wants(call, UNIQUE_INVERSE_INDICES):
@@ -66,5 +66,5 @@ cdef inline bint write_facts(Call* call, UniqueJob* job) noexcept nogil:
     ):
         return False
     if job.indices or job.counts or job.ranks:
-        for_elements(call, task_of(write_group_facts, job), count, LOOKUP_GRAIN)
+        for_elements(call, task_of(fill_group_outputs, job), count, LOOKUP_GRAIN)
     return True

@@ -7,7 +7,7 @@ from contract.call cimport Tensor
 from contract.keys cimport KeyRule, canonical, is_nan
 from core.base.views cimport bits_t, view
 
-cdef struct Stream:
+cdef struct KeySequence:
     const Tensor* tensors
     const int64_t* ends  # Where each tensor ends in the sequence; unused if there is only one.
     int64_t tensor_count
@@ -15,8 +15,8 @@ cdef struct Stream:
     KeyRule rule
 
 
-cdef inline Stream stream_of(const Tensor* tensor, KeyRule rule) noexcept nogil:
-    return Stream(tensor, NULL, 1, tensor.size, rule)
+cdef inline KeySequence sequence_of(const Tensor* tensor, KeyRule rule) noexcept nogil:
+    return KeySequence(tensor, NULL, 1, tensor.size, rule)
 
 
 cdef inline bint is_float(KeyRule rule) noexcept nogil:
@@ -42,9 +42,7 @@ cdef inline bint canonicalise(const bits_t[::1] keys, KeyRule rule, bits_t[::1] 
     return any_nan != 0
 
 
-cdef inline int64_t copy_comparable(
-    bits_t* source, int64_t count, KeyRule rule, bits_t* target
-) noexcept nogil:
+cdef inline int64_t copy_comparable(bits_t* source, int64_t count, KeyRule rule, bits_t* target) noexcept nogil:
     """Copy keys in canonical form, leaving out NaN, which matches nothing. Returns how many."""
     cdef bits_t[::1] out = view(target, count)
     cdef bits_t key
@@ -63,24 +61,22 @@ cdef inline int64_t copy_comparable(
     return kept
 
 
-cdef inline int64_t tensor_holding(const Stream* stream, int64_t position) noexcept nogil:
-    cdef int64_t middle, low = 0, high = stream.tensor_count - 1
+cdef inline int64_t tensor_at(const KeySequence* sequence, int64_t position) noexcept nogil:
+    cdef int64_t middle, low = 0, high = sequence.tensor_count - 1
     while low < high:
         middle = (low + high) // 2
-        if stream.ends[middle] <= position:
+        if sequence.ends[middle] <= position:
             low = middle + 1
         else:
             high = middle
     return low
 
 
-cdef inline int64_t tensor_start(const Stream* stream, int64_t index) noexcept nogil:
-    return stream.ends[index - 1] if index else 0
+cdef inline int64_t tensor_start(const KeySequence* sequence, int64_t index) noexcept nogil:
+    return sequence.ends[index - 1] if index else 0
 
 
-cdef inline bits_t[::1] read_canonical(
-    bits_t* source, int64_t count, KeyRule rule, bits_t* buffer
-) noexcept nogil:
+cdef inline bits_t[::1] read_canonical(bits_t* source, int64_t count, KeyRule rule, bits_t* buffer) noexcept nogil:
     """Keys in canonical form, NaN included: in place if they can be, or else in `buffer`."""
     if not is_float(rule):
         return view(source, count)
@@ -89,18 +85,18 @@ cdef inline bits_t[::1] read_canonical(
 
 
 cdef inline bits_t[::1] read_keys(
-    const Stream* stream, int64_t start, int64_t stop, bits_t* buffer
+    const KeySequence* sequence, int64_t start, int64_t stop, bits_t* buffer
 ) noexcept nogil:
     """The comparable keys of [start, stop): in place if they can be, or else in `buffer`."""
-    cdef int64_t index = tensor_holding(stream, start)
-    cdef int64_t offset = start - tensor_start(stream, index)
-    cdef const Tensor* tensor = &stream.tensors[index]
+    cdef int64_t index = tensor_at(sequence, start)
+    cdef int64_t offset = start - tensor_start(sequence, index)
+    cdef const Tensor* tensor = &sequence.tensors[index]
     cdef int64_t count, filled = 0
-    if not is_float(stream.rule) and stop - start <= tensor.size - offset:
+    if not is_float(sequence.rule) and stop - start <= tensor.size - offset:
         return view(<bits_t*>tensor.data + offset, stop - start)
     while start < stop:
         count = min(stop - start, tensor.size - offset)
-        filled += copy_comparable(<bits_t*>tensor.data + offset, count, stream.rule, buffer + filled)
+        filled += copy_comparable(<bits_t*>tensor.data + offset, count, sequence.rule, buffer + filled)
         start += count
         offset = 0
         tensor += 1
