@@ -14,10 +14,11 @@ from onnx_ops.graph.editing.walking import differs_between, nodes_of, schema_of
 from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
 
-_OLDEST = 13  # Before it, Softmax means something else, and a check needs other nodes.
+_MIN_OPSET = 13  # Before it, Softmax means something else, and a check needs other nodes.
 
 
 def _reduction(op: Builder, node: ir.Node) -> Outputs:
+    """Move a reduction's axes from its input to its attribute."""
     axes = fixed_integers(node.inputs[1]) if len(node.inputs) > 1 and node.inputs[1] else []
     if axes is None:
         raise UnprovenError("its axes are not constant, which needs opset 18")
@@ -27,11 +28,11 @@ def _reduction(op: Builder, node: ir.Node) -> Outputs:
 
 
 def _split(op: Builder, node: ir.Node) -> Outputs:
-    """The last part is the shorter one."""
+    """Give a Split explicit lengths instead of `num_outputs`. The last piece is the shorter one."""
     x, axis, count = operand(node), attribute(node, "axis", 0), len(node.outputs)
     whole = op.length(x, axis)
-    part = op.Div(op.Add(whole, count - 1), count)
-    lengths = op.join(*[part] * (count - 1), op.Sub(whole, op.Mul(part, count - 1)))
+    piece = op.Div(op.Add(whole, count - 1), count)
+    lengths = op.join(*[piece] * (count - 1), op.Sub(whole, op.Mul(piece, count - 1)))
     return op.node("Split", x, lengths, axis=axis, outputs=count)
 
 
@@ -43,7 +44,8 @@ def _has_default(node: ir.Node, name: str, opset: int) -> bool:
     return helper.get_attribute_value(default) in (value, str(value).encode())
 
 
-def _respelled(target: int, op: Builder, node: ir.Node) -> Outputs | None:
+def _for_older_opset(target: int, op: Builder, node: ir.Node) -> Outputs | None:
+    """Rewrite the node for the target opset. If it can stay, drop its newer attributes and return None."""
     source, op.opset = op.opset, target
     if not differs_between(node, source, target):
         return None
@@ -70,16 +72,17 @@ def _respelled(target: int, op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _without_minus_one(op: Builder, x: ir.Value, shape: ir.Value) -> ir.Value:
+    """Return the target shape of a Reshape of `x`, with its -1 replaced by the length that it stands for."""
     others = op.Max(op.product(op.Abs(shape)), 1)
     return op.Where(op.Less(shape, 0), op.Div(op.Size(x), others), shape)
 
 
 def convert_down(model: ir.Model, target: int) -> list[NearMiss]:
-    """In place, for a model with no functions. Returns the nodes that the older opset can't express."""
-    if target < _OLDEST:
-        raise ValueError(f"opset {target} is too old: the least is {_OLDEST}")
+    """Convert a model that has no functions, in place. Return the nodes that the older opset can't express."""
+    if target < _MIN_OPSET:
+        raise ValueError(f"opset {target} is too old: the least is {_MIN_OPSET}")
     op_types = tuple({node.op_type for node in nodes_of(model.graph) if not node.domain})
-    _, left = sweep(model, [Rule("an older op", op_types, partial(_respelled, target))])
+    _, left = sweep(model, [Rule("an older op", op_types, partial(_for_older_opset, target))])
     for node in nodes_of(model.graph):
         node.version = None
     model.opset_imports[""] = target

@@ -28,7 +28,7 @@ class _Writer:
         self.type = self.pick("int64", "int64", "float", "float", "int32", "float16")
         self.lines = []
         self.takes_nan = TOPK_IS_SOUND
-        self.defaults = {}  # Of the initializers that a feed can override, with the value that overrides each.
+        self.defaults = {}  # For each initializer that a feed can override: its default, and the override.
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
@@ -58,7 +58,7 @@ class _Writer:
         return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(_TYPES.get(type_name, type_name))))
 
     def disguised(self, x, type_name):
-        """The vector after a few steps, most of which leave it as it is."""
+        """Pass the vector through a few steps, most of which leave it as it is."""
         for _ in range(self.pick(0, 0, 1, 2)):
             match self.pick("same", "same", "column", "cast", "shuffle", "narrow"):
                 case "same":
@@ -143,7 +143,7 @@ class _Writer:
         return self.with_axes("ReduceSum", flags, 0 if self.rarely() else 1, keepdims=self.pick(0, 1))
 
     def top_k(self, x, axis):
-        """The values and the indices."""
+        """Write a TopK, and return the names of its values and its indices."""
         count = self.node("Gather", self.node("Shape", x), self.integers(0 if self.rarely() else axis))
         count = self.integers(self.pick(_LENGTH, 2), override=(4,)) if self.rarely() else count
         indices = self.node("TopK", x, count, outputs=2, axis=axis, largest=self.pick(0, 1))
@@ -179,7 +179,7 @@ class _Writer:
         return self.node("ai.onnx.ml.LabelEncoder", self.pick(x, self.matrix(x)), **table)
 
     def distinct(self):
-        self.takes_nan = False  # ONNX Runtime's own Unique is wrong on it.
+        self.takes_nan = False  # ONNX Runtime's own Unique is wrong on NaN.
         return self.node("Abs", self.node("Unique", self.source(), sorted=self.pick(0, 1)))
 
     def all_distinct(self):
@@ -208,7 +208,7 @@ _KINDS = (
 
 
 def _placed(writer, result, inputs):
-    """The main graph's nodes and the model's functions, with the writer's nodes somewhere among them."""
+    """Return the main graph's nodes and the model's functions, with the writer's nodes somewhere among them."""
     lines = [*writer.lines, f"wide = Cast <to = 11> ({result})"]
     split = writer.rng.integers(len(lines))
     match writer.pick("main", "loop", "branch"):
@@ -255,7 +255,7 @@ def _feeds(writer):
 
 
 def near_miss(seed):
-    """A case that ONNX Runtime may still refuse, for want of a kernel or on some of the feeds."""
+    """Return a case, which ONNX Runtime may still refuse, for want of a kernel or on some of the feeds."""
     writer = _Writer(np.random.default_rng(seed))
     result = _KINDS[seed % len(_KINDS)](writer)
     body, functions = _placed(writer, result, ["x", "y", "z", "flag", *writer.defaults])

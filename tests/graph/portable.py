@@ -1,4 +1,4 @@
-"""For the tests of models with fallbacks."""
+"""Helpers for the tests of models with fallbacks."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,7 @@ needs_overloads = pytest.mark.skipif(RUNTIME_VERSION < (1, 27), reason="this ONN
 
 
 def kernels_run(model, feeds, folder):
-    """The outputs with the library, and which of our ops the profile shows. An inlined fallback leaves no such node."""
+    """Return the outputs with the library, and our ops that the profile shows. An inlined fallback shows none."""
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
     options.intra_op_num_threads, options.log_severity_level = 1, 4

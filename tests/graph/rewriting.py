@@ -22,7 +22,7 @@ def parse(signature, body, functions="", opset=20):
 
 
 def draw(rng, dtype, shape):
-    """Values with many ties or few. Floats are often NaN, infinite or a zero of either sign."""
+    """Draw values with many ties or few. Floats are often NaN, infinite or a zero of either sign."""
     values = np.asarray(rng.integers(rng.choice([2, 9, 5000]), size=shape)).astype(dtype)
     if values.dtype.kind == "f":
         nans = [np.nan, -np.nan] if TOPK_IS_SOUND else []
@@ -49,7 +49,10 @@ def assert_rewritten(rng, model, ops, cases=None):
 
 
 def assert_left(model, op, reason):
-    """The reason may come with the second pass: a TopK that becomes a Sort is reported only as that."""
+    """Assert that `optimize` doesn't make the op, and reports the reason.
+
+    The reason may come with the second pass: a TopK that becomes a Sort is reported only as that.
+    """
     lines = []
     for _ in range(2):
         model = onnx_ops.optimize(model, report=lines.append)

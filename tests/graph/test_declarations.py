@@ -124,7 +124,7 @@ def test_ranks_in_a_body_are_inferred(body):
 @pytest.mark.parametrize("opset", [11, 19])
 @pytest.mark.parametrize("declared", ["int64[0, 2] u", "int64 u"])
 def test_a_new_node_does_not_carry_a_wrong_shape_further(opset, declared):
-    """Ours infers the length of the inverse, and the result of a lookup takes its shape from a Shape node."""
+    """Our Unique infers the length of the inverse, and the result of a lookup takes its shape from a Shape node."""
     graph = f"""(int64[?, 2] x) => (int64[] length, int64[] o) <{declared}> {{
         u = Abs(x) v, firsts, inverse = Unique(u) length = Shape(inverse) o = ai.onnx.ml.LabelEncoder(u) }}"""
     model, feeds = parse(graph, opset=opset), {"x": np.array([[3, 1], [3, 5]])}

@@ -35,7 +35,7 @@ def test_work_is_linear_and_the_stack_stays_shallow(graph):
 
 
 def nested_loops(depth):
-    """Each keeps the rank of one state, and raises that of the other."""
+    """Return a model of nested loops. Each keeps the rank of one state, and raises that of the other."""
     body = f"k{depth} = Unique(s{depth})"
     for level in range(depth, 0, -1):
         inputs = f"int64 i{level}, bool go{level}, int64[] s{level}, int64[] t{level}"

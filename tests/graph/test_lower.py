@@ -30,7 +30,10 @@ each_rewrite = pytest.mark.parametrize("rewrite", [onnx_ops.lower, onnx_ops.with
 
 
 def check(op, cases, opset, *, is_static=False, **attributes):
-    """The cases share their types. The model declares the ranks if they share those, and may declare the lengths."""
+    """Compare the lowered op, and its fallback, with the reference on cases that share their types.
+
+    The model declares the ranks if the cases share those, and the lengths if `is_static`.
+    """
     has_ranks = len({tuple(x.ndim for x in case) for case in cases}) == 1
 
     def declared(stem, arrays, has_lengths=False):
@@ -46,7 +49,7 @@ def check(op, cases, opset, *, is_static=False, **attributes):
     lowered = onnx_ops.lower(model)
     assert [(entry.domain, entry.version) for entry in lowered.opset_import] == [("", opset)]
     for portable in [lowered, onnx_ops.with_fallback(model)] if opset >= 19 else [lowered]:
-        if has_ranks:  # The checker insists on them.
+        if has_ranks:  # The checker insists on ranks.
             onnx.checker.check_model(portable, full_check=True)
         session = stock_session(portable)
         for case, outputs in zip(cases, expected, strict=True):

@@ -22,7 +22,7 @@ CAUSES = (
 
 
 def session_for(rewrite, op, arrays, opset, declared, **attributes):
-    """The model declares nothing of its inputs' shapes, their ranks, or their lengths and those of its output."""
+    """Return a session for the rewritten op. `declared` is what it says of shapes: "nothing", "ranks" or "lengths"."""
     shapes = [{"nothing": None, "ranks": [None] * x.ndim, "lengths": x.shape}[declared] for x in arrays]
     inputs = [tensor(f"in{index}", x.dtype, shapes[index]) for index, x in enumerate(arrays)]
     output = tensor("y", arrays[0].dtype, shapes[0]) if op == "InvertPermutation" else "y"
@@ -31,7 +31,7 @@ def session_for(rewrite, op, arrays, opset, declared, **attributes):
 
 
 def assert_as_the_kernel(rewrite, op, cases, opset, declared="nothing", **attributes):
-    """Returns how many of the cases are refused."""
+    """Assert that each case has the kernel's result or its cause of failure. Return how many are refused."""
     session, refused = session_for(rewrite, op, cases[0], opset, declared, **attributes), 0
     for case in cases:
         feeds = {f"in{index}": x for index, x in enumerate(case)}

@@ -10,13 +10,13 @@ from tests.support import assert_identical, our_ops
 def start(model):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    # Its own rewrites believe the shapes that an initializer's default gives.
+    # The runtime's own rewrites believe the shapes that an initializer's default gives.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnx_ops.create_session(model, options)
 
 
 def runs_of(case):
-    """The feeds that the original takes, with its results."""
+    """Yield the feeds that the original model takes, with its results."""
     try:
         session = start(case.model)
     except Exception:
@@ -29,7 +29,7 @@ def runs_of(case):
 
 
 def compare(seed):
-    """Returns the ops that were made, or "left", if the original runs."""
+    """Check one case. Return the ops that were made, ["left"] if none was, or [] if the original doesn't run."""
     case = near_miss(seed)
     if not (runs := list(runs_of(case))):
         return []

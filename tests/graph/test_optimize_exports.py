@@ -15,7 +15,7 @@ SLOW_OPS = {"TopK", "ScatterND", "ScatterElements", "ReduceSum", "ReduceMax", "R
 
 
 def inputs(rng, batch, length):
-    """The frameworks' default sorts need not keep ties in order, so the scores have none."""
+    """Return feeds whose scores have no ties, which the frameworks' default sorts need not keep in order."""
     return {
         "scores": (rng.permutation(batch * length).reshape(batch, length) / 20 - 2).astype(np.float32),
         "ids": rng.integers(30, size=(batch, length)),

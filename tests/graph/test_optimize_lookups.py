@@ -14,7 +14,7 @@ TYPE_NAMES = {"f2": "float16", "f4": "float", "f8": "double", "i4": "int32", "i8
 
 
 def counter(comparison, bounds=BOUNDS, dtype="f4", count="i8", inputs="", opset=20):
-    """It compares `c`, which is x with one more axis, with the bounds `b`, and counts the flags `e`."""
+    """Return a model that counts the flags `e`, which compare `c` (x with one more axis) with the bounds `b`."""
     axes = (
         ("(x, last)", "<keepdims = 0> (f, last)")
         if opset >= 13
@@ -127,7 +127,7 @@ def test_encoded_matrices(rng, shape, opset, fed):
 
 
 @pytest.mark.parametrize(("default", "nodes"), [(-1, ["IndexOf"]), (0, ["IndexOf", "GatherElements"])])
-def test_values_that_are_the_places_need_no_table(rng, default, nodes):
+def test_values_that_are_the_positions_need_no_table(rng, default, nodes):
     model = encoder(KEYS, np.arange(len(KEYS)), default_int64=default)
     optimized = assert_rewritten(rng, model, ["IndexOf"], lookups(rng, "i8"))
     assert [node.op_type for node in optimized.graph.node if node.op_type != "Constant"] == nodes

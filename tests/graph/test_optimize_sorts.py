@@ -139,7 +139,7 @@ def test_a_scatter_of_positions(rng, signature, body):
     ],
 )
 def test_a_length_that_is_computed_from_the_batch_and_the_sequence(rng, count, ops):
-    """As PyTorch's dynamo exporter writes the number of routed tokens."""
+    """PyTorch's dynamo exporter writes the number of routed tokens in this way."""
     body = f"""
         b = Shape <end = 1> (x) n = Shape <start = 1, end = 2> (x) {count}
         s = Constant <value_ints = [-1, 4]> () tokens = Reshape(x, s)

@@ -51,7 +51,7 @@ def test_a_check_fails_with_its_cause(opset):
         (lambda op, x: op.Add(op.Mod(x, 5), 3), True),
         (lambda op, x: op.Max(x, 0), True),
         (lambda op, x: op.Mod(x, 5, fmod=1), False),
-        (lambda op, x: op.Abs(x), False),  # That of the smallest integer is negative.
+        (lambda op, x: op.Abs(x), False),  # Abs of the smallest integer is negative.
         (lambda op, x: op.Add(op.Max(x, 0), 1), False),
         (lambda op, x: op.Cast(op.Max(x, 0), to=ir.DataType.INT32), False),
     ],
@@ -118,7 +118,7 @@ def test_a_product_is_left_no_vector(shapes, rng):
 
 
 def wide_integers(rng, dtype, offset):
-    """They differ in bit 31, and share the bits above it."""
+    """Return integers that differ in bit 31, and share the bits above it."""
     return (rng.integers(2**32, size=(9, 40)) + offset).astype(dtype)
 
 

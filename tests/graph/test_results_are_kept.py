@@ -28,7 +28,10 @@ def run(session, **feeds):
 
 
 def optimized(model, ops, **feeds):
-    """The results, which must be the original's. In older runtimes, any library moves where float16 is rounded."""
+    """Return the optimized model's results, which must be the original's.
+
+    Both run with the library: in older runtimes, any library moves where float16 is rounded.
+    """
     rewritten = onnx_ops.optimize(model)
     assert our_ops(rewritten) == ops
     results = run(onnx_ops.create_session(rewritten), **feeds)
@@ -202,8 +205,8 @@ def test_a_sparse_initializer_in_a_subgraph_is_refused():
     model = parse("""(float[3] x, bool t) => (float[?] u, float[3] o) { u = Unique(x)
         o = If (t) <then_branch = a () => (float[3] p) { p = Add(x, s) },
                     else_branch = b () => (float[3] q) { q = Neg(x) }> }""")
-    values, places = numpy_helper.from_array(np.float32([5]), "s"), numpy_helper.from_array(np.array([1]))
-    model.graph.node[1].attribute[0].g.sparse_initializer.append(helper.make_sparse_tensor(values, places, [3]))
+    values, indices = numpy_helper.from_array(np.float32([5]), "s"), numpy_helper.from_array(np.array([1]))
+    model.graph.node[1].attribute[0].g.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [3]))
     with pytest.raises(ValueError, match="sparse initializers"):
         onnx_ops.optimize(model)
 

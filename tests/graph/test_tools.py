@@ -104,7 +104,7 @@ def slim(source, target, _):
     import onnxslim
 
     slimmed = onnxslim.slim(onnx.load(source))
-    # It clears the nodes' overloads.
+    # onnxslim clears the nodes' overloads.
     onnx.save(onnx_ops.with_fallback(slimmed) if find_missing_fallbacks(slimmed) else slimmed, target)
 
 
@@ -141,8 +141,8 @@ def test_the_checks_survive_optimizers(rewrite):
     import onnxslim
     from onnxscript import optimizer
 
-    graph = parser.parse_graph(f"""g (int64[3] x, int64[3] edges) => (int64[3] inverse, int64[3] places) {{
-        inverse = {OURS}.InvertPermutation(x) places = {OURS}.SearchSorted(edges, x) }}""")
+    graph = parser.parse_graph(f"""g (int64[3] x, int64[3] edges) => (int64[3] inverse, int64[3] positions) {{
+        inverse = {OURS}.InvertPermutation(x) positions = {OURS}.SearchSorted(edges, x) }}""")
     for tool in (onnxslim.slim, optimizer.optimize):
         session = stock_session(tool(rewrite(onnx_ops.make_model(graph))))
         session.run(None, {"x": np.array([2, 0, 1]), "edges": np.array([1, 2, 3])})
@@ -215,7 +215,7 @@ def test_the_ort_format_keeps_what_ran_in_the_conversion(has_library, model, rng
 
 
 def test_serving_needs_only_onnxruntime_and_the_library(tmp_path):
-    """The page's own script, in a Python that can import nothing else, on its model less the fallbacks."""
+    """Run the script of docs/tools.md on its model without fallbacks, in a Python that can import nothing else."""
     packages = tmp_path / "packages"
     packages.mkdir()
     for name in ("onnxruntime", "numpy"):

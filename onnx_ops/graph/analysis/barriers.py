@@ -8,6 +8,7 @@ OPEN_END = 2**63 - 1  # The end of the Slice in a barrier that keeps the rank.
 
 
 def _is_hidden_zero(value: ir.Value | None) -> bool:
+    """Whether the value is `Cast(Less(Size(...), [0]))`: a [0] that the runtime doesn't fold."""
     cast = made_by(value, "Cast")
     less = made_by(cast.inputs[0], "Less") if cast and cast.inputs else None
     if less is None or len(less.inputs) != 2 or less.inputs[1] is None or rank_of(less.inputs[1]) != 1:
@@ -15,8 +16,8 @@ def _is_hidden_zero(value: ir.Value | None) -> bool:
     return made_by(less.inputs[0], "Size") is not None and fixed_integers(less.inputs[1]) == [0]
 
 
-def veil_behind(value: ir.Value) -> ir.Value | None:
-    """If the value is the result of a veil: the value that it passes on."""
+def barrier_behind(value: ir.Value) -> ir.Value | None:
+    """If the value is the output of a shape barrier, return the barrier's input."""
     if (node := made_by(value, "Slice", "Expand", "Squeeze")) is None:
         return None
     match node.op_type, node.inputs:

@@ -8,7 +8,10 @@ FAILING_AXIS = 99
 
 
 def check_behind(value: ir.Value) -> tuple[ir.Value, ir.Value] | None:
-    """If the value is the result of a check: the value that it passes on, and the condition."""
+    """If the value is the output of a check, return the value that the check passes on, and its condition.
+
+    From opset 13, a check is `Squeeze(Unsqueeze(x, Where(condition, [0], [FAILING_AXIS])), [0])`.
+    """
     if (squeeze := made_by(value, "Squeeze")) and len(squeeze.inputs) == 2:
         failing = made_by(squeeze.inputs[0], "Unsqueeze")
         choice = made_by(failing.inputs[-1], "Where") if failing and failing.inputs else None
@@ -24,7 +27,7 @@ def check_behind(value: ir.Value) -> tuple[ir.Value, ir.Value] | None:
 
 
 def _reshaping_check(x: ir.Value, own: ir.Value | None, extra: ir.Value | None) -> tuple[ir.Value, ir.Value] | None:
-    """The form before opset 13: Reshape(x, Concat(Shape(x), Tile([-2], Cast(Reshape(Not(condition))))))."""
+    """Match a check before opset 13: `Reshape(x, Concat(Shape(x), Tile([-2], Cast(Reshape(Not(condition))))))`."""
     shape, choice = made_by(own, "Shape"), made_by(extra, "Tile")
     if not shape or shape.attributes or shape.inputs != (x,) or not choice or len(choice.inputs) != 2:
         return None

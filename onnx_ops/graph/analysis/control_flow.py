@@ -1,4 +1,4 @@
-"""The forms that If, Loop and Scan pass to their subgraphs, and give as their results."""
+"""Infers the types and shapes that If, Loop and Scan pass to their subgraphs, and give as their results."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
@@ -21,7 +21,7 @@ def _scan_axes(attributes: _Attributes, name: str) -> "chain[int]":
 
 
 def _state_count(node: ir.Node, body: ir.Graph, attributes: _Attributes) -> int | None:
-    """Of a Scan. None for that of opset 8, which has one more input and a batch axis."""
+    """Return the number of a Scan's states, or None for that of opset 8, which has one more input and a batch axis."""
     scanned = _setting(attributes, "num_scan_inputs", ir.AttributeType.INT)
     is_known = isinstance(scanned, int) and 0 < scanned <= len(node.inputs) == len(body.inputs)
     return len(node.inputs) - scanned if is_known else None  # type: ignore[operator]
@@ -30,19 +30,21 @@ def _state_count(node: ir.Node, body: ir.Graph, attributes: _Attributes) -> int 
 def _without_axis(form: Form, axis: int) -> Form:
     if form.shape is None or not -len(form.shape) <= axis < len(form.shape):
         return Form(form.type)
-    return Form(form.type, tuple(each for place, each in enumerate(form.shape) if place != axis % len(form.shape)))
+    return Form(form.type, tuple(each for index, each in enumerate(form.shape) if index != axis % len(form.shape)))
 
 
 def _stacked(form: Form) -> Form:
+    """Return the form of a scan output, which stacks one such value for each iteration."""
     return Form(form.type, None if form.shape is None else (None,) * (len(form.shape) + 1))
 
 
 def _either(one: Form, other: Form) -> Form:
+    """Return what holds of a value that has one form or the other, where the two must have one type."""
     return Form(one.type or other.type, one.shared_with(other).shape)
 
 
 def first_arguments(node: ir.Node, body: ir.Graph, declared: Sequence[Form], attributes: _Attributes) -> list[Form]:
-    """What the body of a Loop or a Scan is given in its first round, less the lengths of its states."""
+    """Return the forms that the body of a Loop or a Scan is first given, without the lengths of its states."""
     passed = [form_of(value) for value in node.inputs]
     if node.domain == "" and node.op_type == "Loop" and len(passed) == len(declared) >= 2:
         # ONNX Runtime makes the count and the condition scalars or vectors, whichever the body declares.
@@ -56,7 +58,7 @@ def first_arguments(node: ir.Node, body: ir.Graph, declared: Sequence[Form], att
 
 
 def carried_states(node: ir.Node, body: ir.Graph, attributes: _Attributes) -> list[tuple[ir.Value, ir.Value]]:
-    """Each input of the body that a round passes to the next, with the output that it does so by."""
+    """Return each loop-carried input of the body, with the output that feeds it in the next iteration."""
     if node.domain == "" and node.op_type == "Loop":
         return list(zip(body.inputs[1:], body.outputs, strict=False))
     count = _state_count(node, body, attributes) if node.domain == "" and node.op_type == "Scan" else None
@@ -64,12 +66,12 @@ def carried_states(node: ir.Node, body: ir.Graph, attributes: _Attributes) -> li
 
 
 def shaping_inputs(node: ir.Node) -> Sequence[ir.Value | None]:
-    """Those from which a runtime may infer the shape of an output: all but a condition and a number of rounds."""
+    """Return the inputs from which a runtime may infer an output's shape: all but a condition and a trip count."""
     return node.inputs[{"If": 1, "Loop": 2}.get(node.op_type, 0) :] if node.domain == "" else node.inputs
 
 
 def control_flow_results(node: ir.Node, subgraphs: Sequence[ir.Graph], attributes: _Attributes) -> list[Form] | None:
-    """None for another op with subgraphs."""
+    """Return the forms of the outputs of an If, Loop, Scan or SequenceMap, or None for any other op."""
     results = [[form_of(value) for value in graph.outputs] for graph in subgraphs]
     match node.domain, node.op_type, results:
         case "", "If", [one, other]:

@@ -7,13 +7,13 @@ from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 
 
 class Declarations:
-    """A length's name stands for the first length that it is given to."""
+    """Remembers what the model's dimension names stand for: each is the first length that it is declared on."""
 
     def __init__(self) -> None:
         self._named: dict[str, SymbolicInt] = {}
 
     def doubt_in(self, declared: ir.Shape | None, value: ir.Value) -> Doubt:
-        """What the declared shape says beyond the value's inferred shape and facts."""
+        """Return what the declared shape claims beyond the value's inferred shape and facts."""
         if declared is None:
             return Doubt.NONE
         if value.shape is None or len(value.shape) != len(declared):

@@ -6,7 +6,7 @@ from onnx_ops.graph.analysis.ancestors import fold_ancestors
 from onnx_ops.graph.analysis.facts import facts_of, fixed_integers, is_never_zero, made_by, rank_of, size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 
-# The result of these is empty just if an input is, or else the run fails.
+# The result of these is empty if and only if an input is, or else the run fails.
 _FOLLOW_THEIR_FIRST_INPUT = (
     *("Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "BatchNormalization", "LRN", "Resize"),
     *("Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "DepthToSpace", "SpaceToDepth"),
@@ -20,15 +20,15 @@ def _has_fixed_length(value: ir.Value | None, axis: int) -> bool:
 
 
 def _resized_axes(node: ir.Node) -> list[int] | None:
-    """The axes that a Pad or a Slice changes, if they are known."""
+    """Return the axes that a Pad or a Slice changes, if they are known."""
     if node.op_type == "Slice":
         return fixed_integers(node.inputs[3]) if len(node.inputs) > 3 else None
     pads = fixed_integers(node.inputs[1]) if len(node.inputs) in (2, 3) else None
-    return None if pads is None else [place % (len(pads) // 2) for place, width in enumerate(pads) if width]
+    return None if pads is None else [index % (len(pads) // 2) for index, width in enumerate(pads) if width]
 
 
 def _sources(value: ir.Value) -> list[ir.Value]:
-    """The inputs of its node that make it empty, if they alone do."""
+    """Return inputs of the value's node such that the value is empty if and only if one of them is, or else []."""
     if node := made_by(value, *_FOLLOW_THEIR_FIRST_INPUT):
         return [each for each in node.inputs[:1] if each]
     if node := made_by(value, *_BROADCAST):
@@ -50,5 +50,8 @@ def _lengths_from(value: ir.Value, of_sources: list[frozenset[SymbolicInt]]) -> 
 
 
 def deciding_lengths(value: ir.Value) -> frozenset[SymbolicInt]:
-    """The lengths of which one is 0 just if the tensor is empty. Two tensors with the same ones are empty together."""
+    """Return lengths such that the tensor is empty if and only if one of them is 0.
+
+    Two tensors with the same such lengths are empty together.
+    """
     return fold_ancestors(value, "deciding_lengths", _sources, _lengths_from)

@@ -1,7 +1,7 @@
-"""What is known about a value, for a rule to ask. No question walks the graph: deduction.py has the answers ready.
+"""What is known about a value, and the queries on it. No query walks the graph: propagation.py has stored the answers.
 
-Lengths are traced to the tensors they are read from. Symbolic names are not relied on, since models
-reuse one name for lengths that differ.
+A *length* is the extent of one axis, and a *size* is a number of elements. Lengths are traced to the tensors they are
+read from. Symbolic names are not relied on, since models reuse one name for lengths that differ.
 """
 
 import math
@@ -17,7 +17,7 @@ from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
 
 FACTS_KEY = "onnx_ops.facts"  # In a value's `meta`, which is never saved.
 MISTYPED_KEY = "onnx_ops.mistyped"  # In a node's `meta`: the attributes that don't match its schema.
-LARGEST_CONSTANT = 64  # Of those whose elements are kept among the facts: shapes, axes and scalars.
+MAX_CONSTANT_SIZE = 64  # The facts keep the elements of constants up to this size: shapes, axes and scalars.
 
 
 class UnprovenError(Exception):
@@ -25,7 +25,7 @@ class UnprovenError(Exception):
 
 
 class Doubt(IntEnum):
-    """What a runtime may wrongly believe of a value, because the model declares it there or on the way to it."""
+    """What a runtime may wrongly believe of a value's shape, from a declaration on it or on one of its ancestors."""
 
     NONE = 0
     NAMES = 1  # That two lengths of one name are equal.
@@ -38,7 +38,7 @@ class Facts:
     size: SymbolicInt
     lengths: Sequence[SymbolicInt] = ()  # Empty if the rank is unknown.
     reshaped_from: ir.Value | None = None  # The next value on the way to `origin`.
-    constant: NDArray[Any] | None = None  # If it is a small one.
+    constant: NDArray[Any] | None = None  # Its elements, if it is a small constant.
     integers: Sequence[SymbolicInt | None] | None = None  # The elements of a small integer tensor, such as a shape.
     is_stored: bool = False  # Whether its elements are those of the model's inputs and constants, only moved.
     is_model_output: bool = False
@@ -54,7 +54,7 @@ def facts_of(value: ir.Value) -> Facts:
 
 
 def doubt_of(values: Iterable[ir.Value | None]) -> Doubt:
-    """The greatest among them. A value that isn't inferred yet has none."""
+    """Return the greatest doubt among the values. A value that isn't inferred yet has none."""
     inferred = (value for value in values if value is not None and FACTS_KEY in value.meta)
     return max((facts_of(value).doubt for value in inferred), default=Doubt.NONE)
 
@@ -65,7 +65,7 @@ def is_set_by_caller(node: ir.Node) -> bool:
 
 
 def made_by(value: ir.Value | None, *op_types: str, domain: str = "") -> ir.Node | None:
-    """The node that computes the value, if it is one of these and a function's caller can't alter it."""
+    """Return the value's producer, if it has one of these op types and a function's caller can't alter it."""
     node = None if value is None else value.producer()
     if node is None or node.op_type not in op_types or node.domain != domain:
         return None
@@ -73,6 +73,7 @@ def made_by(value: ir.Value | None, *op_types: str, domain: str = "") -> ir.Node
 
 
 def operand(node: ir.Node, index: int = 0) -> ir.Value:
+    """Return an input of the node, or raise UnprovenError if it is omitted."""
     value = node.inputs[index] if index < len(node.inputs) else None
     if value is None:
         raise UnprovenError(f"a {node.op_type} node lacks an input")
@@ -80,13 +81,14 @@ def operand(node: ir.Node, index: int = 0) -> ir.Value:
 
 
 def attribute(node: ir.Node, name: str, default: Any = None) -> Any:
+    """Return the value of an attribute of the node, or raise UnprovenError if it doesn't match the schema."""
     if name in node.meta.get(MISTYPED_KEY, ()):
         raise UnprovenError(f"the attribute {name!r} of a {node.op_type} node is not as its schema defines it")
     return node.attributes[name].value if name in node.attributes else default
 
 
 def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
-    """A small constant. An initializer that is also an input isn't one, since a feed can override it."""
+    """Return the elements of a small constant. An initializer that is also an input isn't one: a feed overrides it."""
     return None if value is None else facts_of(value).constant
 
 
@@ -105,23 +107,27 @@ def static_size(value: ir.Value) -> int | None:
 
 
 def origin_of(value: ir.Value) -> ir.Value:
+    """Return the earliest value that has the same elements in the same order, whatever its shape."""
     return facts_of(value).origin
 
 
 def size_of(value: ir.Value) -> SymbolicInt:
-    """How many elements it has."""
+    """Return the value's number of elements."""
     return facts_of(value).size
 
 
 def length_of(value: ir.Value, axis: int) -> SymbolicInt:
-    """The length of an axis of a value whose rank is known."""
+    """Return the length of an axis of a value whose rank is known."""
     return facts_of(value).lengths[axis]
 
 
 def matching_axis(value: ir.Value, axis: int, reshaped: ir.Value) -> int | None:
-    """The axis with the same lanes in a tensor of the same elements, if the two differ only in axes of length 1."""
+    """Return the axis of `reshaped` that has the lanes of `axis` in `value`, which has the same elements.
+
+    Return None unless the two shapes differ only in axes of length 1.
+    """
     own, other = (
-        {place: length for place, length in enumerate(facts_of(each).lengths) if length != ONE}
+        {index: length for index, length in enumerate(facts_of(each).lengths) if length != ONE}
         for each in (value, reshaped)
     )
     if facts_of(value).lengths == facts_of(reshaped).lengths:
@@ -130,18 +136,20 @@ def matching_axis(value: ir.Value, axis: int, reshaped: ir.Value) -> int | None:
 
 
 def integers_of(value: ir.Value | None) -> list[SymbolicInt] | None:
-    """The elements of a small integer tensor, if all are known."""
+    """Return the elements of a small integer tensor, if all are known, at least in terms of lengths."""
     items = None if value is None else facts_of(value).integers
     known = [item for item in items or () if item is not None]
     return known if items is not None and len(known) == len(items) else None
 
 
 def fixed_integers(value: ir.Value | None) -> list[int] | None:
-    sums = integers_of(value)
-    return None if sums is None or any(each.terms for each in sums) else [each.constant for each in sums]
+    """Return the elements of a small integer tensor, if all are known numbers."""
+    items = integers_of(value)
+    return None if items is None or any(each.terms for each in items) else [each.constant for each in items]
 
 
 def top_k_count(node: ir.Node) -> SymbolicInt | None:
+    """Return the k of a TopK, if it is known."""
     if len(node.inputs) == 1:
         return SymbolicInt(count) if isinstance(count := attribute(node, "k"), int) else None
     counts = integers_of(operand(node, 1))
@@ -149,7 +157,7 @@ def top_k_count(node: ir.Node) -> SymbolicInt | None:
 
 
 def slice_bounds(node: ir.Node) -> list[tuple[int, int]] | None:
-    """The start and the end on each axis that a Slice names, if they are constant and each step is 1."""
+    """Return the start and the end on each axis that a Slice names, if they are constant and each step is 1."""
     if len(node.inputs) == 1:
         starts, ends = attribute(node, "starts"), attribute(node, "ends")
     else:

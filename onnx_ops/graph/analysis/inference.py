@@ -1,13 +1,13 @@
-"""Lends a model's values their types, shapes and facts, for as long as a rewrite needs them.
+"""Gives a model's values their types, shapes and facts, for as long as a rewrite needs them.
 
-onnx's inference of a whole model is not used. It takes an initializer's default for its value, believes
-the shapes that a model declares, confuses values of one name, and would have to run again after each rewrite.
+onnx's inference of a whole model is not used. It takes an initializer's default for its value, believes the shapes that
+a model declares, confuses values of one name, and would have to run again after each rewrite.
 
-Of the declared shapes, only those that ONNX Runtime checks are believed: those of the model's tensor inputs, unless
-the rank is 0. A value's `doubt` says whether the runtime may believe more of it than is proved.
+Of the declared shapes, only those that ONNX Runtime checks are believed: those of the model's tensor inputs, unless the
+rank is 0. A value's `doubt` says whether the runtime may believe more of it than is proved.
 
-A converter's declarations come from the source framework, and are right. There every input's shape is believed, and
-so is the declared rank where nothing can be inferred: after an unknown op, and for the state of a loop.
+A converter's declarations come from the source framework, and are right. There every input's shape is believed, and so
+is the declared rank where nothing can be inferred: after an unknown op, and for the state of a loop.
 """
 
 from collections import Counter, defaultdict
@@ -17,36 +17,36 @@ from itertools import chain, repeat
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.barriers import veil_behind
+from onnx_ops.graph.analysis.barriers import barrier_behind
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.control_flow import carried_states, control_flow_results, first_arguments, shaping_inputs
 from onnx_ops.graph.analysis.declarations import Declarations
 from onnx_ops.graph.analysis.facts import FACTS_KEY, MISTYPED_KEY, Doubt, doubt_of, rank_of
 from onnx_ops.graph.analysis.node_types import Form, InvalidNodeError, form_of, output_forms
-from onnx_ops.graph.analysis.propagation import constant_tensor, deduce
+from onnx_ops.graph.analysis.propagation import constant_tensor, propagate
 from onnx_ops.graph.editing.proto_types import type_set_aside
 from onnx_ops.graph.editing.walking import callees_first, opset_of, schema_of, subgraphs_of
 
 # In a value's `meta`: a Form that a converter knows from the source framework, and that is believed.
 KNOWN_FORM_KEY = "onnx_ops.known_form"
-# Past this many kinds of call to one function, its arguments' lengths are ignored, so that few more are told apart.
-_MOST_SIGNATURES = 16
+# A function is inferred once for each signature. Past this many, its arguments' lengths are left out of the signature.
+_MAX_SIGNATURES = 16
 # After this many trials of a loop's body in which a state changed its rank, no state is taken to keep one.
-_MOST_FAILED_TRIALS = 3
+_MAX_FAILED_TRIALS = 3
 
-# A walk gives each node when it is inferred, and gives another walk when that must be finished first.
+# A walk is a generator. It yields each node once it is inferred, or a nested walk that `_run` must finish first.
 _Walk = Iterator["ir.Node | _Walk"]
-_Signature = tuple[tuple[Form, ...], tuple[tuple[str, bytes], ...]]
+_Signature = tuple[tuple[Form, ...], tuple[tuple[str, bytes], ...]]  # A call's arguments and attributes.
 
 
 @dataclass(frozen=True)
 class _Context:
     scope: ir.Graph
-    caller_attributes: Mapping[str, ir.Attr] | None = None  # None if they are not those of one call.
+    caller_attributes: Mapping[str, ir.Attr] | None = None  # None unless the walk is for one particular call.
     is_trial: bool = False  # Whether the walk only tests that a loop's states keep their ranks.
 
     def attributes_of(self, node: ir.Node) -> dict[str, ir.Attr] | None:
-        """None if they depend on the caller."""
+        """Return the node's attributes with the caller's filled in, or None if it needs those and they are unknown."""
         found = {}
         for name, attribute in node.attributes.items():
             if attribute.ref_attr_name is None:
@@ -77,7 +77,7 @@ def _arguments(call: ir.Node, function: ir.Function) -> tuple[Form, ...]:
 
 
 class Inference:
-    """Use it in a `with` block: afterwards, each value has the type and shape that the model declared.
+    """Infers a model. Use it in a `with` block: afterwards, each value has the type and shape that the model declared.
 
     `is_converted` says that the model comes straight from a converter of ours.
     """
@@ -90,7 +90,7 @@ class Inference:
         self._failed_trials: Counter[ir.Graph] = Counter()
         self._declared: dict[ir.Value, tuple[ir.TypeProtocol | None, ir.Shape | None]] = {}
         self._calls: dict[ir.OperatorIdentifier, _Calls] = defaultdict(_Calls)
-        self.refusals: dict[ir.Node, str] = {}  # Why its schema refuses a node.
+        self.refusals: dict[ir.Node, str] = {}  # For each node that its schema refuses, the reason.
 
     def __enter__(self) -> "Inference":
         return self
@@ -101,7 +101,7 @@ class Inference:
             del value.meta[FACTS_KEY]
 
     def nodes(self) -> Iterator[tuple[ir.Graph, ir.Node]]:
-        """Each node with its scope, once it is inferred and before its readers are. It may then be replaced.
+        """Yield each node with its scope, once it is inferred and before its readers are. It may then be replaced.
 
         In a function, values have what all the calls to it have in common.
         """
@@ -116,7 +116,7 @@ class Inference:
             yield from self._visit(function.graph)
 
     def add(self, scope: ir.Graph, new_nodes: Iterable[ir.Node]) -> None:
-        """Infer the nodes that took the place of the one that `nodes` gave last."""
+        """Infer the nodes that replaced the one that `nodes` yielded last."""
         for _ in self._run(self._walk_nodes(new_nodes, _Context(scope))):
             pass
 
@@ -126,7 +126,7 @@ class Inference:
         self._declared[value] = value_type, self._declared[value][1]
 
     def correct_shape(self, value: ir.Value) -> None:
-        """If its declared shape says more than the inferred one, have it keep the latter beyond the `with` block."""
+        """Have the value keep its inferred shape beyond the `with` block, if its declared shape claims more."""
         value_type, shape = self._declared[value]
         if self._declarations.doubt_in(shape, value):
             self._declared[value] = value_type, value.shape
@@ -141,7 +141,7 @@ class Inference:
 
     @staticmethod
     def _run(walk: _Walk) -> Iterator[ir.Node]:
-        """The walk's own nodes. Functions can call each other deeper than Python's stack goes, so this is one."""
+        """Yield the walk's own nodes, and run its nested walks on an explicit stack: calls can nest deeply."""
         stack = [walk]
         while stack:
             step = next(stack[-1], None)
@@ -157,7 +157,7 @@ class Inference:
         return Form.of(value_type or type_set_aside(value), shape)
 
     def _believed_forms(self, values: Iterable[ir.Value]) -> list[Form]:
-        """Of values whose declared shapes no runtime checks."""
+        """Return what is believed of the declarations of values whose shapes no runtime checks."""
         forms = map(self.declared_form, values)
         return [form.without_lengths() if self._is_converted else Form(form.type) for form in forms]
 
@@ -168,14 +168,14 @@ class Inference:
         return declared if is_checked else self._believed_forms([value])[0]
 
     def _assign(self, value: ir.Value, form: Form, doubt: Doubt = Doubt.NONE) -> None:
-        """`doubt` is that of the values from which a runtime infers this one's shape."""
+        """Give the value its form and facts. `doubt` is that of the values from which a runtime infers its shape."""
         _, declared_shape = self._declared.setdefault(value, (value.type, value.shape))
         form = form.refined_by(value.meta.get(KNOWN_FORM_KEY, form))
         value.type, value.shape = form.type, None if form.shape is None else ir.Shape(form.shape)
-        facts = deduce(value)
+        facts = propagate(value)
         # A runtime has a constant's own shape, whatever is declared.
         if not self._is_converted and constant_tensor(value) is None:
-            inherited = doubt if doubt and veil_behind(value) is None else Doubt.NONE
+            inherited = doubt if doubt and barrier_behind(value) is None else Doubt.NONE
             facts.doubt = max(inherited, self._declarations.doubt_in(declared_shape, value))
         if value.graph is self._model.graph:
             facts.is_stored |= value.is_graph_input()
@@ -217,11 +217,12 @@ class Inference:
             yield node
 
     def _results(self, node: ir.Node, context: _Context) -> Sequence[Form]:
+        """Return the forms of the outputs of a node that has no subgraph and calls no function."""
         if len(node.outputs) == 1 and (constant := self._constant_form(node.outputs[0])):
             return [constant]
         if len(node.outputs) == 1 and (check := check_behind(node.outputs[0])):
             return [form_of(check[0])]
-        if len(node.outputs) == 1 and (x := veil_behind(node.outputs[0])) is not None:
+        if len(node.outputs) == 1 and (x := barrier_behind(node.outputs[0])) is not None:
             return [form_of(x)]
         version = opset_of(context.scope, node.domain) or opset_of(self._model.graph, node.domain)
         # PyTorch's exporter adds the import of a custom domain only after the rules have run.
@@ -250,7 +251,7 @@ class Inference:
                 name: each for name, each in function.attributes.items() if each.value is not None
             } | attributes
         arguments = _arguments(call, function)
-        if len(self._calls[function.identifier()].results) >= _MOST_SIGNATURES:
+        if len(self._calls[function.identifier()].results) >= _MAX_SIGNATURES:
             arguments = tuple(form.without_lengths() for form in arguments)
         if attributes is None:
             return (arguments, (("", b""),)), None  # No attribute has this name.
@@ -273,14 +274,14 @@ class Inference:
         for value, believed, first in zip(body.inputs, self._believed_forms(body.inputs), passed, strict=True):
             if not self._is_converted:
                 shape = None if value in self._unsteady_states else first.shape
-            else:  # A declared rank that the first round already breaks is no promise about the others.
+            else:  # A declared rank that the first iteration already breaks is no promise about the others.
                 shape = believed.shape if first.shape is None else believed.shared_with(first).shape
             self._assign(value, Form(believed.type or first.type, shape), doubt)
 
     def _walk_body(self, node: ir.Node, body: ir.Graph, context: _Context) -> _Walk:
-        """A state has its first rank in every round if a trial shows that one round keeps it.
+        """Infer a subgraph. A loop's state keeps its first rank if a trial walk shows that one iteration keeps it.
 
-        Within a trial, an inner loop's last trial is its walk, or nested loops would take exponential time.
+        Within a trial, an inner loop's last trial serves as its walk, or nested loops would take exponential time.
         """
         states = [] if self._is_converted else carried_states(node, body, context.attributes_of(node))
         self._assign_arguments(node, body, context)
@@ -291,7 +292,7 @@ class Inference:
                     return
                 break
             self._failed_trials[body] += 1
-            self._unsteady_states.update(changed if self._failed_trials[body] < _MOST_FAILED_TRIALS else dict(ranked))
+            self._unsteady_states.update(changed if self._failed_trials[body] < _MAX_FAILED_TRIALS else dict(ranked))
             self._assign_arguments(node, body, context)
         yield from self._walk_graph(body, context)
 

@@ -1,4 +1,4 @@
-"""The types and shapes of one node's outputs, by its schema."""
+"""Infers the types and shapes of one node's outputs, by its schema."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from onnx import defs, helper, numpy_helper
 from onnx_ops.graph.analysis.facts import constant_of, facts_of, fixed_integers, made_by, operand
 from onnx_ops.graph.editing.proto_types import type_and_shape, type_proto
 
-_HIGHEST_RANK = 64  # A chain of Unsqueeze nodes would otherwise take quadratic time.
+_MAX_RANK = 64  # A chain of Unsqueeze nodes would otherwise take quadratic time.
 
 
 class InvalidNodeError(Exception):
@@ -27,7 +27,7 @@ class Form:
 
     @classmethod
     def of(cls, value_type: ir.TypeProtocol | None, shape: ir.ShapeProtocol | None) -> "Form":
-        if shape is None or len(shape) > _HIGHEST_RANK:
+        if shape is None or len(shape) > _MAX_RANK:
             return cls(value_type)
         return cls(value_type, tuple(each if isinstance(each, int) and each >= 0 else None for each in shape.dims))
 
@@ -35,14 +35,14 @@ class Form:
         return Form(self.type, None if self.shape is None else (None,) * len(self.shape))
 
     def refined_by(self, other: "Form") -> "Form":
-        """What holds of a value that has both forms."""
+        """Return what holds of a value that has both forms: their meet."""
         if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
             return Form(self.type or other.type, other.shape if self.shape is None else self.shape)
         lengths = (b if a is None else a for a, b in zip(self.shape, other.shape, strict=True))
         return Form(self.type or other.type, tuple(lengths))
 
     def shared_with(self, other: "Form") -> "Form":
-        """What holds of a value that has either form."""
+        """Return what holds of a value that has either form: their join."""
         shared_type = self.type if self.type == other.type else None
         if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
             return Form(shared_type)
@@ -54,6 +54,7 @@ def form_of(value: ir.Value | None) -> Form:
 
 
 def _known_data(value: ir.Value) -> onnx.TensorProto | None:
+    """Return the value's elements for onnx's inference, if they are few and known."""
     if (array := constant_of(value)) is not None:
         return numpy_helper.from_array(array) if array.dtype.kind in "if" else None
     items, shape = fixed_integers(value), value.shape
@@ -63,12 +64,15 @@ def _known_data(value: ir.Value) -> onnx.TensorProto | None:
 
 
 def _with_target_shape(node: ir.Node, form: Form) -> Form:
-    """onnx reads a shape that is an input only if all of it is constant, but a part of it says much."""
+    """Refine the form of a Reshape, Expand or ConstantOfShape by the known entries of its target shape.
+
+    onnx reads a shape that is an input only if all of it is constant.
+    """
     if not made_by(node.outputs[0], "Reshape", "Expand", "ConstantOfShape") or not node.inputs:
         return form
     target = operand(node, len(node.inputs) - 1)
     match form_of(target).shape:
-        case (int(count),) if count <= _HIGHEST_RANK and (len(node.inputs) == 2 or node.op_type == "ConstantOfShape"):
+        case (int(count),) if count <= _MAX_RANK and (len(node.inputs) == 2 or node.op_type == "ConstantOfShape"):
             items = facts_of(target).integers or [None] * count
         case _:
             return form
@@ -89,7 +93,7 @@ def _with_target_shape(node: ir.Node, form: Form) -> Form:
 def _as_function(
     schema: defs.OpSchema, node: onnx.NodeProto, version: int, input_types: Sequence[onnx.TypeProto]
 ) -> onnx.FunctionProto:
-    """The node alone, or else its op's body if that depends on the node, which onnx would not make by itself."""
+    """Return a function of the node alone, or its op's body if that depends on the node: onnx would not make that."""
     if not schema.has_context_dependent_function:  # type: ignore[attr-defined]
         imports = [helper.make_opsetid(node.domain, version)]
         return helper.make_function("", "", list(filter(None, node.input)), node.output, [node], imports)
@@ -102,7 +106,7 @@ def _as_function(
 def _forms_as_function(
     schema: defs.OpSchema, node: onnx.NodeProto, version: int, input_types: Sequence[onnx.TypeProto]
 ) -> Sequence[Form]:
-    """For an op with no inference of its own. onnx then goes by its function body, or by its type constraints."""
+    """Infer an op that has no inference of its own. onnx then goes by its function body or its type constraints."""
     function = _as_function(schema, node, version, input_types)
     found = onnx.shape_inference.infer_function_output_types(function, input_types, node.attribute)
     return [Form.of(*type_and_shape(each)) for each in found]
@@ -111,7 +115,10 @@ def _forms_as_function(
 def output_forms(
     node: ir.Node, schema: defs.OpSchema, attributes: Mapping[str, ir.Attr], version: int
 ) -> Sequence[Form]:
-    """`attributes` are the node's own, with those that a function's caller sets filled in."""
+    """Return the forms of the node's outputs, or raise InvalidNodeError.
+
+    `attributes` are the node's own, with those that a function's caller sets filled in.
+    """
     inputs = {f"in{index}": value for index, value in enumerate(node.inputs) if value is not None}
     outputs = [f"out{index}" for index in range(len(node.outputs))]
     input_names = ["" if value is None else f"in{index}" for index, value in enumerate(node.inputs)]

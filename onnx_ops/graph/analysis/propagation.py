@@ -7,10 +7,10 @@ import contextlib
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.barriers import veil_behind
+from onnx_ops.graph.analysis.barriers import barrier_behind
 from onnx_ops.graph.analysis.facts import (
     FACTS_KEY,
-    LARGEST_CONSTANT,
+    MAX_CONSTANT_SIZE,
     Facts,
     UnprovenError,
     attribute,
@@ -23,8 +23,8 @@ from onnx_ops.graph.analysis.facts import (
     static_size,
 )
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt, unknown
-from onnx_ops.graph.analysis.symbolic_shapes import measure
-from onnx_ops.graph.analysis.symbolic_values import integers_in
+from onnx_ops.graph.analysis.symbolic_shapes import symbolic_shape
+from onnx_ops.graph.analysis.symbolic_values import symbolic_elements
 from onnx_ops.graph.editing.tensors import elements_of, tensor_of
 
 _RESHAPES = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
@@ -32,7 +32,7 @@ _TO_THE_END = 10**9  # What tf2onnx writes for an open end.
 
 
 def constant_tensor(value: ir.Value) -> ir.TensorProtocol | None:
-    """An initializer that is also an input isn't constant, since a feed can override it."""
+    """Return the tensor of a constant. An initializer that is also an input isn't one: a feed overrides it."""
     if value.is_initializer():
         return None if value.is_graph_input() else value.const_value
     if node := made_by(value, "Constant"):
@@ -46,12 +46,13 @@ def constant_tensor(value: ir.Value) -> ir.TensorProtocol | None:
 
 
 def readable_constant(value: ir.Value) -> ir.TensorProtocol | None:
-    """A constant whose elements are at hand: a ModelProto doesn't say where its external data is."""
+    """Return the tensor of a constant, unless it is external: a ModelProto doesn't say where that data is."""
     tensor = constant_tensor(value)
     return None if isinstance(tensor, ir.ExternalTensor) else tensor
 
 
 def _transposes_only_ones(node: ir.Node) -> bool:
+    """Whether the Transpose moves only axes of length 1, and so keeps the order of the elements."""
     if (shape := operand(node).shape) is None:
         return False
     order = attribute(node, "perm", range(len(shape))[::-1])
@@ -62,8 +63,8 @@ def _transposes_only_ones(node: ir.Node) -> bool:
 
 
 def _reshaped_from(value: ir.Value) -> ir.Value | None:
-    """The input of the value's node or veil, if it has the same elements in the same order."""
-    if (x := veil_behind(value)) is not None:
+    """Return the input of the value's node or shape barrier, if it has the same elements in the same order."""
+    if (x := barrier_behind(value)) is not None:
         return x
     node = made_by(value, *_RESHAPES, "Cast", "Max", "Expand", "Transpose", "Slice")
     if node is None:
@@ -90,25 +91,25 @@ def _reshaped_from(value: ir.Value) -> ir.Value | None:
 
 def _facts(value: ir.Value) -> Facts:
     earlier = _reshaped_from(value)
-    facts = Facts(value, *measure(value, earlier), earlier)
+    facts = Facts(value, *symbolic_shape(value, earlier), earlier)
     if earlier is not None:
         same = facts_of(earlier)
         facts.origin, facts.integers, facts.is_stored = same.origin, same.integers, same.is_stored
         facts.constant = same.constant if made_by(value, "Identity") else None
     elif (tensor := constant_tensor(value)) is not None:
         facts.is_stored = True
-        if not isinstance(tensor, ir.ExternalTensor) and tensor.size <= LARGEST_CONSTANT:
+        if not isinstance(tensor, ir.ExternalTensor) and tensor.size <= MAX_CONSTANT_SIZE:
             facts.constant = elements_of(tensor)
             if facts.constant.dtype.kind == "i":
                 facts.integers = [SymbolicInt(item) for item in facts.constant.ravel().tolist()]
     else:
-        facts.integers = integers_in(value)
+        facts.integers = symbolic_elements(value)
         if node := made_by(value, "Concat"):
             facts.is_stored = all(piece is not None and facts_of(piece).is_stored for piece in node.inputs)
     return facts
 
 
-def deduce(value: ir.Value) -> Facts:
+def propagate(value: ir.Value) -> Facts:
     """Record the facts of a value whose type and shape are inferred, as are those of all that it comes from."""
     try:
         facts = _facts(value)

@@ -8,7 +8,7 @@ import onnx_ir as ir
 # The length of one axis of a tensor or, with None for the axis, its number of elements.
 _Length = tuple[ir.Value, int | None]
 _Unknown = tuple[_Length, ...]  # The product of these, in a fixed order.
-_MOST_FACTORS = 4
+_MAX_FACTORS = 4
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class SymbolicInt:
         return total([(self, 1), (other, factor)])
 
     def exceeds(self, other: "SymbolicInt") -> bool:
-        """Whether it is the greater, whatever the lengths are."""
+        """Whether this number is greater than the other, whatever the lengths are."""
         difference = self.plus(other, -1)
         return difference.constant > 0 and all(count > 0 for _, count in difference.terms)
 
@@ -30,7 +30,7 @@ class SymbolicInt:
         return not self.terms and self.constant < limit
 
     def times(self, other: "SymbolicInt") -> "SymbolicInt | None":
-        """None unless one of them is fixed, or the result is one short product."""
+        """Return the product, or None unless a factor is a constant or the result is one short product of lengths."""
         if not self.terms or not other.terms:
             return total([(self, other.constant) if self.terms else (other, self.constant)])
         if self.constant or other.constant or len(self.terms) + len(other.terms) != 2:
@@ -38,13 +38,11 @@ class SymbolicInt:
         ((left, count),), ((right, other_count),) = self.terms, other.terms
         factors = sorted(left + right, key=lambda length: (id(length[0]), str(length[1])))
         return (
-            SymbolicInt(0, frozenset([(tuple(factors), count * other_count)]))
-            if len(factors) <= _MOST_FACTORS
-            else None
+            SymbolicInt(0, frozenset([(tuple(factors), count * other_count)])) if len(factors) <= _MAX_FACTORS else None
         )
 
     def over(self, divisor: int) -> "SymbolicInt | None":
-        """None unless it divides evenly, whatever the lengths are."""
+        """Return the quotient, or None unless the division is exact whatever the lengths are."""
         if self.constant % divisor or any(count % divisor for _, count in self.terms):
             return None
         return SymbolicInt(self.constant // divisor, frozenset((each, count // divisor) for each, count in self.terms))
@@ -54,6 +52,7 @@ ONE = SymbolicInt(1)
 
 
 def total(multiples: Iterable[tuple[SymbolicInt, int]]) -> SymbolicInt:
+    """Return the sum of `number * factor` over the pairs."""
     constant = 0
     terms: dict[_Unknown, int] = {}
     for number, factor in multiples:
@@ -64,9 +63,10 @@ def total(multiples: Iterable[tuple[SymbolicInt, int]]) -> SymbolicInt:
 
 
 def unknown(value: ir.Value, axis: int | None = None) -> SymbolicInt:
+    """Return the symbol for the length of an axis of the value or, with no axis, for its size."""
     return SymbolicInt(0, frozenset([(((value, axis),), 1)]))
 
 
 def measured_tensors(number: SymbolicInt) -> list[ir.Value]:
-    """Those whose lengths or element counts the number depends on, in a repeatable order."""
+    """Return the tensors whose lengths or sizes the number depends on, in a repeatable order."""
     return sorted({value for factors, _ in number.terms for value, _ in factors}, key=lambda value: value.name or "")

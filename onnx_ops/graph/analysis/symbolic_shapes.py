@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
-from onnx_ops.graph.analysis.barriers import veil_behind
+from onnx_ops.graph.analysis.barriers import barrier_behind
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import (
     attribute,
@@ -35,12 +35,12 @@ _BROADCAST = ("Add", "Sub", "Mul", "Div", "Pow", "Where", "Equal", "Less", "Grea
 
 
 def _shape_source(value: ir.Value) -> ir.Value | None:
-    """An input of the value's node that has the same shape."""
+    """Return an input of the value's node that has the same shape, if one is known to."""
     if node := made_by(value, *_KEEP_THE_SHAPE) or made_by(value, *_OURS_THAT_KEEP_THE_SHAPE, domain=DOMAIN):
         return operand(node)
     if check := check_behind(value):
         return check[0]
-    if (x := veil_behind(value)) is not None:
+    if (x := barrier_behind(value)) is not None:
         return x
     if node := made_by(value, "IndexOf", "IsInRow", "SearchSorted", domain=DOMAIN):
         searched = 0 if node.op_type == "SearchSorted" else 1
@@ -60,15 +60,15 @@ def _broadcast(shapes: Sequence[_Lengths], rank: int) -> _Lengths:
 
 
 def _with_other_ones(earlier: ir.Value, shape: ir.Shape) -> _Lengths:
-    """The lengths of a tensor that has only gained or lost axes of length 1."""
+    """Return the lengths of a tensor of this shape, which is `earlier` with axes of length 1 added or removed."""
     longer = [length for length, own in zip(facts_of(earlier).lengths, earlier.shape or (), strict=True) if own != 1]
-    places = [axis for axis, length in enumerate(shape) if length != 1]
-    found = dict(zip(places, longer, strict=True)) if len(places) == len(longer) else {}
+    axes = [axis for axis, length in enumerate(shape) if length != 1]
+    found = dict(zip(axes, longer, strict=True)) if len(axes) == len(longer) else {}
     return [found.get(axis) for axis in range(len(shape))]
 
 
-def _reshaped(node: ir.Node, own: Sequence[SymbolicInt]) -> _Lengths:
-    """A 0 in the target may copy the input's length, and a -1 stands for the rest."""
+def _reshape_lengths(node: ir.Node, own: Sequence[SymbolicInt]) -> _Lengths:
+    """Return the lengths of a Reshape's result. A 0 in the target may copy the input's length; a -1 is the rest."""
     lowest = SymbolicInt(-1 if attribute(node, "allowzero", 0) else 0)
     lengths = [
         item if item and (item.exceeds(lowest) or item in own[axis : axis + 1]) else None
@@ -80,8 +80,8 @@ def _reshaped(node: ir.Node, own: Sequence[SymbolicInt]) -> _Lengths:
     return lengths
 
 
-def _traced(value: ir.Value, shape: ir.Shape) -> _Lengths:
-    """Its lengths in terms of earlier ones. Anything but one entry for each axis says nothing."""
+def _trace_lengths(value: ir.Value, shape: ir.Shape) -> _Lengths:
+    """Return the value's lengths in terms of earlier ones. The caller ignores a result that has the wrong rank."""
     node = value.producer()
     if node is None or not node.inputs or not made_by(value, node.op_type):
         return []
@@ -106,7 +106,7 @@ def _traced(value: ir.Value, shape: ir.Shape) -> _Lengths:
         case "Squeeze" | "Unsqueeze":
             return _with_other_ones(operand(node), shape)
         case "Reshape" if len(node.inputs) == 2:
-            return _reshaped(node, own)
+            return _reshape_lengths(node, own)
         case "ConstantOfShape":
             return facts_of(operand(node)).integers or []
         case "Expand" if (target := facts_of(operand(node, 1)).integers) is not None:
@@ -133,15 +133,15 @@ def _size(value: ir.Value, traced: _Lengths) -> SymbolicInt:
     return size or unknown(value)
 
 
-def measure(value: ir.Value, earlier: ir.Value | None) -> tuple[SymbolicInt, list[SymbolicInt]]:
-    """Its size and its lengths. `earlier` is an input of its node that has the same elements."""
+def symbolic_shape(value: ir.Value, earlier: ir.Value | None) -> tuple[SymbolicInt, list[SymbolicInt]]:
+    """Return the value's size and its lengths. `earlier` is an input of its node that has the same elements."""
     shape, rank = value.shape or (), rank_of(value) or 0
     source = earlier if made_by(value, "Slice", "Max") else _shape_source(value)
     traced: _Lengths = []
     if source is not None:
         traced = facts_of(source).lengths
     elif value.shape is not None and not value.shape.is_static():
-        traced = _traced(value, value.shape)
+        traced = _trace_lengths(value, value.shape)
     if len(traced) != rank:
         traced = [None] * rank
     if (static := static_size(value)) is not None:
@@ -149,8 +149,12 @@ def measure(value: ir.Value, earlier: ir.Value | None) -> tuple[SymbolicInt, lis
     else:
         same_size = source if earlier is None else earlier
         size = _size(value, traced) if same_size is None else size_of(same_size)
-    is_a_line = sum(length != 1 for length in shape) == 1
+    has_one_long_axis = sum(length != 1 for length in shape) == 1
     return size, [
-        SymbolicInt(length) if isinstance(length, int) else size if is_a_line else traced[axis] or unknown(value, axis)
+        SymbolicInt(length)
+        if isinstance(length, int)
+        else size
+        if has_one_long_axis
+        else traced[axis] or unknown(value, axis)
         for axis, length in enumerate(shape)
     ]

@@ -13,7 +13,7 @@ def _type(op: Builder, x: ir.Value) -> ir.DataType:
 
 
 def needs_flooring(op: Builder, remainder: ir.Value, divisor: ir.Value) -> ir.Value:
-    """Whether a truncated quotient is one more than the floored one, from its remainder."""
+    """Return a mask of where a truncated quotient is one more than the floored one, from its remainder."""
     return op.Or(op.And(op.Less(remainder, 0), op.Less(0, divisor)), op.And(op.Less(0, remainder), op.Less(divisor, 0)))
 
 
@@ -22,12 +22,12 @@ def truncated(op: Builder, floats: ir.Value) -> ir.Value:
 
 
 def truncated_remainder(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
-    """It has the sign of `x`. ONNX Runtime's `fmod` would take integers through float64."""
+    """Return the remainder with the sign of `x`. ONNX Runtime's `fmod` would take integers through float64."""
     return op.Sub(x, op.Mul(op.Div(x, y), y)) if _type(op, x).is_integer() else op.Mod(x, y, fmod=1)
 
 
 def floored_remainder(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
-    """It has the sign of `y`."""
+    """Return the remainder with the sign of `y`."""
     if _type(op, x).is_integer():
         return op.Mod(x, y)
     remainder = op.Mod(x, y, fmod=1)
@@ -35,14 +35,14 @@ def floored_remainder(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
 
 
 def floored_quotient(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
-    """Of integers."""
+    """Return the quotient of two integer tensors, rounded down."""
     quotient = op.Div(x, y)
     is_too_high = needs_flooring(op, op.Sub(x, op.Mul(quotient, y)), y)
     return op.Sub(quotient, op.Cast(is_too_high, to=_type(op, x)))
 
 
 def _shifted(op: Builder, x: ir.Value, count: ir.Value, direction: str) -> ir.Value:
-    """ONNX shifts only unsigned integers. The count must be less than the width of the type."""
+    """Shift `x` as unsigned, the only way that ONNX has. The count must be less than the width of the type."""
     dtype = _type(op, x)
     word = ir.DataType.UINT64 if dtype.bitwidth == 64 else ir.DataType.UINT32
     return op.cast(op.BitShift(op.cast(x, word), op.cast(count, word), direction=direction), dtype)
@@ -53,7 +53,7 @@ def shifted_left(op: Builder, x: ir.Value, count: ir.Value) -> ir.Value:
 
 
 def shifted_right(op: Builder, x: ir.Value, count: ir.Value, may_be_negative: bool) -> ir.Value:
-    """It keeps the sign."""
+    """Return the arithmetic right shift of `x`, which keeps its sign."""
     if not may_be_negative:
         return _shifted(op, x, count, "RIGHT")
     is_negative = op.Cast(op.Less(x, 0), to=_type(op, x))
@@ -66,6 +66,6 @@ def shifted_right(op: Builder, x: ir.Value, count: ir.Value, may_be_negative: bo
 
 
 def scaled_to_integers(op: Builder, fractions: ir.Value, first: ir.Value, count: ir.Value) -> ir.Value:
-    """Maps float64 in [0, 1) to the `count` int64 from `first` on."""
+    """Map float64 values in [0, 1) to int64 values in [first, first + count)."""
     offsets = op.cast(op.Mul(fractions, op.cast(count, DOUBLE)), INT64)
     return op.Add(first, op.minimum(offsets, op.Sub(count, 1)))

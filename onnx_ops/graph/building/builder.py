@@ -16,7 +16,7 @@ FLOAT, DOUBLE = ir.DataType.FLOAT, ir.DataType.DOUBLE
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 ML_DOMAIN = "ai.onnx.ml"
 
-# The opsets at which an op came to take more.
+# The first opsets that have these features.
 _SLICE_INPUTS_FROM, _EQUAL_FLOATS_FROM, _INTEGER_MAX_FROM = 10, 11, 12
 ALLOW_ZERO_FROM, SCATTER_REDUCTIONS_FROM = 14, 18
 
@@ -25,15 +25,18 @@ class Builder(Tape):
     # Types and constants
 
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
-        """No node, if the value is known to have the type."""
+        """Cast the value, or add no node if it is known to have the type."""
         return value if self.type_of(value) == dtype else self.Cast(value, to=dtype)
 
     def fenced(self, value: ir.Value) -> ir.Value:
-        """The same tensor, behind nodes that keep ONNX Runtime from merging its producer with its reader."""
+        """Return the same tensor, behind nodes that keep ONNX Runtime from merging its producer with its reader."""
         return self.Reshape(value, self.Shape(value))
 
     def rounded(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
-        """It, or `flat`, goes before a Cast of an input: ONNX Runtime would give the Cast an unrounded float16."""
+        """Return the same tensor, fenced if it is float16, so that ONNX Runtime does round it.
+
+        Put this, or `flat`, before a Cast of an input, which could otherwise be given an unrounded float16.
+        """
         return self.fenced(value) if dtype == ir.DataType.FLOAT16 else value
 
     def filled(self, shape: Operand, value: Literal, dtype: ir.DataType | None = None) -> ir.Value:
@@ -42,48 +45,52 @@ class Builder(Tape):
         return self.ConstantOfShape(shape, value=tensor_of([value], dtype))
 
     def zeros(self, shape: Operand, dtype: ir.DataType) -> ir.Value:
-        """Of strings, the empty one."""
+        """Return a tensor of zeros, or of empty strings."""
         return self.filled(shape, "" if dtype == STRING else 0, dtype)
 
     def arange(self, end: Operand) -> ir.Value:
-        """0, 1, 2 and so on, below an int64 scalar."""
+        """Return 0, 1, 2 and so on, below an int64 scalar."""
         return self.Range(0, end, 1)
 
     # Shapes
 
     def dimension(self, value: ir.Value, axis: int) -> ir.Value:
-        """The length of an axis, as a scalar."""
+        """Return the length of an axis, as a scalar."""
         return self.Gather(self.Shape(value), axis)
 
     def length(self, value: ir.Value, axis: int) -> ir.Value:
-        """As a vector of one element. ONNX Runtime 1.26 and 1.27 infer a scalar for a Gather of [axis]."""
+        """Return the length of an axis, as a vector of one element.
+
+        It is no Gather of [axis], for which ONNX Runtime 1.26 and 1.27 infer a scalar.
+        """
         return self.flat(self.dimension(value, axis))
 
     def later_lengths(self, value: ir.Value, axis: int) -> ir.Value:
+        """Return the lengths of the axes after this one."""
         return self.slice(self.Shape(value), HIGHEST if axis == -1 else axis + 1, HIGHEST)
 
     def shape_with(self, value: ir.Value, axis: int, length: Operand) -> ir.Value:
-        """Its shape, with a vector of any number of lengths in the place of that of one axis."""
+        """Return the value's shape, with the length of one axis replaced by a vector of any number of lengths."""
         return self.join(self.slice(self.Shape(value), 0, axis), length, self.later_lengths(value, axis))
 
     def positions(self, vector: ir.Value) -> ir.Value:
         return self.arange(self.dimension(vector, 0))
 
-    def lane_positions(self, model: ir.Value, axis: int) -> ir.Value:
-        """Each element's index along the axis, in the shape of `model`, whose rank need not be known."""
-        shape = self.Shape(model)
-        lane = self.join(self.length(model, axis), self.filled(self.Shape(self.later_lengths(model, axis)), 1))
+    def lane_positions(self, template: ir.Value, axis: int) -> ir.Value:
+        """Return each element's index along the axis, in the shape of `template`, whose rank need not be known."""
+        shape = self.Shape(template)
+        lane = self.join(self.length(template, axis), self.filled(self.Shape(self.later_lengths(template, axis)), 1))
         return self.Expand(self.reshape(self.arange(self.Gather(shape, axis)), lane), shape)
 
     def flat(self, value: Operand) -> ir.Value:
         return self.Reshape(value, [-1])
 
     def as_vector(self, value: ir.Value) -> ir.Value:
-        """`flat`, but no node if the value is known to be a vector."""
+        """Flatten the value, or add no node if it is known to be a vector."""
         return value if value.shape is not None and len(value.shape) == 1 else self.flat(value)
 
     def reshape(self, value: ir.Value, shape: Operand) -> ir.Value:
-        """A length of 0 means 0, and not "as before". Before opset 14, the shape must hold no -1."""
+        """Reshape the value. A length of 0 means 0, not the input's length. Before opset 14, no length may be -1."""
         if self.opset >= ALLOW_ZERO_FROM:
             return self.Reshape(value, shape, allowzero=1)
         # An empty result is expanded from one element.
@@ -91,8 +98,8 @@ class Builder(Tape):
         spare = self.zeros(self.flat(self.Cast(is_empty, to=INT64)), self.type_of(value) or INT64)
         return self.Expand(self.Reshape(self.join(self.as_vector(value), spare), self.Where(is_empty, 1, shape)), shape)
 
-    def reshape_like(self, value: ir.Value, model: ir.Value) -> ir.Value:
-        return self.reshape(value, self.Shape(model))
+    def reshape_like(self, value: ir.Value, template: ir.Value) -> ir.Value:
+        return self.reshape(value, self.Shape(template))
 
     def unsqueeze(self, value: ir.Value, axes: Sequence[int]) -> ir.Value:
         return self._along("Unsqueeze", value, axes) if axes else value
@@ -101,7 +108,7 @@ class Builder(Tape):
         return self._along("Squeeze", value, axes) if axes else value
 
     def reordered(self, value: ir.Value, axes: Sequence[object], wanted: Sequence[object]) -> ir.Value:
-        """From one order of its axes' labels to another. No node, if they are the same."""
+        """Transpose the value from one order of its axes' labels to another, or add no node if they are the same."""
         if list(axes) == list(wanted):
             return value
         return self.Transpose(value, perm=[axes.index(axis) for axis in wanted])
@@ -124,6 +131,7 @@ class Builder(Tape):
         return self.Slice(value, starts, ends, list(axes), *([] if steps is None else [steps]))
 
     def _along(self, op_type: str, value: ir.Value, axes: Sequence[int], **attributes: int) -> ir.Value:
+        """Add a node that takes its axes as an attribute or as an input, whichever the opset has."""
         if self.has(op_type, "axes"):
             return self.node(op_type, value, axes=list(axes), **attributes)[0]  # type: ignore[arg-type]
         return self.node(op_type, value, list(axes), **attributes)[0]  # type: ignore[arg-type]
@@ -144,7 +152,7 @@ class Builder(Tape):
         return self.Not(self.equal(a, b))
 
     def is_nan(self, value: ir.Value) -> ir.Value:
-        """tract gives IsNaN's result the wrong type."""
+        """Return `value != value`, since tract gives IsNaN's result the wrong type."""
         return self.differs(value, value)
 
     def maximum(self, a: Operand, b: Operand) -> ir.Value:
@@ -159,31 +167,34 @@ class Builder(Tape):
         return any(dtype is not None and dtype.is_floating_point() for dtype in map(self.type_of, operands))
 
     def reduce(self, op_type: str, value: ir.Value, axes: Sequence[int], keepdims: bool = False) -> ir.Value:
-        """A reduction such as "ReduceSum". No axes means no reduction."""
+        """Apply a reduction such as "ReduceSum". With no axes, return the value as it is."""
         return self._along(op_type, value, axes, keepdims=keepdims) if axes else value
 
     def all_of(self, flags: ir.Value) -> ir.Value:
-        """A scalar, which is true if there are no flags. Some runtimes give 0 for an extreme of no integers."""
+        """Return a scalar that is true unless a flag is false.
+
+        It is true for no flags also in the runtimes that give 0 for the maximum of no integers.
+        """
         return self.Less(self.ReduceMax(self.Cast(self.Not(flags), to=INT32), keepdims=0), 1)
 
     def none_negative(self, integers: ir.Value) -> ir.Value:
         return self.Greater(self.ReduceMin(integers, keepdims=0), -1)
 
     def row_sums(self, matrix: ir.Value) -> ir.Value:
-        """Of int64. Runtimes disagree on the sum of nothing, so that never comes up."""
+        """Sum each row of an int64 matrix. A column of zeros is added: runtimes disagree on an empty sum."""
         zeros = self.filled(self.join(self.length(matrix, 0), [1]), 0)
         return self.flat(self.reduce("ReduceSum", self.join(matrix, zeros, axis=1), [1], keepdims=True))
 
     def product(self, vector: ir.Value) -> ir.Value:
-        """As a vector of one element. Runtimes disagree on the product of nothing, so that never comes up."""
+        """Return the product as a vector of one element. A 1 is added: runtimes disagree on an empty product."""
         return self.ReduceProd(self.join(vector, [1]))
 
     # Control flow
 
     def checked(self, value: ir.Value, is_valid: ir.Value, cause: str) -> ir.Value:
-        """The value, in a run that fails unless the scalar is true. The runtime's message quotes the cause.
+        """Return the value, and fail the run unless the scalar `is_valid` is true. The error quotes the cause.
 
-        A node is given an impossible axis or length, and is named after the cause. It copies nothing.
+        To fail, a node that is named after the cause is given an impossible axis or length. No element is copied.
         """
         if self.has("Unsqueeze", "axes"):
             impossible = self.Tile([-2], self.Cast(self.flat(self.Not(is_valid)), to=INT64))
@@ -195,14 +206,14 @@ class Builder(Tape):
         return result
 
     def checked_reshape(self, value: ir.Value, shape: ir.Value, cause: str) -> ir.Value:
-        """The run fails, quoting the cause, unless the shape has the value's size. It is one node, from opset 14."""
+        """Reshape in one node, and fail the run, quoting the cause, if the sizes differ. It needs opset 14."""
         self.require_opset(ALLOW_ZERO_FROM)
         result = self.reshape(value, shape)
         self.nodes[-1].name = cause
         return result
 
     def inner(self) -> "Builder":
-        """A builder for a subgraph, which may read the values of this one."""
+        """Return a builder for a subgraph, which may read the values of this one."""
         inner = Builder(self.opset, self.ml_opset)
         inner._types = self._types
         return inner
@@ -214,7 +225,7 @@ class Builder(Tape):
         goes_on: ir.Value | None = None,
         step: ir.Value | None = None,
     ) -> ir.Graph:
-        """The recorded nodes as the body of a Loop. `states` maps each value that it carries to the next round's."""
+        """Return the recorded nodes as the body of a Loop. `states` maps each carried value to its next value."""
         step, going = step or ir.val("step", INT64, []), ir.val("going", BOOL, [])
         following = {going: goes_on or self.Identity(going), **states}
         for state, result in following.items():
@@ -224,7 +235,7 @@ class Builder(Tape):
     def choose(
         self, condition: ir.Value, then: Callable[["Builder"], ir.Value], otherwise: Callable[["Builder"], ir.Value]
     ) -> ir.Value:
-        """An If. Each branch must make the node that gives its result."""
+        """Return the result of an If. Each branch must itself make the node that gives its result."""
         branches = {}
         for name, build in ("then_branch", then), ("else_branch", otherwise):
             result = build(inner := self.inner())

@@ -1,4 +1,4 @@
-"""Running totals that ONNX has no op for, as loops. ONNX Runtime's Scan kills the process on an empty slice."""
+"""Prefix scans that ONNX has no op for, built as Loops. ONNX Runtime's Scan kills the process on an empty slice."""
 
 from collections.abc import Callable
 
@@ -10,9 +10,10 @@ from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 def running_by_doubling(
     op: Builder, combine: str | Callable[..., ir.Value], x: ir.Value, axis: int, rank: int
 ) -> ir.Value:
-    """Each element takes in the one that is 1, 2, 4 and so on places before it.
+    """Return the inclusive scan of `x` along the axis, by Hillis and Steele's method.
 
-    `combine` must be associative. It names an op, or builds one from the builder and two values.
+    In turn, each element is combined with the one that is 1, 2, 4 and so on positions before it. `combine` must be
+    associative. It names an op, or builds one from the builder and two values.
     """
     body, so_far, reach = op.inner(), ir.val("so_far", op.type_of(x), [None] * rank), ir.val("reach", INT64, [1])
     done, rest = body.slice_axes(so_far, [0], reach, [axis]), body.slice_axes(so_far, reach, [HIGHEST], [axis])
@@ -25,9 +26,12 @@ def running_by_doubling(
 
 
 def running_product(op: Builder, x: ir.Value, axis: int, rank: int, exclusive: bool = False) -> ir.Value:
-    """One slice after another: in any other order, floats could overflow where they don't in the frameworks."""
+    """Return the cumulative product along the axis.
+
+    It takes one slice after another: in any other order, floats could overflow where they don't in the frameworks.
+    """
     dtype = op.type_of(x)
-    # With a slice of ones first, the loop has a round.
+    # With a slice of ones first, the loop runs at least once.
     ones = op.filled(op.shape_with(x, axis, [1]), 1, dtype)
     factors = op.join(ones, x, axis=axis)
     body, product, step = op.inner(), ir.val("product", dtype, [None] * (rank - 1)), ir.val("step", INT64, [])

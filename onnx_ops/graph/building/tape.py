@@ -26,11 +26,12 @@ def _schema(op_type: str, version: int, domain: str = "") -> defs.OpSchema | Non
 
 
 def type_parameter(ports: Sequence[defs.OpSchema.FormalParameter], index: int) -> str:
-    """The name of a port's type in a schema, such as "T". The last port may be variadic."""
+    """Return the name of the type of a schema's input or output, such as "T". The last may be variadic."""
     return ports[min(index, len(ports) - 1)].type_str
 
 
 def _only_type(schema: defs.OpSchema, parameter: str) -> ir.DataType | None:
+    """Return the tensor type that a type parameter stands for, if the schema allows just one."""
     choices = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
     match list(choices.get(parameter, [parameter])):
         case [only] if only.startswith("tensor("):
@@ -45,7 +46,7 @@ class Tape:
         self.opset = opset
         self.ml_opset = ml_opset  # 0 if that domain's ops can't be used.
         self.nodes: list[ir.Node] = []
-        # Not on the values themselves, where they would be saved with the model.
+        # The types are not set on the values themselves, where they would be saved with the model.
         self._types: dict[ir.Value, ir.DataType | None] = {}
 
     def __getattr__(self, op_type: str) -> _Maker:
@@ -63,7 +64,7 @@ class Tape:
             raise UnprovenError(f"it needs opset {least} or later")
 
     def type_of(self, value: Operand | None) -> ir.DataType | None:
-        """None for a literal, and where the type isn't known."""
+        """Return the value's element type, or None for a literal and where the type isn't known."""
         return self._types.get(value) or value.dtype if isinstance(value, ir.Value) else None
 
     def constant(self, value: Literal, dtype: ir.DataType | None = None) -> ir.Value:
@@ -73,20 +74,20 @@ class Tape:
         return made
 
     def ours(self, op_type: str, *inputs: Operand, outputs: int = 1, **attributes: Any) -> list[ir.Value]:
-        """The outputs of a node of our domain."""
+        """Record a node of our domain, and return its outputs."""
         return self.node(op_type, *inputs, outputs=outputs, domain=DOMAIN, **attributes)
 
-    def like(self, model: ir.Node, *inputs: Operand | None) -> list[ir.Value]:
-        """The outputs of a node with the op, the attributes and the name of another."""
-        attributes: dict[str, Any] = dict(model.attributes)
-        made = self.node(model.op_type, *inputs, outputs=len(model.outputs), **attributes)
-        self.nodes[-1].name = model.name
+    def like(self, template: ir.Node, *inputs: Operand | None) -> list[ir.Value]:
+        """Record a node with the op, the attributes and the name of `template`, and return its outputs."""
+        attributes: dict[str, Any] = dict(template.attributes)
+        made = self.node(template.op_type, *inputs, outputs=len(template.outputs), **attributes)
+        self.nodes[-1].name = template.name
         return made
 
     def node(
         self, op_type: str, *inputs: Operand | None, outputs: int = 1, domain: str = "", **attributes: Any
     ) -> list[ir.Value]:
-        """The outputs of any node. Attributes that are None are left out."""
+        """Record any node, and return its outputs. Attributes that are None are left out."""
         schema = _schema(op_type, 1 if domain else self.opset, domain)
         if schema is None and not domain:
             self.require_opset(next(each for each in range(self.opset, 100) if _schema(op_type, each)))
@@ -104,7 +105,7 @@ class Tape:
             self._types[made[0]] = ir.DataType(self.nodes[-1].attributes["to"].as_int())
         elif op_type == "ConstantOfShape":
             self._types[made[0]] = attributes["value"].dtype
-        elif schema and op_type not in ("If", "Loop", "Scan"):  # Their ports share a name, but not a type.
+        elif schema and op_type not in ("If", "Loop", "Scan"):  # Their outputs' types may all differ.
             for index, value in enumerate(made):
                 name = type_parameter(schema.outputs, index)
                 self._types[value] = bound.get(name) or _only_type(schema, name)

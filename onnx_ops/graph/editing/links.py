@@ -1,6 +1,6 @@
-"""The links between nodes and values, changed in time that doesn't depend on the rest of the graph.
+"""Changes the links between nodes and values, in time that doesn't depend on the rest of the graph.
 
-This is the one file that uses onnx-ir's private fields. Its public methods copy all of a value's readers, a
+This is the one file that uses onnx-ir's private fields. onnx-ir's public methods copy all of a value's readers, a
 node's inputs or a graph's outputs for each link they touch, which makes many edits quadratic.
 """
 

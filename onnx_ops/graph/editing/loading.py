@@ -13,6 +13,7 @@ from onnx_ops.graph.editing.walking import nodes_of, scopes
 def _check_nodes(
     nodes: Sequence[NodeProto], given: Iterable[str], outputs: Iterable[str], enclosing: list[set[str]]
 ) -> None:
+    """Raise ValueError for a name that is undefined or defined twice, or for a sparse constant."""
     defined = set(given)
     for name in (name for node in nodes for name in node.output if name):
         if name in defined:
@@ -50,7 +51,7 @@ def _is_in_order(scope: ir.Graph) -> bool:
 
 
 def to_editable(model: ModelProto) -> ir.Model:
-    """A copy, with each node after those that it reads from: ONNX Runtime takes them in any order."""
+    """Return a copy in onnx-ir's form, sorted topologically: ONNX Runtime takes nodes in any order."""
     if not isinstance(model, ModelProto):
         raise TypeError(f"the model must be an onnx.ModelProto, not {type(model).__name__}; read files with onnx.load")
     if model.training_info:
@@ -74,6 +75,6 @@ def to_editable(model: ModelProto) -> ir.Model:
 
 
 def from_editable(editable: ir.Model) -> ModelProto:
-    """The message of a model that `to_editable` made."""
+    """Return the ModelProto of a model that `to_editable` made."""
     put_types_back(model := ir.serde.serialize_model(editable))
     return model

@@ -1,4 +1,4 @@
-"""Names that clash with no other. onnx-ir links values by identity, but a saved model links them by name."""
+"""Makes names that clash with no other. onnx-ir links values by identity, but a saved model links them by name."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ class Names:
         return name
 
     def give_to(self, new_nodes: Iterable[ir.Node]) -> None:
-        """Rename the nodes and all that they define. An output that is left out stays so."""
+        """Give fresh names to the nodes and all that they define. An omitted output keeps its empty name."""
         for node in nodes_of(new_nodes):
             node.name = self.fresh(node.name)
             values = list(node.outputs)

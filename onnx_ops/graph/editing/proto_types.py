@@ -14,7 +14,7 @@ _KEY = "onnx_ops.type"
 
 @dataclass(frozen=True)
 class ProtoType:
-    """Stands for such a type in inference."""
+    """Stands for a type that onnx-ir lacks, during inference."""
 
     message: bytes
     denotation = None
@@ -50,6 +50,7 @@ def type_proto(value: ir.Value) -> TypeProto:
 
 
 def type_set_aside(value: ir.Value) -> ir.TypeProtocol | None:
+    """Return the type that `set_types_aside` moved into the value's metadata, if any."""
     text = value.metadata_props.get(_KEY)
     return None if text is None else type_and_shape(TypeProto.FromString(bytes.fromhex(text)))[0]
 
@@ -74,6 +75,7 @@ def _declarations(model: ModelProto) -> Iterator[ValueInfoProto]:
 
 
 def set_types_aside(model: ModelProto) -> None:
+    """Move each type that onnx-ir would lose into its value's metadata."""
     for value in _declarations(model):
         if value.type.WhichOneof("value") and not _survives(value.type):
             value.metadata_props.add(key=_KEY, value=value.type.SerializeToString().hex())

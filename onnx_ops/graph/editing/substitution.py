@@ -1,4 +1,4 @@
-"""Putting new nodes in the place of others."""
+"""Replaces nodes by new ones, and removes the nodes that become dead."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from onnx_ops.graph.editing.walking import nodes_of, opset_of, scopes, subgraphs
 
 
 def drop_unread_outputs(node: ir.Node) -> None:
-    """An optional output that has a name is computed, whether or not anything reads it."""
+    """Omit the node's unread optional outputs: one that has a name is computed, even if nothing reads it."""
     for value in node.outputs[1:]:
         if not is_read(value):
             value.name = ""
@@ -64,7 +64,11 @@ class Editor:
         new_nodes: Sequence[ir.Node],
         new_outputs: Iterable[ir.Value | None],
     ) -> list[ir.Node]:
-        """Have new nodes compute the node's outputs, and return those that were needed. None is for an unread one."""
+        """Have new nodes compute the node's outputs, and return those of them that are needed.
+
+        `new_outputs` has a value for each of the node's outputs, or None for an unread one. The old values keep their
+        names and their readers, and only change their producer.
+        """
         assert node.graph is not None
         added = list(new_nodes)
         unclaimed = {value for new_node in added for value in new_node.outputs}
@@ -108,6 +112,7 @@ class Editor:
                     del value.graph.initializers[value.name]
 
     def _is_needed(self, node: ir.Node) -> bool:
+        """Whether an output of the node is read, or the node has subgraphs."""
         # The output that was found to be read last time is tried first, or a wide Split would cost its width each time.
         outputs, start = node.outputs, self._first_read.get(node, 0)
         for index in range(start, start + len(outputs)):

@@ -11,7 +11,7 @@ Literal = float | str | bytes | Sequence[Any] | np.generic | NDArray[Any]
 
 
 def tensor_of(value: Literal, dtype: ir.DataType | None = None) -> ir.TensorProtocol:
-    """Strings stay Python objects on the way, since NumPy's own string types drop trailing NULs."""
+    """Return the value as a tensor. Strings stay Python objects, since NumPy's string types drop trailing NULs."""
     if dtype == ir.DataType.STRING or (dtype is None and np.asarray(value).dtype.kind in "OSU"):
         texts = np.asarray(value, object)
         encoded = np.array([text.encode() if isinstance(text, str) else text for text in texts.flat], object)
@@ -20,7 +20,10 @@ def tensor_of(value: Literal, dtype: ir.DataType | None = None) -> ir.TensorProt
 
 
 def elements_of(tensor: ir.TensorProtocol) -> NDArray[Any]:
-    """Strings are Python's bytes. Before 1.2, onnx-ir gives NumPy's own type, which drops trailing NULs."""
+    """Return the tensor as an array, with strings as Python's bytes.
+
+    Before 1.2, onnx-ir gives NumPy's own string type, which drops trailing NULs.
+    """
     if tensor.dtype != ir.DataType.STRING:
         return tensor.numpy()
     return np.array(list(ir.serde.serialize_tensor(tensor).string_data), object).reshape(tensor.shape.numpy())

@@ -1,4 +1,4 @@
-"""Walking a model in onnx-ir's form."""
+"""Walks a model in onnx-ir's form, and looks up the opsets and schemas of its nodes."""
 
 import graphlib
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from onnx import defs
 
 
 def scopes(model: ir.Model) -> list[ir.Graph]:
-    """The graphs with opset imports of their own: the main one, and the body of each function."""
+    """Return the graphs with opset imports of their own: the main one, and the body of each function."""
     return [model.graph, *(function.graph for function in model.functions.values())]
 
 
@@ -23,7 +23,7 @@ def subgraphs_of(node: ir.Node) -> list[ir.Graph]:
 
 
 def nodes_of(nodes: Iterable[ir.Node]) -> list[ir.Node]:
-    """The nodes, each followed by those of its subgraphs, in a list that editing leaves alone."""
+    """Return the nodes, each followed by those of its subgraphs, in a list that later edits don't change."""
     found = []
     for node in nodes:
         found.append(node)
@@ -33,14 +33,14 @@ def nodes_of(nodes: Iterable[ir.Node]) -> list[ir.Node]:
 
 
 def values_defined_in(graph: ir.Graph) -> Iterator[ir.Value]:
-    """Not those of its subgraphs."""
+    """Yield the graph's inputs, initializers and node outputs, but not those of its subgraphs."""
     yield from graph.inputs
     yield from (value for value in graph.initializers.values() if not value.is_graph_input())
     yield from (value for node in graph for value in node.outputs)
 
 
 def callees_first(model: ir.Model) -> list[ir.Function]:
-    """The model's functions, each after all those that it calls."""
+    """Return the model's functions, each after all those that it calls."""
     callees = {
         identifier: [node.op_identifier() for node in nodes_of(function) if node.op_identifier() in model.functions]
         for identifier, function in model.functions.items()
@@ -53,7 +53,7 @@ def callees_first(model: ir.Model) -> list[ir.Function]:
 
 
 def opset_of(scope: ir.Graph, domain: str = "") -> int:
-    """The version at which it imports the domain, or 0. The standard domain has two spellings."""
+    """Return the version at which the scope imports the domain, or 0. The standard domain has two spellings."""
     return scope.opset_imports.get(domain, scope.opset_imports.get("ai.onnx", 0) if domain == "" else 0)
 
 
@@ -77,10 +77,10 @@ def differs_between(node: ir.Node, version: int, other_version: int) -> bool:
 
 
 def name_of(node: ir.Node) -> str:
-    """Its own name or, if it has none, that of an output."""
+    """Return the node's name or, if it has none, that of an output."""
     return node.name or next((value.name for value in reversed(node.outputs) if value.name), "")
 
 
 def describe(op_type: str, name: str) -> str:
-    """A node, for a message. The name is quoted so that it can't hold escape codes or line breaks."""
+    """Describe a node for a message. The name is quoted so that it can't hold escape codes or line breaks."""
     return f"{op_type} node {name!r}"

@@ -1,4 +1,7 @@
-"""Our nodes in standard ops, for runtimes that can't load a library: in their place, or beside them."""
+"""Expresses our nodes in standard ops, for runtimes that can't load a library.
+
+`lower` (replacing.py) replaces the nodes. `with_fallback` (fallback.py) keeps them, and adds functions beside them.
+"""
 
 from onnx_ops.graph.lowering import distinct, hashing, lookups, ordering  # noqa: F401 (each fills in LOWERINGS)
 from onnx_ops.graph.lowering.fallback import keeping_fallbacks, with_fallback

@@ -19,31 +19,34 @@ def is_short(rows: ir.Value, dtype: ir.DataType, longest: int) -> bool:
 
 
 def _keys_and_columns(op: Builder, x: ir.Value, rows: ir.Value, dtype: ir.DataType) -> tuple[ir.Value, list[ir.Value]]:
-    """Each column broadcasts against the keys of `x`."""
+    """Return `x` as comparable keys, and the columns of `rows`, each of which broadcasts against those keys."""
     keys, matrix = (each if dtype in _COMPARED_AS_THEY_ARE else numeric_keys(op, each, dtype) for each in (x, rows))
-    places = range(known_row_length(rows) or 0)
-    return keys, [op.Gather(matrix, place if rank_of(rows) == 1 else [place], axis=-1) for place in places]
+    positions = range(known_row_length(rows) or 0)
+    return keys, [op.Gather(matrix, position if rank_of(rows) == 1 else [position], axis=-1) for position in positions]
 
 
-def _pairing(op: Builder, rows: ir.Value) -> AbstractContextManager[None]:
-    """For the nodes in which the keys meet the columns."""
+def _naming_broadcast(op: Builder, rows: ir.Value) -> AbstractContextManager[None]:
+    """Name the nodes that broadcast the keys against the columns, so that a mismatch of the rows reports its cause."""
     return nullcontext() if rank_of(rows) == 1 else broadcasting_rows(op)
 
 
 def equals_any(op: Builder, x: ir.Value, rows: ir.Value, dtype: ir.DataType) -> ir.Value:
     keys, columns = _keys_and_columns(op, x, rows, dtype)
-    with _pairing(op, rows):
+    with _naming_broadcast(op, rows):
         are_equal = [op.Equal(keys, column) for column in columns]
     return reduce(op.Or, are_equal)
 
 
 def _as_int32(op: Builder, flag: ir.Value) -> ir.Value:
-    """ONNX Runtime takes twice as long to do it in one step."""
+    """Cast flags to int32 by way of uint8. ONNX Runtime takes twice as long to do it in one step."""
     return op.Cast(op.Cast(flag, to=ir.DataType.UINT8), to=ir.DataType.INT32)
 
 
 def _count_and_parity(op: Builder, flags: list[ir.Value]) -> tuple[ir.Value, ir.Value]:
-    """Of flags whose true ones come first, so that every second one gives half the count. Xor is faster than Add."""
+    """Return the number of true flags, and whether it is odd. The true flags must come first.
+
+    Every second flag then gives half the count, and Xor, which is faster than Add, gives its low bit.
+    """
     if len(flags) == 1:
         return _as_int32(op, flags[0]), flags[0]
     half, parity_of_half = _count_and_parity(op, flags[1::2])
@@ -54,15 +57,18 @@ def _count_and_parity(op: Builder, flags: list[ir.Value]) -> tuple[ir.Value, ir.
 def count_preceding(
     op: Builder, x: ir.Value, rows: ir.Value, dtype: ir.DataType, is_right: bool, may_hold_nan: bool
 ) -> ir.Value:
-    """SearchSorted. It counts the columns that follow an element, since none follows a NaN by comparison."""
+    """Return SearchSorted's result, as the row's length less the number of columns that follow each element.
+
+    It counts from that side because, by comparison, no column follows a NaN.
+    """
     keys, columns = _keys_and_columns(op, x, rows, dtype)
-    with _pairing(op, rows):
+    with _naming_broadcast(op, rows):
         follow = [precedes(op, keys, column, not is_right) for column in columns]
     if may_hold_nan:
         are_nan = [op.is_nan(column) for column in columns]
         if is_right:
             is_number = op.Equal(keys, keys)
-            with _pairing(op, rows):
+            with _naming_broadcast(op, rows):
                 are_nan = [op.And(is_nan, is_number) for is_nan in are_nan]
         follow = list(map(op.Or, follow, are_nan))
     following, _ = _count_and_parity(op, follow[::-1])

@@ -1,7 +1,7 @@
 """MultiUnique and Unique in standard ops.
 
 Runtimes implement the standard Unique slowly, for few types or not at all, and get NaN wrong. So numbers are
-sorted instead, and it sees only strings and rows of int64. The values are gathered from the input by position.
+sorted instead, and that op sees only strings and rows of int64. The values are gathered from the input by position.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from onnx_ops.graph.lowering.registry import lowers
 
 
 class _Groups(NamedTuple):
-    """Unique's outputs but the first."""
+    """The outputs of Unique after the values."""
 
     firsts: ir.Value
     inverse: ir.Value
@@ -24,6 +24,7 @@ class _Groups(NamedTuple):
 
 
 def _sorted_groups(op: Builder, vector: ir.Value, dtype: ir.DataType) -> _Groups:
+    """Group equal numbers by sorting them. The groups are in ascending order."""
     keys = numeric_keys(op, vector, dtype)
     order, size = stable_order(op, keys, dtype, has_lanes=True), op.Shape(keys)
     ordered = op.GatherElements(keys, order)
@@ -39,6 +40,7 @@ def _sorted_groups(op: Builder, vector: ir.Value, dtype: ir.DataType) -> _Groups
 
 
 def _groups(op: Builder, vector: ir.Value, dtype: ir.DataType, is_sorted: int = 1) -> _Groups:
+    """Group the vector's equal elements. The groups are in ascending order, or else in order of first occurrence."""
     if dtype == ir.DataType.STRING:
         return _Groups(*op.node("Unique", vector, sorted=is_sorted, outputs=4)[1:])
     firsts, inverse, counts = groups = _sorted_groups(op, vector, dtype)
@@ -60,7 +62,7 @@ def multi_unique(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.
 
 
 def _slice_keys(op: Builder, x: ir.Value, axis: int, dtype: ir.DataType) -> ir.Value:
-    """A row of integers for each slice. The last entry sets apart the slices that hold a NaN."""
+    """Return a row of integers for each slice. The last entry sets apart the slices that hold a NaN."""
     # The axes before and after `axis` are each merged into one, so that the rank need not be known.
     shape = op.Shape(x)
     count = op.Gather(shape, axis)
@@ -91,5 +93,5 @@ def unique(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]
         return [op.GatherElements(elements, groups.firsts), *groups]
     _, firsts, inverse, counts = op.node("Unique", _slice_keys(op, x, axis, dtype), sorted=is_sorted, axis=0, outputs=4)
     # ONNX Runtime's Gather copies only the first string of a slice, so elements are fetched one by one.
-    places = op.Gather(op.reshape_like(op.positions(elements), x), firsts, axis=axis)
-    return [op.Gather(elements, places), firsts, inverse, counts]
+    positions = op.Gather(op.reshape_like(op.positions(elements), x), firsts, axis=axis)
+    return [op.Gather(elements, positions), firsts, inverse, counts]

@@ -38,7 +38,7 @@ class _Rewrite(Protocol):
 
 @dataclass(frozen=True)
 class _Form:
-    """All that a node's fallback depends on. No shape is, so a tool may change those."""
+    """All that a node's fallback depends on. No shape is among that, so a tool may change the shapes."""
 
     op_type: str
     dtype: ir.DataType
@@ -55,13 +55,16 @@ class _Form:
         return cls(node.op_type, dtype, given, len(node.inputs), output_count)
 
     def function(self, opset: int) -> FunctionProto:
-        """The lowering of such a node. The attributes' values are built in; their defaults say which they are."""
+        """Return the lowering of such a node as a function.
+
+        The attributes' values are built into its body, and are recorded as the attributes' defaults.
+        """
         inputs = [ir.val(f"input_{index}", self.dtype) for index in range(self.input_count)]
         outputs = [ir.val(f"output_{index}") for index in range(self.output_count)]
         node = ir.node(self.op_type, inputs, dict(self.attributes), domain=DOMAIN, outputs=outputs)
         graph = ir.Graph(inputs, outputs, nodes=[node], opset_imports={"": opset})
         with Editor(ir.Model(graph, ir_version=_OVERLOADS_FROM)) as editor:
-            replace_node(editor, graph, node, to_veil=inputs)
+            replace_node(editor, graph, node, doubted=inputs)
         body = ir.serde.serialize_graph(graph)
         return helper.make_function(
             DOMAIN,
@@ -75,7 +78,10 @@ class _Form:
 
 
 def _guard(overloads: Sequence[FunctionProto], our_version: int) -> FunctionProto:
-    """ONNX Runtime before 1.27 ignores overloads, and runs the last function of a name for all. This one can't load."""
+    """Return a function that can't load, to put after the overloads of one name.
+
+    ONNX Runtime before 1.27 ignores overloads, and would run the last function of a name for all of them.
+    """
     name = overloads[0].name
     inputs, outputs = (max((getattr(each, ports) for each in overloads), key=len) for ports in ("input", "output"))
     node = helper.make_node(OVERLOAD_GUARD, inputs, outputs, domain=DOMAIN)
@@ -85,6 +91,7 @@ def _guard(overloads: Sequence[FunctionProto], our_version: int) -> FunctionProt
 
 
 def _add_fallbacks(model: ModelProto, report: Report | None, is_strict: bool) -> ModelProto:
+    """Return a copy with fallbacks. Unless `is_strict`, a node that can have none is reported and not refused."""
     if (editable := prepared(model)) is None:
         return copy.deepcopy(model)
     opset = opset_of(editable.graph)
@@ -129,7 +136,7 @@ def _add_fallbacks(model: ModelProto, report: Report | None, is_strict: bool) ->
 
 
 def with_fallback(model: ModelProto, *, report: Report | None = None) -> ModelProto:
-    """A copy of the model that runs our kernels where the library is registered, and standard ops elsewhere.
+    """Return a copy of the model that runs our kernels where the library is registered, and standard ops elsewhere.
 
     It keeps our nodes, and gains a function for each form of them. Functions that hold our nodes are inlined.
     `report` is called with one line for each node. Raises ValueError for what `lower` refuses.
@@ -138,7 +145,7 @@ def with_fallback(model: ModelProto, *, report: Report | None = None) -> ModelPr
 
 
 def keeping_fallbacks(rewrite: _Rewrite) -> _Rewrite:
-    """The rewrite never sees a model's fallbacks, and the nodes that it makes get theirs."""
+    """Wrap a rewrite so that it never sees a model's fallbacks, and the nodes that it makes get theirs."""
 
     @wraps(rewrite)
     def wrapped(model: ModelProto, *, report: Report | None = None) -> ModelProto:

@@ -19,6 +19,7 @@ def _bits(op: Builder, x: ir.Value, signed_type: ir.DataType) -> ir.Value:
 
 
 def _words(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Return the int64 word that is hashed for each element: an integer's value, or a float's bits."""
     if not dtype.is_floating_point():
         return op.Cast(x, to=INT64)
     if not op.has("BitCast"):
@@ -35,12 +36,13 @@ def _words(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
 
 
 def _fold(op: Builder, runs: ir.Value, lengths: Operand) -> ir.Value:
-    """Of each row. A short run is aligned to the right, behind zeros."""
+    """Return the base-31 polynomial hash of each row. A short run is aligned to the right, behind zeros."""
     weighted = op.MatMul(runs, op.constant(_POWERS[_RUN - 1 :: -1, None]))
     return op.flat(op.Add(weighted, op.Gather(op.constant(_POWERS), lengths)))
 
 
 def _tree_level(op: Builder, words: ir.Value) -> ir.Value:
+    """Hash each run of 32 words, and the shorter run that is left."""
     count = op.Shape(words)
     rest = op.Mod(count, _RUN)
     split = op.Sub(count, rest)
@@ -51,6 +53,7 @@ def _tree_level(op: Builder, words: ir.Value) -> ir.Value:
 
 
 def _legacy_level(op: Builder, words: ir.Value) -> ir.Value:
+    """Hash runs of up to 32 words. In the legacy algorithm, their starts are as far apart as there are runs."""
     count = op.Size(words)
     runs = op.Div(op.Add(count, _RUN - 1), _RUN)
     starts = op.column(op.Mul(op.Range(0, runs, 1), runs))
@@ -66,7 +69,7 @@ def _fold_runs(op: Builder, words: ir.Value, is_legacy: bool) -> ir.Value:
 
 
 def _next_levels(opset: int, dtype: ir.DataType, is_legacy: bool, last_length: int) -> ir.Graph:
-    """The body of a Loop that folds the hashes again, until few enough are left."""
+    """Return the body of a Loop that folds the hashes again, until few enough are left."""
     op = Builder(opset)
     words = hashes = ir.val("hashes", ir.DataType.INT64, [None])
     if is_legacy:

@@ -12,7 +12,7 @@ from onnx_ops.graph.editing.walking import callees_first, differs_between, name_
 from onnx_ops.graph.lowering.sharing import share_constants
 
 # Protobuf reads messages that are up to 100 deep, and each graph takes three.
-_DEEPEST_SUBGRAPH = 31
+_MAX_SUBGRAPH_DEPTH = 31
 
 
 class _Renamings:
@@ -85,7 +85,7 @@ class _Copier:
         nodes = self.nodes(graph)
         outputs = [copy for value in graph.outputs if (copy := self.copies[value]) is not None]
         for original, copy in zip(graph.outputs, outputs, strict=True):
-            copy.shape = original.shape  # A Loop that runs no round takes its outputs' shapes from here.
+            copy.shape = original.shape  # A Loop with no iteration takes its outputs' shapes from here.
         return ir.Graph(
             [given[value] for value in graph.inputs],
             outputs,
@@ -123,9 +123,9 @@ def inline_functions_with(model: ir.Model, is_wanted: Callable[[ir.Node], bool])
             node, depth = waiting.pop()
             if editor.has_removed(node):
                 continue
-            if depth > _DEEPEST_SUBGRAPH:
+            if depth > _MAX_SUBGRAPH_DEPTH:
                 raise ValueError(
-                    f"cannot inline the functions: subgraphs would nest more than {_DEEPEST_SUBGRAPH} deep"
+                    f"cannot inline the functions: subgraphs would nest more than {_MAX_SUBGRAPH_DEPTH} deep"
                 )
             if (callee := inlined.get(node.op_identifier())) is None:
                 waiting += [(inner, depth + 1) for graph in subgraphs_of(node) for inner in reversed(graph)]

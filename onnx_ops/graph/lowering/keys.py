@@ -1,4 +1,4 @@
-"""Elements of any type as keys that standard ops compare and sort rightly: int64, or float64 for floats."""
+"""Turns elements of any type into keys that standard ops compare and sort rightly: int64, or float64 for floats."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _ABOVE_FLOAT32 = 1e300
 
 
 def numeric_keys(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
-    """In the shape of `x`, in the same order and as equal as before."""
+    """Return keys in the shape of `x`, which have the order and the equalities of its elements."""
     if dtype.is_floating_point():
         return op.Cast(x, to=ir.DataType.DOUBLE)
     keys = x if dtype == ir.DataType.INT64 else op.Cast(x, to=INT64)  # tract can't sort the result of that Cast.
@@ -23,7 +23,7 @@ def numeric_keys(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
 
 
 def keys_of(op: Builder, inputs: Sequence[ir.Value], dtype: ir.DataType) -> list[ir.Value]:
-    """Keys that compare across the inputs. A string's is its rank, from the one standard op that orders strings."""
+    """Return keys that compare across the inputs. A string's key is its rank from Unique, which alone orders them."""
     if dtype != ir.DataType.STRING:
         return [numeric_keys(op, x, dtype) for x in inputs]
     vectors = [op.flat(x) for x in inputs]
@@ -38,7 +38,7 @@ def keys_of(op: Builder, inputs: Sequence[ir.Value], dtype: ir.DataType) -> list
 
 
 def _partition(op: Builder, goes_last: ir.Value, axis: int) -> ir.Value:
-    """The order that moves some elements to the end of their lanes, and is otherwise stable."""
+    """Return the indices of a stable partition, which moves the flagged elements to the end of their lanes."""
     last = op.Cast(goes_last, to=INT64)
     positions = op.lane_positions(last, axis)
     forward = op.Add(positions, op.CumSum(op.Sub(1, last), axis, reverse=1))
@@ -47,7 +47,7 @@ def _partition(op: Builder, goes_last: ir.Value, axis: int) -> ir.Value:
 
 
 def has_lanes(value: ir.Value, axis: int = -1) -> bool:
-    """Whether it is sure to have at least one along the axis."""
+    """Whether the value is known to have at least one lane along the axis."""
     if value.shape is None:
         return False
     others = (length for each, length in enumerate(value.shape) if each != axis % len(value.shape))
@@ -57,11 +57,11 @@ def has_lanes(value: ir.Value, axis: int = -1) -> bool:
 def stable_order(
     op: Builder, keys: ir.Value, dtype: ir.DataType, axis: int = -1, *, descending: bool = False, has_lanes: bool
 ) -> ir.Value:
-    """The indices that sort each lane. TopK keeps ties in order, but must never see a NaN."""
+    """Return the indices that sort each lane. TopK keeps ties in order, but must never see a NaN."""
 
     def order_of(comparable: ir.Value) -> ir.Value:
         count = op.length(keys, axis)
-        if not has_lanes:  # Older versions of ONNX Runtime divide by their number, unless nothing is asked for.
+        if not has_lanes:  # Older versions of ONNX Runtime divide by the number of lanes, unless k is 0.
             count = op.Mul(count, op.Cast(op.Greater(op.Size(keys), 0), to=INT64))
         order = op.node("TopK", comparable, count, axis=axis, largest=int(descending), outputs=2)[1]
         return order if has_lanes else op.reshape_like(op.flat(order), keys)
@@ -78,5 +78,5 @@ def stable_order(
 
 
 def last_key(dtype: ir.DataType) -> np.generic:
-    """No key is ordered after it."""
+    """Return a key that no other is ordered after."""
     return np.float64(np.nan) if dtype.is_floating_point() else np.int64(HIGHEST)

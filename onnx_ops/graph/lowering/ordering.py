@@ -23,7 +23,7 @@ def sort(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
 
 
 def _checked_indices(op: Builder, x: ir.Value, axis: int, dtype: ir.DataType) -> ir.Value:
-    """As int64, in a run that fails unless each is a place along the axis. The largest uint64 become negative."""
+    """Return `x` as int64, and fail the run unless each is an index along the axis. Huge uint64 become negative."""
     wide = DOUBLE if dtype.is_floating_point() else INT64
     numbers, last = op.Cast(x, to=wide), op.cast(op.Sub(op.dimension(x, axis), 1), wide)
     is_outside = op.Or(op.Less(numbers, 0), op.Greater(numbers, last))
@@ -36,7 +36,7 @@ def _checked_indices(op: Builder, x: ir.Value, axis: int, dtype: ir.DataType) ->
 
 
 def _inverse(op: Builder, x: ir.Value, positions: ir.Value, axis: int, dtype: ir.DataType) -> ir.Value:
-    """A lane that has a repeat leaves some place unwritten."""
+    """Write `inverse[x[i]] = i` in each lane. A repeat leaves some position unwritten, which fails the run."""
     inverse = op.ScatterElements(op.filled(op.Shape(x), -1), _checked_indices(op, x, axis, dtype), positions, axis=axis)
     return op.Mul(inverse, one_if(op, op.all_of(op.flat(op.Greater(inverse, -1))), f"{_FAULT} repeated"))
 

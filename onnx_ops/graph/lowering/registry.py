@@ -17,5 +17,5 @@ LOWERINGS: dict[str, Lowering] = {}
 
 
 def lowers(op_type: str) -> Callable[[Lowering], Lowering]:
-    """Marks a function as the lowering of one of our ops. `lower` refuses an op that has none."""
+    """Mark a function as the lowering of one of our ops. `lower` refuses an op that has none."""
     return lambda lowering: LOWERINGS.setdefault(op_type, lowering)

@@ -13,7 +13,7 @@ from onnx_ops.graph.analysis.facts import doubt_of
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.analysis.propagation import constant_tensor
 from onnx_ops.graph.building.builder import ML_DOMAIN, Builder
-from onnx_ops.graph.building.shape_barriers import veil_inputs
+from onnx_ops.graph.building.shape_barriers import insert_barriers
 from onnx_ops.graph.editing.links import is_read, set_inputs
 from onnx_ops.graph.editing.loading import from_editable, to_editable
 from onnx_ops.graph.editing.substitution import Editor
@@ -28,7 +28,7 @@ from onnx_ops.schemas.validation import all_nodes, find_problems, is_ours
 
 Report = Callable[[str], object]
 
-_OLDEST_OPSET = 11  # For Range, CumSum, GatherElements, and a TopK that sorts both ways.
+_MIN_OPSET = 11  # For Range, CumSum, GatherElements, and a TopK that sorts both ways.
 _BFLOAT16_FROM = 13
 
 
@@ -37,7 +37,7 @@ def _needs_lowering(model: ir.Model, node: ir.Node) -> bool:
 
 
 def drop_fallbacks(model: ir.Model) -> None:
-    """A function for an op that we can't lower is the author's own, and stays."""
+    """Remove the model's fallbacks. A function for an op that we can't lower is the author's own, and stays."""
     for domain, name, overload in list(model.functions):
         if domain == DOMAIN and name in LOWERINGS:
             del model.functions[domain, name, overload]
@@ -48,7 +48,10 @@ def drop_fallbacks(model: ir.Model) -> None:
 
 
 def prepared(model: ModelProto) -> ir.Model | None:
-    """A copy with a standard opset, and with our nodes in no function and without fallbacks. None if it has none."""
+    """Return an editable copy that is ready to lower, or None if the model has no node of ours.
+
+    The copy imports a standard opset, has no fallbacks, and has our nodes in no function.
+    """
     editable = to_editable(model)
     if problems := find_problems(model):
         raise ValueError(problems[0])
@@ -62,7 +65,7 @@ def prepared(model: ModelProto) -> ir.Model | None:
 
 
 def _correct_single_elements(inference: Inference, node: ir.Node) -> None:
-    """A value that is wrongly declared to have one element would be given the buffer of one of our many scalars."""
+    """Correct an unproved declaration of one element: the value would get the buffer of one of our scalars."""
     for value in node.outputs:
         shape = inference.declared_form(value).shape
         if shape is not None and set(shape) <= {1} and not value.is_graph_output():
@@ -70,7 +73,7 @@ def _correct_single_elements(inference: Inference, node: ir.Node) -> None:
 
 
 def our_nodes(model: ir.Model, inference: Inference) -> Iterator[tuple[ir.Node, str]]:
-    """Each once it is inferred, with its description. Raises ValueError for one that its inputs don't suit."""
+    """Yield each node of ours once it is inferred, with its label. Raise ValueError if its inputs don't suit it."""
     for _, node in inference.nodes():
         _correct_single_elements(inference, node)
         if _needs_lowering(model, node):
@@ -82,6 +85,7 @@ def our_nodes(model: ir.Model, inference: Inference) -> Iterator[tuple[ir.Node, 
 
 @contextmanager
 def naming(label: str, opset: int) -> Iterator[None]:
+    """Turn an InexpressibleError into a ValueError that names the node."""
     try:
         yield
     except InexpressibleError as reason:
@@ -89,11 +93,11 @@ def naming(label: str, opset: int) -> Iterator[None]:
 
 
 def lowerable_type(node: ir.Node, opset: int) -> ir.DataType:
-    """The type of the node's inputs. Raises InexpressibleError if no lowering can start from it."""
+    """Return the type of the node's inputs. Raise InexpressibleError if no lowering can start from it."""
     if node.op_type not in LOWERINGS:
         raise InexpressibleError(f"{node.op_type} has no form in standard ops")
-    if opset < _OLDEST_OPSET:
-        raise InexpressibleError(f"that needs opset {_OLDEST_OPSET} or later")
+    if opset < _MIN_OPSET:
+        raise InexpressibleError(f"that needs opset {_MIN_OPSET} or later")
     ports = zip(OPERATORS[node.op_type].outputs, node.outputs, strict=False)
     alike = [*node.inputs, *(value for port, value in ports if port.fixed_type is None)]
     dtype = next((value.dtype for value in alike if value is not None and value.dtype is not None), None)
@@ -105,13 +109,13 @@ def lowerable_type(node: ir.Node, opset: int) -> ir.DataType:
 
 
 def settle_declarations(inference: Inference, node: ir.Node, dtype: ir.DataType) -> None:
-    """Have the model say of the node's own values what holds, since standard ops will depend on it."""
+    """Declare the true types of the node's inputs and shapes of its outputs: standard ops will depend on them."""
     for value in node.inputs:
-        # They would convert an input of another type, which the kernel refuses.
+        # Standard ops would convert an input of another type, which the kernel refuses.
         if value is not None and value.type is None:
             inference.declare_type(value, ir.TensorType(dtype))
     for value in node.outputs:
-        # By a wrong shape, a runtime would give it the buffer of one of their tensors.
+        # By a wrong shape, a runtime would give the output the buffer of one of the new tensors.
         if not value.is_graph_output():
             inference.correct_shape(value)
 
@@ -124,16 +128,16 @@ def _rounded(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
     return rounded
 
 
-def replace_node(editor: Editor, scope: ir.Graph, node: ir.Node, to_veil: Sequence[ir.Value]) -> None:
-    """`to_veil` are the inputs whose shapes a runtime may have wrong."""
+def replace_node(editor: Editor, scope: ir.Graph, node: ir.Node, doubted: Sequence[ir.Value]) -> None:
+    """Replace a node of ours by its lowering. `doubted` are the inputs whose shapes a runtime may have wrong."""
     op = Builder(opset_of(scope), opset_of(scope, ML_DOMAIN))
     dtype = lowerable_type(node, op.opset)
     if not any(map(is_read, node.outputs)):
         editor.replace(scope, node, [], [])
         return
-    veils = set(veil_inputs(op, [node], to_veil, keeps_rank=True))
-    # A veil rounds float16 too.
-    set_inputs(node, [x if x is None or x in veils else _rounded(op, x, dtype) for x in node.inputs])
+    barriers = set(insert_barriers(op, [node], doubted, keeps_rank=True))
+    # A shape barrier rounds float16 too.
+    set_inputs(node, [x if x is None or x in barriers else _rounded(op, x, dtype) for x in node.inputs])
     set_inputs(node, inputs_of_valid_shapes(op, node))
     # The shape that an output is declared with must not reach the nodes that compute another from it.
     outputs = [op.Identity(y) if is_read(y) else y for y in LOWERINGS[node.op_type](op, node, dtype)]
@@ -148,7 +152,7 @@ def _uses(model: ir.Model, domain: str) -> bool:
 
 @contextmanager
 def _offering_label_encoder(model: ir.Model) -> Iterator[None]:
-    """The model gains the import of that op's domain if a lowering takes the offer. Its own version of it is kept."""
+    """Import LabelEncoder's domain, and keep the import only if it is used. The model's own version stays."""
     versions = [opset_of(scope, ML_DOMAIN) for scope in scopes(model)]
     is_offered = not opset_of(model.graph, ML_DOMAIN) and (any(versions) or not _uses(model, ML_DOMAIN))
     if is_offered:
@@ -159,7 +163,7 @@ def _offering_label_encoder(model: ir.Model) -> Iterator[None]:
 
 
 def lower(model: ModelProto, *, report: Report | None = None) -> ModelProto:
-    """A copy of the model that runs without onnx-ops, with the same results, and fails on the same input.
+    """Return a copy of the model that runs without onnx-ops, with the same results, and fails on the same input.
 
     Functions that hold our nodes are inlined. `report` is called with one line for each node. Raises
     ValueError, naming the node, if one is faulty or standard ops can't express it at the model's opset.

@@ -22,7 +22,7 @@ def as_matrix(op: Builder, rows: ir.Value, rank: int | None) -> ir.Value:
 
 
 def _row_numbers(op: Builder, searched: ir.Value) -> ir.Value:
-    """In the shape that broadcasts against the elements: that of `searched` with rows of one, or none for a vector."""
+    """Return the number of each row, in the shape of `searched` with a last axis of 1, or as a scalar for a vector."""
     shape = op.Shape(searched)
     outer = op.Slice(shape, [0], [-1])
     rank = op.Shape(shape)
@@ -35,10 +35,10 @@ def precedes(op: Builder, key: ir.Value, x: ir.Value, is_right: bool) -> ir.Valu
 
 
 class Search:
-    """Pairs the keys `x` with the rows of `searched`, of which only the shape is read.
+    """Searches for the keys `x` in the broadcast rows of `searched`, of which only the shape is read.
 
-    The rows are padded to one power of two and laid end to end. A *slot* is a position in that vector, so its
-    high bits are a row's number, and each step of the search appends one bit. No row is ever copied for an element.
+    The rows are padded to one power of two and laid end to end. A *slot* is a position in that vector, so its high bits
+    are a row's number, and each step of the search appends one bit. No row is ever copied for an element.
     """
 
     def __init__(self, op: Builder, x: ir.Value, searched: ir.Value, dtype: ir.DataType) -> None:
@@ -68,14 +68,14 @@ class Search:
             self._width = op.Gather(_POWERS_OF_TWO, op.flat(self._steps))
 
     def table(self, matrix: ir.Value, padding: np.generic | None = None) -> ir.Value:
-        """A matrix with a row for each searched one, as a vector of slots. By default it holds keys."""
+        """Pad a matrix that has a row for each searched one, and flatten it. The default padding is the last key."""
         op = self._op
         shape = op.Concat(op.length(matrix, 0), op.Sub(self._width, self.length), axis=0)
         filler = op.filled(shape, last_key(self._dtype) if padding is None else padding)
         return op.flat(op.Concat(matrix, filler, axis=1))
 
     def slots(self, table: ir.Value, is_right: bool = False) -> ir.Value:
-        """For each element, the slot after the keys that precede it. The rows must be in order."""
+        """Return, for each element, the slot after the keys that precede it. The rows must be in order."""
         end = self._op.Shape(table)
 
         def step(op: Builder, slots: ir.Value, stride: Operand, middle: Operand) -> ir.Value:
@@ -95,10 +95,10 @@ class Search:
             "Loop", self._steps, True, self.rows, self._width, body=body.loop_body("halve", states), outputs=2
         )[0]
 
-    def places(self, slots: ir.Value) -> ir.Value:
-        """Each slot's position in its row."""
+    def positions(self, slots: ir.Value) -> ir.Value:
+        """Return each slot's position in its row."""
         return self._op.Sub(slots, self._op.Mul(self.rows, self._width))
 
     def shaped(self, integers: ir.Value) -> ir.Value:
-        """One for each element, in the broadcast shape."""
+        """Give a vector with one integer for each element the broadcast shape."""
         return self._op.reshape(integers, self._shape)

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sized
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import LARGEST_CONSTANT, made_by
+from onnx_ops.graph.analysis.facts import MAX_CONSTANT_SIZE, made_by
 from onnx_ops.graph.building.builder import ML_DOMAIN
 from onnx_ops.graph.editing.links import set_inputs
 from onnx_ops.graph.editing.names import Names
@@ -21,11 +21,11 @@ _FUNCTIONS_FROM = 8  # An IR version.
 
 def _is_large(contents: object) -> bool:
     count = len(contents) if isinstance(contents, Sized) else getattr(contents, "size", 0)
-    return count > LARGEST_CONSTANT
+    return count > MAX_CONSTANT_SIZE
 
 
 def _copies_of_constants(model: ir.Model) -> Iterator[tuple[ir.Attr, list[ir.Value]]]:
-    """The attribute of a Constant node, with the values that it can stand for."""
+    """Yield each large constant that has copies, as a Constant node's attribute and the values that hold it."""
     found: dict[int, tuple[ir.Attr, list[ir.Value]]] = {}
     for graph in (model.graph, *(graph for node in nodes_of(model.graph) for graph in subgraphs_of(node))):
         for value in values_defined_in(graph):
@@ -41,7 +41,7 @@ def _copies_of_constants(model: ir.Model) -> Iterator[tuple[ir.Attr, list[ir.Val
 
 
 def share_constants(model: ir.Model) -> None:
-    """Put one Constant at the top of the main graph in the place of its copies."""
+    """Replace the copies of each large constant by one Constant at the top of the main graph."""
     originals: dict[ir.Value | None, ir.Value] = {}
     hoisted = []
     for source, copies in _copies_of_constants(model):
@@ -63,7 +63,10 @@ def share_constants(model: ir.Model) -> None:
 
 
 def _possible_callers(graph: ir.Graph) -> Iterator[ir.Node]:
-    """ONNX Runtime can't load a call inside SequenceMap, nor tell the types of a function of ops that onnx lacks."""
+    """Yield the nodes that a call of a function can replace.
+
+    ONNX Runtime can't load a call inside SequenceMap, nor tell the types of a function of ops that onnx lacks.
+    """
     for node in graph:
         subgraphs = subgraphs_of(node)
         for subgraph in () if node.op_type == "SequenceMap" else subgraphs:
@@ -83,7 +86,10 @@ def _function_of(model: ir.Model, node: ir.Node, name: str) -> ir.Function:
 
 
 def share_attributes(model: ir.Model) -> None:
-    """Turn the nodes that are alike but for their inputs into calls of one function. No input can hold their table."""
+    """Turn nodes that share a large attribute, and differ only in their inputs, into calls of one function.
+
+    A function is the only way to store such a table once, since the op can't take it as an input.
+    """
     alike: dict[Hashable, list[ir.Node]] = defaultdict(list)
     for node in _possible_callers(model.graph):
         if any(_is_large(each.value) for each in node.attributes.values()):

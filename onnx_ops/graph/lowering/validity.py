@@ -8,12 +8,12 @@ import onnx_ir as ir
 from onnx_ops.domain import OPERATORS, Layout, Operator
 from onnx_ops.graph.analysis.facts import attribute, operand, rank_of
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
-from onnx_ops.graph.building.shape_barriers import passed_on
+from onnx_ops.graph.building.shape_barriers import with_hidden_rank
 
 
 @contextmanager
 def _named(op: Builder, cause: str) -> Iterator[None]:
-    """Names the nodes that are recorded meanwhile. A runtime quotes the name of the one that fails."""
+    """Name the nodes that are recorded in the block after the cause. A runtime quotes the name of one that fails."""
     first = len(op.nodes)
     yield
     for node in op.nodes[first:]:
@@ -22,15 +22,15 @@ def _named(op: Builder, cause: str) -> Iterator[None]:
 
 
 def broadcasting_rows(op: Builder) -> AbstractContextManager[None]:
-    """For nodes that fail by themselves if the rows don't pair up."""
+    """Name the nodes of a block that fail by themselves if the rows don't broadcast."""
     return _named(op, "the rows don't broadcast")
 
 
 def one_if(op: Builder, is_valid: ir.Value, cause: str) -> ir.Value:
-    """The scalar 1, in a run that fails unless the condition holds. What must wait for the check is multiplied by it.
+    """Return the scalar 1, and fail the run unless the condition holds. Multiply by it what must wait for the check.
 
-    It is the dot product of [1, 1] with [0, 1], or else with [0, 1, 2]. `Builder.checked` doesn't serve here:
-    OpenVINO and tract can't load its nodes, and onnxruntime-web doesn't quote their name.
+    It is the dot product of [1, 1] with [0, 1], or else with [0, 1, 2]. `Builder.checked` doesn't serve here: OpenVINO
+    and tract can't load its nodes, and onnxruntime-web doesn't quote their name.
     """
     length = op.Sub(3, op.Cast(is_valid, to=INT32))  # tract multiplies no matrices of int64.
     with _named(op, cause):
@@ -39,7 +39,7 @@ def one_if(op: Builder, is_valid: ir.Value, cause: str) -> ir.Value:
 
 
 def _checked(op: Builder, x: ir.Value, is_valid: ir.Value, cause: str) -> ir.Value:
-    return passed_on(op, x, op.Sub(one_if(op, is_valid, cause), [1]))
+    return with_hidden_rank(op, x, op.Sub(one_if(op, is_valid, cause), [1]))
 
 
 def _rank(op: Builder, x: ir.Value) -> ir.Value:
@@ -86,7 +86,7 @@ def _checked_rows(op: Builder, operator: Operator, inputs: list[ir.Value]) -> li
 
 
 def inputs_of_valid_shapes(op: Builder, node: ir.Node) -> list[ir.Value]:
-    """The node's inputs, in a run that fails unless their ranks suit it. Inference has refused those known not to."""
+    """Return the node's inputs, and fail the run unless their ranks suit it. Inference has checked known ranks."""
     operator, inputs = OPERATORS[node.op_type], [operand(node, index) for index in range(len(node.inputs))]
     if operator.layout is Layout.VECTORS:
         return [_vector(op, x, port.name) for x, port in zip(inputs, operator.inputs, strict=True)]

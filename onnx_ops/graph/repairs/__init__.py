@@ -2,6 +2,9 @@
 
 Unlike the rules, these change results: they replace nodes that have no kernel, round integers, lose a NaN or stop the
 process, and one that is slow. They don't ask who wrote a node, so they also mend another converter's translations.
+
+Each repair's function shows its pattern as `before  ->  after`. `check(x, condition)` is `Builder.checked`, and
+`If(condition, a, b)` computes only the branch that it takes.
 """
 
 import onnx_ir as ir
@@ -20,6 +23,11 @@ _CHECKING_OPS = ("Squeeze", "Reshape")
 
 
 def _settle_check(op: Builder, node: ir.Node) -> Outputs | None:
+    """Settle a check whose condition interval analysis can decide.
+
+    check(x, always true)   ->  x
+    check(x, always false)  ->  check(x, RandomUniform() < -1)
+    """
     if (check := check_behind(node.outputs[0])) is None:
         return None
     x, condition = check
@@ -38,10 +46,10 @@ def settle_checks(model: ir.Model) -> None:
 
 
 def _declare_reshaped_forms(model: ir.Model) -> None:
-    """A runtime can't infer a shape through a check, and without shapes it leaves the layers after it unfused.
+    """Declare the shapes that a runtime can't infer through a check, and needs in order to fuse the later layers.
 
-    Every check ends in a Squeeze or a Reshape, so all of those get their shapes declared. One with no unknown length
-    is left out: a reader of only that shape would be folded, and the check lost.
+    Every check ends in a Squeeze or a Reshape, so all of those get their shapes declared. One with no unknown length is
+    left out: a reader of only that shape would be folded, and the check lost.
     """
     if not any(node.op_type in _CHECKING_OPS for node in nodes_of(model.graph)):
         return
@@ -57,7 +65,7 @@ def _declare_reshaped_forms(model: ir.Model) -> None:
 
 
 def repair(model: ir.Model) -> list[NearMiss]:
-    """In place. Returns the nodes that would still be wrong, with the reason."""
+    """Apply all the repairs in place. Return the nodes that would still be wrong, with the reason."""
     # Widening comes first, so that the others meet only types that have kernels.
     _, left = sweep(model, widening.RULES)
     _, more = sweep(model, (*integers.RULES, *floats.RULES, *empty_input.RULES, *selection.RULES, *strings.RULES))

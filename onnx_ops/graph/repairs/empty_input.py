@@ -1,4 +1,4 @@
-"""Keeps from ONNX Runtime's kernels the input that is too short: it ends the process, or gives a made-up result."""
+"""Guards the kernels of ONNX Runtime that end the process, or make up a result, on an input that is too short."""
 
 from functools import reduce
 
@@ -9,12 +9,17 @@ from onnx_ops.graph.analysis.facts import attribute, is_never_zero, operand
 from onnx_ops.graph.building.builder import FLOAT, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
-# The batch's axis in the sequence, its lengths and the two states, by input; and in each output.
+# The batch axis of a recurrent layer's inputs (the sequence, its lengths and the two states) and of its outputs.
 _INPUT_AXES, _OUTPUT_AXES = {0: 1, 4: 0, 5: 1, 6: 1}, (2, 1, 1)
 
 
 def _recurrent_layer(op: Builder, node: ir.Node) -> Outputs | None:
-    """An empty batch gets one sequence, whose results are cut off again."""
+    """Have an LSTM or GRU refuse zero steps, and take an empty batch.
+
+        LSTM(x, ...)  ->  LSTM(check(x, steps > 0) with one more sequence if batch == 0, ...), sliced to the batch
+
+    It applies to the default layout. Each half is left out if its length is known to be positive.
+    """
     x, inputs = operand(node), list(node.inputs)
     has_steps, has_batch = (is_never_zero(length) for length in list(x.shape or [None, None])[:2])
     if attribute(node, "layout", 0) or (has_steps and has_batch):
@@ -34,7 +39,13 @@ def _recurrent_layer(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _einsum(op: Builder, node: ir.Node) -> Outputs | None:
-    """With an empty operand the result is zeros. Operands that are longer by 2, where not 1, show its shape."""
+    """Have an Einsum give zeros if an operand is empty.
+
+        Einsum(a, b)  ->  If(Size(a) == 0 or Size(b) == 0, zeros, Einsum(a, b))
+
+    It applies unless every shape is static and not empty. The shape of the zeros comes from an Einsum of operands that
+    are longer by 2 along each axis whose length is not 1.
+    """
     operands = [operand(node, index) for index in range(len(node.inputs))]
     if all(x.shape is not None and x.shape.is_static() and 0 not in x.shape for x in operands):
         return None
@@ -53,7 +64,12 @@ def _einsum(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _pool(op: Builder, node: ir.Node) -> Outputs | None:
-    """Where a strided window doesn't fit even once, the kernel gives one result all the same."""
+    """Have a pool fail where a strided window doesn't fit even once. The kernel would give one result.
+
+        MaxPool(x)  ->  check(MaxPool(x), padded length >= window along each strided axis)
+
+    It applies also to AveragePool, unless the window is known to fit, or the node has `ceil_mode` or SAME padding.
+    """
     x, window = operand(node), attribute(node, "kernel_shape")
     if attribute(node, "auto_pad", "").startswith("SAME") or attribute(node, "ceil_mode"):
         return None

@@ -1,4 +1,4 @@
-"""Floats where ONNX Runtime's kernels part from the frameworks: NaN, empty input, small values and rounding."""
+"""Repairs floats where ONNX Runtime's kernels differ from the frameworks: NaN, empty input, small values, rounding."""
 
 from functools import reduce
 
@@ -17,7 +17,7 @@ def _float_type(node: ir.Node) -> ir.DataType | None:
 
 
 def _before_moves(x: ir.Value) -> tuple[ir.Value, list[ir.Node]]:
-    """The value before the nodes that only rearrange its axes, and those nodes in order."""
+    """Return the value before the nodes that only rearrange its axes, and those nodes in order."""
     moves: list[ir.Node] = []
     while move := made_by(x, "Transpose", "Squeeze", "Unsqueeze"):
         x, moves = operand(move), [move, *moves]
@@ -25,7 +25,12 @@ def _before_moves(x: ir.Value) -> tuple[ir.Value, list[ir.Node]]:
 
 
 def _extreme(op: Builder, node: ir.Node) -> Outputs | None:
-    """ReduceMax and ReduceMin keep a NaN only at some positions. A sum always does, so it shows when to look."""
+    """Have ReduceMax and ReduceMin of floats propagate NaN, which the kernels do only at some positions.
+
+        ReduceMax(x)  ->  If(IsNaN(ReduceSum(x)), Where(ReduceMax(IsNaN(x)), NaN, ReduceMax(x)), ReduceMax(x))
+
+    A sum always keeps a NaN, so it shows when to look for one.
+    """
     if (dtype := _float_type(node)) is None:
         return None
     [extreme], x = op.like(node, *node.inputs), operand(node)
@@ -48,7 +53,12 @@ def _reduces_something(node: ir.Node) -> bool:
 
 
 def _mean(op: Builder, node: ir.Node) -> Outputs | None:
-    """The mean of nothing is NaN, and not 0."""
+    """Have the mean of no floats be NaN, and not 0.
+
+        ReduceMean(x)  ->  ReduceMean(x) / (Size(x) > 0)
+
+    It applies unless each reduced axis is known to have a positive length.
+    """
     if (dtype := _float_type(node)) is None or _reduces_something(node):
         return None
     [mean] = op.like(node, *node.inputs)
@@ -57,7 +67,7 @@ def _mean(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _is_a_gate(sigmoid: ir.Value) -> bool:
-    """Whether it only scales other tensors, as in swish and in recurrent cells, where a small one is as good as 0."""
+    """Whether the sigmoid only scales other tensors, as in swish and recurrent cells, where a tiny one may be 0."""
     readers = sigmoid.consumers()
     return not sigmoid.is_graph_output() and all(
         reader.op_type == "Mul" and not all(made_by(each, "Sigmoid") for each in reader.inputs) for reader in readers
@@ -65,14 +75,24 @@ def _is_a_gate(sigmoid: ir.Value) -> bool:
 
 
 def _sigmoid(op: Builder, node: ir.Node) -> Outputs | None:
-    """The kernel's error is absolute: it gives 0 from -18 down, so that small probabilities tie."""
+    """Give Sigmoid a small relative error. The kernel gives 0 from -18 down, so that small probabilities tie.
+
+        Sigmoid(x)  ->  1 / (1 + Exp(-x))
+
+    It applies to float64, and to other floats unless the result is only a gate.
+    """
     if (dtype := _float_type(node)) is None or (dtype != DOUBLE and _is_a_gate(node.outputs[0])):
         return None
     return [op.Reciprocal(op.Add(op.Exp(op.Neg(operand(node))), 1))]
 
 
 def _log_softmax(op: Builder, node: ir.Node) -> Outputs | None:
-    """The float64 kernel gives finite results beside a NaN. Before opset 13, the op takes all later axes too."""
+    """Have LogSoftmax of float64 spread a NaN. The kernel gives finite results beside one.
+
+        LogSoftmax(x)  ->  s - Log(ReduceSum(Exp(s))), with s = x - ReduceMax(x)
+
+    Before opset 13 the op takes all later axes too, so there it applies only along the last axis.
+    """
     x, axis = operand(node), attribute(node, "axis", -1 if op.opset >= 13 else 1)
     if x.dtype != DOUBLE or (op.opset < 13 and axis not in (-1, len(x.shape or ()) - 1)):
         return None
@@ -81,14 +101,24 @@ def _log_softmax(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _rounding_cast(op: Builder, node: ir.Node) -> Outputs | None:
-    """ONNX Runtime skips a Cast to float16 whose reader it runs in float32."""
+    """Have a Cast to float16 round. ONNX Runtime skips one whose reader it runs in float32.
+
+        Cast<float16>(x)  ->  fenced(Cast<float16>(x))
+
+    It applies unless `x` is float16 or bool.
+    """
     if attribute(node, "to") != ir.DataType.FLOAT16 or operand(node).dtype in (ir.DataType.FLOAT16, ir.DataType.BOOL):
         return None
     return [op.rounded(op.like(node, *node.inputs)[0], ir.DataType.FLOAT16)]
 
 
 def _cast_of_rounded(op: Builder, node: ir.Node) -> Outputs | None:
-    """It also drops a Cast from float16 whose input it computes in float32, and so never rounds that."""
+    """Have a Cast from float16 see rounded values. ONNX Runtime drops one whose input it computes in float32.
+
+        Cast(x)  ->  Cast(fenced(x))
+
+    It applies to a float16 `x`, unless that only moves inputs and constants, or comes from a Reshape.
+    """
     x = operand(node)
     if x.dtype != ir.DataType.FLOAT16 or facts_of(x).is_stored or made_by(x, "Reshape"):
         return None
@@ -96,7 +126,12 @@ def _cast_of_rounded(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _wrapping_cast(op: Builder, node: ir.Node) -> Outputs | None:
-    """ONNX Runtime merges a Cast from floats to integers with one to narrower integers, which then doesn't wrap."""
+    """Have a Cast to narrower integers wrap around. ONNX Runtime would merge it with an earlier Cast from floats.
+
+        Cast<narrow>(Cast<wide>(floats))  ->  Cast<narrow>(fenced(Cast<wide>(floats)))
+
+    It applies also with reshapes and then transposes between the two.
+    """
     x, narrow = operand(node), ir.DataType(attribute(node, "to"))
     if x.dtype is None or not (x.dtype.is_integer() and narrow.is_integer() and narrow.bitwidth < x.dtype.bitwidth):
         return None

@@ -1,7 +1,7 @@
 """Exact integer arithmetic that wraps around.
 
-ONNX Runtime takes sums, products and powers of integers through float64, so they are rounded above 2^53 and stop at the
-end of the type. Its division can stop the process. Mul and MatMul are exact.
+ONNX Runtime takes sums, products and powers of integers through float64, so they are rounded above 2^53 and saturate at
+the end of the type. Its division can stop the process. Mul and MatMul are exact.
 """
 
 from functools import reduce
@@ -9,14 +9,14 @@ from functools import reduce
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import attribute, constant_of, integers_of, operand, rank_of, size_of
-from onnx_ops.graph.analysis.ranges import range_of, range_of_sum
+from onnx_ops.graph.analysis.ranges import range_of, range_of_symbolic
 from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 EXACT_IN_FLOAT64 = 2**53
 _LIMB_BITS = 22  # 2^31 such numbers have a sum that float64 holds.
-_MOST_FACTORS_UNROLLED = 8
+_MAX_FACTORS_UNROLLED = 8
 
 
 def _integer_type(node: ir.Node) -> ir.DataType | None:
@@ -29,7 +29,7 @@ def _with_kept_axes(op: Builder, node: ir.Node, result: ir.Value, axes: list[int
 
 
 def _sum_of_limbs(op: Builder, node: ir.Node, dtype: ir.DataType) -> ir.Value:
-    """Slow, but it needs to know no axis."""
+    """Sum each 22-bit limb by itself, and recombine the sums. This is slow, but needs to know no axis."""
     rest, partial_sums = op.cast(operand(node), INT64), []
     for shift in range(0, 64, _LIMB_BITS):
         limb = op.Mod(rest, 2**_LIMB_BITS)
@@ -39,11 +39,16 @@ def _sum_of_limbs(op: Builder, node: ir.Node, dtype: ir.DataType) -> ir.Value:
 
 
 def _sum(op: Builder, node: ir.Node) -> Outputs | None:
-    """A product with a vector of ones."""
+    """Have a sum of integers be exact, and wrap around.
+
+        ReduceSum(x)  ->  MatMul(x, ones), for each axis
+
+    It applies unless the sum is proved to fit the type and 2^53. Unknown axes or an unknown rank get `_sum_of_limbs`.
+    """
     x = operand(node)
     if (dtype := _integer_type(node)) is None:
         return None
-    if max(map(abs, range_of(x))) * range_of_sum(size_of(x)).high <= min(EXACT_IN_FLOAT64, dtype.max):
+    if max(map(abs, range_of(x))) * range_of_symbolic(size_of(x)).high <= min(EXACT_IN_FLOAT64, dtype.max):
         return None
     if (axes := known_axes(node)) is None:
         return [_sum_of_limbs(op, node, dtype)]
@@ -60,7 +65,7 @@ def _sum(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _product_along(op: Builder, x: ir.Value, axis: int, rank: int, dtype: ir.DataType) -> ir.Value:
-    """A loop that multiplies one half by the other until one slice is left."""
+    """Reduce the axis by a Loop that multiplies one half by the other, until one slice is left."""
     body, factors = op.inner(), ir.val("factors", dtype, [None] * rank)
     count = body.length(factors, axis)
     half = body.Div(count, 2)
@@ -74,6 +79,14 @@ def _product_along(op: Builder, x: ir.Value, axis: int, rank: int, dtype: ir.Dat
 
 
 def _product(op: Builder, node: ir.Node) -> Outputs | None:
+    """Have a product of integers be exact, and wrap around.
+
+        ReduceProd(x)  ->  x[0] * x[1] * ...                   along an axis of fixed length 1 to 8
+        ReduceProd(x)  ->  a Loop that multiplies halves       along any other axis
+        ReduceProd(x)  ->  check(product in float64, exact)    if the axes or the rank are unknown
+
+    It applies unless `x` is computed from the lengths of tensors.
+    """
     x = operand(node)
     is_a_shape = any(each.terms for each in integers_of(x) or ())  # Its product is a tensor's size, and so is small.
     if (dtype := _integer_type(node)) is None or is_a_shape:
@@ -85,7 +98,7 @@ def _product(op: Builder, node: ir.Node) -> Outputs | None:
         return [op.checked(op.Cast(estimate, to=dtype), is_exact, cause)]
     shape = list(x.shape or ())
     for axis in reversed(axes):
-        if isinstance(length := shape[axis], int) and 0 < length <= _MOST_FACTORS_UNROLLED:
+        if isinstance(length := shape[axis], int) and 0 < length <= _MAX_FACTORS_UNROLLED:
             x = reduce(op.Mul, [op.Gather(x, index, axis=axis) for index in range(length)])
         else:
             x = _product_along(op, x, axis, len(shape), dtype)
@@ -94,7 +107,13 @@ def _product(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _power(op: Builder, node: ir.Node) -> Outputs | None:
-    """Exponentiation by squaring. A negative exponent is for the translation to refuse."""
+    """Have a power of integers be exact, by exponentiation by squaring.
+
+        Pow(x, 5)  ->  s * s * x, with s = x * x      for a positive constant scalar
+        Pow(x, y)  ->  a Loop over the bits of y      for any other exponent
+
+    It applies if both have one integer type. A negative exponent is for the translation to refuse.
+    """
     base, exponent = operand(node), operand(node, 1)
     if (dtype := _integer_type(node)) is None or exponent.dtype != dtype:
         return None
@@ -112,7 +131,12 @@ def _power(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _division(op: Builder, node: ir.Node) -> Outputs | None:
-    """The processor traps on a divisor of 0, and on the smallest integer over -1. So it is given 1 for both."""
+    """Keep integer Div and Mod from trapping, which the processor does on a 0, and on the smallest integer over -1.
+
+        Div(x, y)  ->  check(Div(x * s, (y + (y == 0)) * s), no y is 0), with s = -1 where y == -1, or else 1
+
+    Each half is left out if interval analysis rules out its case. An empty result passes the check.
+    """
     x, y = operand(node), operand(node, 1)
     if (dtype := _integer_type(node)) is None:
         return None

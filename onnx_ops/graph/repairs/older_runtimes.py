@@ -1,4 +1,4 @@
-"""Spells a node so that ONNX Runtime before 1.32 also gets it right on an empty tensor, or an empty row."""
+"""Rewrites nodes so that ONNX Runtime before 1.32 also gets them right on an empty tensor, or an empty row."""
 
 import onnx_ir as ir
 
@@ -11,7 +11,12 @@ _REDUCTIONS = ("ReduceSum", "ReduceProd", "ReduceMean", "ReduceMax", "ReduceMin"
 
 
 def _reduction(op: Builder, node: ir.Node) -> Outputs | None:
-    """A negative axis of an empty tensor is left unreduced."""
+    """Count a reduction's axes from the front: the kernels leave a negative axis of an empty tensor unreduced.
+
+        ReduceSum(x, [-1])  ->  ReduceSum(x, [rank - 1])
+
+    It applies unless `x` has a static, positive size. Constant axes need a known rank; others are mended at run time.
+    """
     x = operand(node)
     given = fixed_integers(node.inputs[1]) if len(node.inputs) > 1 else attribute(node, "axes")
     if not static_size(x) and given is None and len(node.inputs) > 1 and (fed := node.inputs[1]):
@@ -24,7 +29,13 @@ def _reduction(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _product_with_vector(op: Builder, node: ir.Node) -> Outputs | None:
-    """A vector and an empty matrix fail the run."""
+    """Make a matrix of a MatMul's vector: the kernel fails on a vector and an empty matrix.
+
+        MatMul(m, v)  ->  Squeeze(MatMul(m, v[:, None]))
+        MatMul(v, m)  ->  Squeeze(MatMul(v[None, :], m))
+
+    It applies if the ranks are known, unless `m` has a static, positive size.
+    """
     a, b = operand(node), operand(node, 1)
     rank_a, rank_b = rank_of(a) or 0, rank_of(b) or 0
     if rank_b == 1 < rank_a and not static_size(a):
@@ -35,7 +46,12 @@ def _product_with_vector(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _gather_nd(op: Builder, node: ir.Node) -> Outputs | None:
-    """Indices into an empty tensor are not checked, and the result is left unwritten."""
+    """Have GatherND refuse indices into an empty tensor. The kernel would leave the result unwritten.
+
+        GatherND(x, i)  ->  check(GatherND(x, i), Size(x) > 0 or the result is empty)
+
+    It applies unless each indexed axis is known to have a positive length.
+    """
     x, indices = operand(node), operand(node, 1)
     first, depth = attribute(node, "batch_dims", 0), indices.shape[-1] if indices.shape else None
     indexed = list(x.shape)[first : first + depth] if x.shape and isinstance(depth, int) else [None]
@@ -47,7 +63,10 @@ def _gather_nd(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _reverse_sequence(op: Builder, node: ir.Node) -> Outputs | None:
-    """A row of which nothing is to be reversed becomes zeros. Reversing one element changes nothing either."""
+    """Reverse one element instead of none, which is the same. The kernel gives zeros for a row whose `n` is 0.
+
+    ReverseSequence(x, n)  ->  ReverseSequence(x, n + (n == 0 and x has a step))
+    """
     x, lengths = operand(node), operand(node, 1)
     has_steps = op.Less(0, op.dimension(x, attribute(node, "time_axis", 0)))
     return op.like(node, x, op.Add(lengths, op.Cast(op.And(op.Equal(lengths, 0), has_steps), to=INT64)))

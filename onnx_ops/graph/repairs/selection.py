@@ -1,6 +1,6 @@
-"""ONNX Runtime's Where branches on each element, which takes several times as long as arithmetic on a mixed mask.
+"""Repairs Where. ONNX Runtime's kernel gives 0 for a -0 in its first choice.
 
-It also gives 0 for a -0 in its first choice.
+It also branches on each element, which on a mixed mask takes several times as long as arithmetic.
 """
 
 from functools import reduce
@@ -12,18 +12,18 @@ from onnx_ops.graph.analysis.facts import constant_of, operand
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
-_FEW_ELEMENTS = 1000  # Fewer take less time than the other nodes need to start.
+_MIN_ELEMENTS = 1000  # A Where on fewer takes less time than the other nodes need to start.
 
 
 def _may_be_mixed(condition: ir.Value) -> bool:
-    """A mask that is stretched along the last axis selects whole runs, which is fast."""
+    """Whether the mask may be large, and vary along its last axis. One that is broadcast there is fast."""
     if not (shape := condition.shape):
         return False
-    return shape[-1] != 1 and not (shape.is_static() and np.prod(shape.numpy()) < _FEW_ELEMENTS)
+    return shape[-1] != 1 and not (shape.is_static() and np.prod(shape.numpy()) < _MIN_ELEMENTS)
 
 
 def _by_bounds(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value, dtype: ir.DataType) -> ir.Value:
-    """The choice that is not taken becomes minus infinity. Unlike a product with 0, that is exact for all but NaN."""
+    """Select by turning the other choice into minus infinity. Unlike a product with 0, that is exact but for NaN."""
     bound = op.Mul(op.Sub(op.Cast(condition, to=dtype), 0.5), np.inf)
     return op.Max(op.Min(then, bound), op.Min(otherwise, op.Neg(bound)))
 
@@ -33,7 +33,7 @@ def _may_hold_negative_zero(x: ir.Value) -> bool:
 
 
 def _keeping_signs(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
-    """By Where nodes that have each doubtful tensor as their second choice."""
+    """Select by Where nodes that take each tensor that may hold a -0 as their second choice."""
     if not _may_hold_negative_zero(then):
         return op.Where(condition, then, otherwise)
     opposite = op.Xor(condition, True)  # The runtime would drop a Not, and swap the choices back.
@@ -43,6 +43,14 @@ def _keeping_signs(op: Builder, condition: ir.Value, then: ir.Value, otherwise: 
 
 
 def _where(op: Builder, node: ir.Node) -> Outputs | None:
+    """Select without branches, and keep the sign of a zero.
+
+        Where(c, a, b)  ->  b + c * (a - b)                                      int32 and int64
+        Where(c, a, b)  ->  Max(Min(a, m), Min(b, -m)), with m = inf or -inf     float32 and float64
+
+    These apply if `_may_be_mixed` holds of `c`. An If falls back to `_keeping_signs` where the floats hold a NaN. Any
+    other Where of floats gets `_keeping_signs` if `a` may hold a -0.
+    """
     condition, then, otherwise = (operand(node, index) for index in range(3))
     if (dtype := node.outputs[0].dtype) not in (INT32, INT64, FLOAT, DOUBLE) or not _may_be_mixed(condition):
         is_doubtful = dtype is not None and dtype.is_floating_point() and _may_hold_negative_zero(then)

@@ -1,4 +1,4 @@
-"""Gathering slices of strings. ONNX Runtime's Gather copies the first string of each, and leaves the rest empty."""
+"""Repairs Gather of slices of strings. ONNX Runtime copies the first string of each, and leaves the rest empty."""
 
 import onnx_ir as ir
 
@@ -8,6 +8,13 @@ from onnx_ops.graph.rules.rule import Outputs, Rule
 
 
 def _gather(op: Builder, node: ir.Node) -> Outputs | None:
+    """Gather strings by nodes that copy whole slices, or single elements.
+
+        Gather<axis=0>(x, i)  ->  GatherND(x, i[..., None])
+        Gather<axis>(x, i)    ->  Gather(flat x, Gather<axis>(the flat positions in the shape of x, i))
+
+    It applies unless the axis is known to be the last.
+    """
     x, axis = operand(node), attribute(node, "axis", 0)
     if x.dtype != STRING or axis in (-1, (rank_of(x) or 0) - 1):
         return None

@@ -30,6 +30,7 @@ _MOVING = (
 
 
 def _working_type(op_type: str, dtype: ir.DataType | None) -> ir.DataType | None:
+    """Return the type to run the op in, or None if its own will do."""
     # The kernel of Sign for float16 loses a NaN.
     if dtype == ir.DataType.BFLOAT16 or (dtype, op_type) == (ir.DataType.FLOAT16, "Sign"):
         return FLOAT
@@ -41,6 +42,12 @@ def _working_type(op_type: str, dtype: ir.DataType | None) -> ir.DataType | None
 
 
 def _widen(op: Builder, node: ir.Node) -> Outputs | None:
+    """Run a node in a type that has a kernel.
+
+        Op(x)  ->  Cast<type of x>(Op(Cast<wide>(x)))
+
+    It applies where `_working_type` gives a type. An op that orders uint64 gets them with the top bit flipped.
+    """
     first = 1 if node.op_type == "Where" else 0
     dtype = operand(node, first).dtype if node.inputs else None
     wide, schema = _working_type(node.op_type, dtype), schema_of(node, op.opset)

@@ -1,4 +1,8 @@
-"""`optimize`: put our nodes in the place of the standard subgraphs that provably do the same."""
+"""`optimize` replaces standard subgraphs by nodes of ours that provably compute the same.
+
+Each rule's function shows its pattern as `before -> after`, with attributes in angle brackets, and then the conditions
+under which it applies.
+"""
 
 import copy
 import warnings
@@ -11,7 +15,7 @@ from onnx import ModelProto
 from onnx_ops.graph.analysis.facts import Doubt, UnprovenError, doubt_of, is_set_by_caller
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.building.builder import Builder
-from onnx_ops.graph.building.shape_barriers import veil_inputs
+from onnx_ops.graph.building.shape_barriers import insert_barriers
 from onnx_ops.graph.editing.links import is_read
 from onnx_ops.graph.editing.loading import from_editable, to_editable
 from onnx_ops.graph.editing.substitution import Editor
@@ -50,30 +54,33 @@ def _has_candidates(model: ir.Model, rules: Sequence[Rule]) -> bool:
 
 
 def _with_stated_types(op: Builder, node: ir.Node, outputs: Outputs) -> Outputs:
-    """ONNX Runtime infers a function's types without our schemas, and refuses a call whose types it can't tell."""
+    """Cast each output that is read to its own type.
+
+    ONNX Runtime infers a function's types without our schemas, and refuses a call whose types it can't tell.
+    """
     return [
         new if new is None or old.dtype is None or not is_read(old) else op.Cast(new, to=old.dtype)
         for old, new in zip(node.outputs, outputs, strict=False)
     ]
 
 
-def _behind_veils(op: Builder, is_in_function: bool) -> list[ir.Node]:
-    """The recorded nodes, after a veil for each input whose shape the runtime may have wrong.
+def _behind_barriers(op: Builder, is_in_function: bool) -> list[ir.Node]:
+    """Return the recorded nodes, after a shape barrier for each input whose shape the runtime may have wrong.
 
-    They might carry that shape further than the nodes that they replace, to a Shape node that is then folded by it.
+    The new nodes might carry that shape further than the old ones did, to a Shape node that is then folded by it.
     """
     doubted = [value for node in op.nodes for value in node.inputs if value and doubt_of([value]) is Doubt.SHAPE]
-    veiling = Builder(op.opset)
-    for veil in veil_inputs(veiling, op.nodes, doubted):
+    barrier_op = Builder(op.opset)
+    for barrier in insert_barriers(barrier_op, op.nodes, doubted):
         if is_in_function:  # Before IR version 10, a function can't declare its values.
-            veil.type = veil.shape = None
-    return [*veiling.nodes, *op.nodes]
+            barrier.type = barrier.shape = None
+    return [*barrier_op.nodes, *op.nodes]
 
 
 def _rewrite(
     rule: Rule, model: ir.Model, scope: ir.Graph, node: ir.Node, opset: int
 ) -> tuple[Sequence[ir.Node], Outputs] | None:
-    """The new nodes and their outputs, or None if the node is unrelated to the rule."""
+    """Return the new nodes and their outputs, or None if the node is unrelated to the rule."""
     if is_set_by_caller(node):
         if len(rule.roots) == 1:
             raise UnprovenError("its function's caller sets one of its attributes")
@@ -83,7 +90,7 @@ def _rewrite(
         return None
     if scope is not model.graph:
         outputs = _with_stated_types(op, node, outputs)
-    new_nodes = _behind_veils(op, is_in_function=scope is not model.graph)
+    new_nodes = _behind_barriers(op, is_in_function=scope is not model.graph)
     for new_node in new_nodes:
         if new_node.domain == "" and differs_between(new_node, opset, opset_of(model.graph) or opset):
             raise UnprovenError(
@@ -95,7 +102,10 @@ def _rewrite(
 def sweep(
     model: ir.Model, rules: Sequence[Rule], *, is_converted: bool = True
 ) -> tuple[list[Replacement], list[NearMiss]]:
-    """One pass in the graph's order, so that each rule sees what was made of the nodes before its own."""
+    """Apply the rules in place, in one pass. Return the replacements and the near misses.
+
+    The pass is in topological order, so each rule sees what was made of the nodes before its own.
+    """
     if not _has_candidates(model, rules):
         return [], []
     rules_for: dict[str, list[Rule]] = defaultdict(list)
@@ -129,7 +139,7 @@ def sweep(
 def apply_rules(
     model: ir.Model, rules: Sequence[Rule] = RULES, *, is_converted: bool = True
 ) -> tuple[list[Replacement], list[NearMiss]]:
-    """Rewrite in place. Returns what was replaced, and what was left although it came close.
+    """Rewrite the model in place, in one or two sweeps. Return the replacements and the near misses.
 
     `is_converted` is as for `Inference`.
     """
@@ -142,7 +152,7 @@ def apply_rules(
 
 
 def optimize(model: ModelProto, *, report: Callable[[str], object] | None = None) -> ModelProto:
-    """A copy of the model that uses our nodes wherever that provably gives the same results.
+    """Return a copy of the model that uses our nodes wherever that provably gives the same results.
 
     `report` is called with one line for each replacement, and for each near miss with the reason.
     One rule mends a wrong hash, and so changes a result. Its line says so, and is a warning if there is no `report`.

@@ -1,4 +1,4 @@
-"""Finds what a broadcast comparison and its reduction compare with what, and lays the two out as rows."""
+"""Analyses an all-pairs comparison and its reduction: which operand holds the probes, and which the sets."""
 
 import math
 import operator
@@ -29,12 +29,12 @@ COMPARISONS = {
     "LessOrEqual": operator.le,
     "GreaterOrEqual": operator.ge,
 }
-_FEWEST_PROBES = 3
+_MIN_PROBES = 3
 LOOKED_BACK = 16  # Steps from one node. Without a limit, many readers of one long chain would take quadratic time.
 
 
 def comparison_behind(flags: ir.Value) -> tuple[ir.Node, bool] | None:
-    """The comparison whose answers these are, as ones and zeros, and whether they are negated."""
+    """Return the comparison that these flags come from by Cast and Not, and whether they are negated."""
     is_negated = False
     for _ in range(LOOKED_BACK):
         if (step := made_by(flags, "Cast", "Not", "Identity")) is None or flags.dtype not in NUMERIC_OR_BOOL:
@@ -45,7 +45,7 @@ def comparison_behind(flags: ir.Value) -> tuple[ir.Node, bool] | None:
 
 
 def reduced_axes(reduction: ir.Node, rank: int) -> list[int]:
-    """In ascending order, and none negative."""
+    """Return the reduction's axes in ascending order, none of them negative, or raise UnprovenError."""
     has_input = len(reduction.inputs) > 1 and reduction.inputs[1] is not None
     axes = fixed_integers(reduction.inputs[1]) if has_input else attribute(reduction, "axes", [])
     if axes is None:
@@ -58,7 +58,7 @@ def reduced_axes(reduction: ir.Node, rank: int) -> list[int]:
 
 
 def known_axes(reduction: ir.Node) -> list[int] | None:
-    """`reduced_axes`, or None if they or the input's rank aren't known."""
+    """Return `reduced_axes`, or None if they or the input's rank aren't known."""
     try:
         return None if (rank := rank_of(operand(reduction))) is None else reduced_axes(reduction, rank)
     except UnprovenError:
@@ -70,15 +70,15 @@ def _padded_lengths(value: ir.Value, rank: int) -> list[SymbolicInt]:
     return [ONE] * (rank - len(lengths)) + lengths
 
 
-def before_stretching(value: ir.Value) -> ir.Value:
-    """The input of the Expand or Tile that made the value, or the value."""
+def before_expansion(value: ir.Value) -> ir.Value:
+    """Return the input of the Expand or Tile that made the value, if its rank is known, or else the value."""
     node = made_by(value, "Expand", "Tile")
     return value if node is None or operand(node).shape is None else operand(node)
 
 
-def _unstretched(left: ir.Value, right: ir.Value, rank: int) -> Sequence[ir.Value]:
-    """The operands before they were stretched to each other's lengths, which the comparison does by itself."""
-    small = [before_stretching(left), before_stretching(right)]
+def _unexpanded(left: ir.Value, right: ir.Value, rank: int) -> Sequence[ir.Value]:
+    """Return the operands before any Expand or Tile, if that only did what the comparison's broadcasting does."""
+    small = [before_expansion(left), before_expansion(right)]
     before, after = ([_padded_lengths(each, rank) for each in pair] for pair in (small, (left, right)))
     is_needless = all(
         new == old or (old, new) == (ONE, other)
@@ -89,7 +89,7 @@ def _unstretched(left: ir.Value, right: ir.Value, rank: int) -> Sequence[ir.Valu
 
 
 def _same_elements(value: ir.Value) -> list[ir.Value]:
-    """Its origin, the last few values on the way from there, and itself."""
+    """Return the value's origin, the last few values on the way from there, and the value itself."""
     steps = [value]
     while len(steps) < LOOKED_BACK and (earlier := facts_of(steps[-1]).reshaped_from) is not None:
         steps.append(earlier)
@@ -97,8 +97,11 @@ def _same_elements(value: ir.Value) -> list[ir.Value]:
 
 
 @dataclass(frozen=True)
-class Pairing:
-    """Each probe is compared with a set: the members along the reduced axes. Axes are those of the comparison."""
+class AllPairs:
+    """An all-pairs comparison. Each probe is compared with a set: the members along the reduced axes.
+
+    In `any(x[:, None] == y, axis=1)`, `x` holds the probes and `y` the members. Axes are those of the comparison.
+    """
 
     probes: ir.Value
     members: ir.Value
@@ -112,7 +115,7 @@ class Pairing:
         return [axis for axis in range(self.rank) if axis not in self.reduced]
 
     def long_axes(self, value: ir.Value, among: Sequence[int]) -> list[int]:
-        """Those along which the probes or the members are not known to have length 1."""
+        """Return the axes, of those given, along which the value is not known to have length 1."""
         lengths = _padded_lengths(value, self.rank)
         return [axis for axis in among if lengths[axis] != ONE]
 
@@ -121,7 +124,10 @@ class Pairing:
         return not self.long_axes(self.members, self._kept)
 
     def _with_only(self, op: Builder, value: ir.Value, axes: Sequence[int]) -> ir.Value:
-        """The value with these axes, in this order. The others have length 1. An earlier value may do."""
+        """Return the value with only these axes, in this order. Its other axes must have length 1.
+
+        If an earlier value has the same elements in that shape, it is used instead of new nodes.
+        """
         lengths, kept = _padded_lengths(value, self.rank), sorted(axes)
         wanted = [lengths[axis] for axis in kept]
         fitting = (each for each in _same_elements(value) if each.shape is not None)
@@ -132,7 +138,7 @@ class Pairing:
         return op.reordered(found, kept, list(axes))
 
     def probes_as_result(self, op: Builder) -> ir.Value:
-        """The probes in the shape of the result, if there is one set."""
+        """Return the probes in the shape of the result, if there is one set."""
         return self._with_only(op, self.probes, range(self.rank) if self.keeps_axes else self._kept)
 
     @property
@@ -143,14 +149,14 @@ class Pairing:
         raise UnprovenError("what each element is compared with is not known to lie along one axis")
 
     def by_rows(self, op: Builder, look_up: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
-        """The result, from `look_up(probes, members)`, which is given rows that broadcast."""
+        """Return the reduction's result, from a `look_up(probes, members)` that is given broadcast rows."""
         if self.has_one_set:
             return look_up(self.probes_as_result(op), self._with_only(op, self.members, [self.set_axis]))
         between_sets = self.long_axes(self.members, self._kept)
         within_a_set = [axis for axis in self.long_axes(self.probes, self._kept) if axis not in between_sets]
         lengths = [_padded_lengths(self.probes, self.rank)[axis] for axis in within_a_set]
-        if not any(each.terms for each in lengths) and math.prod(each.constant for each in lengths) < _FEWEST_PROBES:
-            raise UnprovenError(f"each set may meet fewer than {_FEWEST_PROBES} elements, too few to gain from a table")
+        if not any(each.terms for each in lengths) and math.prod(each.constant for each in lengths) < _MIN_PROBES:
+            raise UnprovenError(f"each set may meet fewer than {_MIN_PROBES} elements, too few to gain from a table")
         outer = [axis for axis in self._kept if axis != within_a_set[-1]]
         order = [*outer, within_a_set[-1]]
         rows = look_up(
@@ -166,16 +172,21 @@ def check_broadcasts_as_numpy(comparison: ir.Node) -> None:
         raise UnprovenError(f"its {comparison.op_type} broadcasts in the way of opset 6 and before")
 
 
-def pairing_of(comparison: ir.Node, reduction: ir.Node) -> Pairing:
+def all_pairs_of(comparison: ir.Node, reduction: ir.Node) -> AllPairs:
+    """Return the comparison and its reduction as an all-pairs comparison, or raise UnprovenError.
+
+    The ranks, the type and the reduced axes must be known. One operand must have length 1 along all those axes. The
+    comparison must broadcast as NumPy does, and `check_rounding_is_kept` must pass.
+    """
     check_broadcasts_as_numpy(comparison)
     left, right = operand(comparison), operand(comparison, 1)
     if left.shape is None or right.shape is None or left.dtype not in ANY_TYPE:
         raise UnprovenError("the ranks and types of the compared tensors are not known")
     rank = max(len(left.shape), len(right.shape))
     reduced, keeps_axes = reduced_axes(reduction, rank), bool(attribute(reduction, "keepdims", 1))
-    pair = _unstretched(left, right, rank)
-    pairings = (Pairing(pair[side], pair[1 - side], side == 0, rank, reduced, keeps_axes) for side in (0, 1))
-    possible = [each for each in pairings if not each.long_axes(each.probes, reduced)]
+    pair = _unexpanded(left, right, rank)
+    candidates = (AllPairs(pair[side], pair[1 - side], side == 0, rank, reduced, keeps_axes) for side in (0, 1))
+    possible = [each for each in candidates if not each.long_axes(each.probes, reduced)]
     if not possible:
         raise UnprovenError("it is not known to compare each element with a whole set")
     check_rounding_is_kept([left, right])

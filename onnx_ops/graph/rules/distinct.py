@@ -27,6 +27,13 @@ def _check_type(x: ir.Value) -> None:
 
 
 def _unique(op: Builder, node: ir.Node) -> Outputs:
+    """Replace the standard Unique by ours.
+
+        Unique<sorted, axis>(x)  ->  our Unique<sorted, axis>(x)
+
+    It applies if `x` has a type that we take, `sorted` is 0 or 1, and `check_rounding_is_kept` passes. It is tried
+    last, since MultiUnique may remove the node.
+    """
     _check_type(operand(node))
     if attribute(node, "sorted", 1) not in (0, 1):
         raise UnprovenError("its attribute 'sorted' is neither 0 nor 1")
@@ -36,6 +43,17 @@ def _unique(op: Builder, node: ir.Node) -> Outputs:
 
 
 def _multi_unique(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace a count of distinct values that only tests for a repeat.
+
+        Size(Unique(x)) == Size(x)  ->  MultiUnique(x)
+        Size(Unique(x)) < Size(x)   ->  Not(MultiUnique(x))
+
+    If `x` is `Concat(a, b)`, the result is `MultiUnique(a, b)`. The sizes may be computed in any way that inference
+    follows, and the Unique may be ours.
+
+    It applies if the two sides differ by just the number of repeats, and the comparison tells 0 repeats from more. The
+    Unique must be of elements rather than slices, in a type that we take, and `check_rounding_is_kept` must pass.
+    """
     left, right = integers_of(operand(node)), integers_of(operand(node, 1))
     if not left or not right or len(left) != 1 or len(right) != 1:
         return None
@@ -56,7 +74,7 @@ def _multi_unique(op: Builder, node: ir.Node) -> Outputs | None:
             raise UnprovenError("its Unique compares slices, not elements")
         check_rounding_is_kept([x])
         joined = made_by(origin_of(x), "Concat")
-        # Only the first comparison is given the pieces, or many of them would each repeat a long list.
+        # Only the first comparison reads the Concat's inputs. Otherwise many nodes could each repeat a long list.
         if joined and facts_of(origin_of(x)).notes.setdefault("split_for", node) is node:
             pieces = [operand(joined, index) for index in range(len(joined.inputs))]
         else:

@@ -11,8 +11,8 @@ from onnx_ops.graph.analysis.facts import UnprovenError, attribute, is_never_zer
 from onnx_ops.graph.building.builder import ALLOW_ZERO_FROM, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
-_FEWEST_KEYS = 1000
-_FEWEST_LOOKUPS = 1000  # Below this, starting the added nodes costs more than they save.
+_MIN_KEYS = 1000
+_MIN_LOOKUPS = 1000  # Below this, starting the added nodes costs more than they save.
 # For each type that an attribute can hold without a tensor: its word in their names, and ONNX's default.
 _PLAIN_TYPES = {
     ir.DataType.INT64: ("int64", -1),
@@ -20,7 +20,7 @@ _PLAIN_TYPES = {
     ir.DataType.STRING: ("string", "_Unused"),
 }
 
-# Python's own numbers and bytes, which compare as the keys do, and which keep a string's trailing NUL.
+# A type, and items as Python's numbers or bytes, which compare as the keys do and keep a string's trailing NUL.
 _Column = tuple[ir.DataType, list[Any]]
 
 
@@ -38,6 +38,7 @@ def _in_tensor(tensor: Any) -> _Column:
 
 
 def _column(node: ir.Node, name: str) -> _Column:
+    """Return the encoder's "keys" or "values", from whichever attribute holds them."""
     forms = [
         _plain(dtype, items)
         for dtype, (word, _) in _PLAIN_TYPES.items()
@@ -63,12 +64,15 @@ def _default(node: ir.Node, dtype: ir.DataType) -> Any:
     return found[1][0]
 
 
-def _gathered(op: Builder, table: ir.Value, places: ir.Value, x: ir.Value) -> ir.Value:
-    """Gather would do it in one node, but in ONNX Runtime that alone takes longer than the LabelEncoder."""
+def _gathered(op: Builder, table: ir.Value, positions: ir.Value, x: ir.Value) -> ir.Value:
+    """Return `table[positions]` in the shape of `x`.
+
+    Gather would do it in one node, but in ONNX Runtime that alone takes longer than the LabelEncoder.
+    """
     if rank_of(x) == 1:
-        return op.GatherElements(table, places)
-    chosen = op.GatherElements(table, op.flat(places))
-    # To Reshape, a length of 0 means "as before", which is right for the first axis.
+        return op.GatherElements(table, positions)
+    chosen = op.GatherElements(table, op.flat(positions))
+    # To Reshape, a length of 0 means the input's length, which is right for the first axis.
     if x.shape is not None and all(is_never_zero(length) for length in x.shape[1:]):
         return op.Reshape(chosen, op.Shape(x))
     op.require_opset(ALLOW_ZERO_FROM)  # Before that, the copies would undo the gain.
@@ -76,26 +80,34 @@ def _gathered(op: Builder, table: ir.Value, places: ir.Value, x: ir.Value) -> ir
 
 
 def _index_of(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace a large LabelEncoder by a lookup of positions.
+
+        LabelEncoder<keys, values, default>(x)  ->  GatherElements([*values, default], IndexOf(x, keys))
+        LabelEncoder<keys, 0..n-1, -1>(x)       ->  IndexOf(x, keys)
+
+    It applies to at least 1,000 keys of the type of `x`, all distinct and none NaN, unless `x` is known to have fewer
+    than 1,000 elements. The first form needs opset 14 if an axis of `x` after the first may be empty.
+    """
     if not any(name.startswith("keys_") for name in node.attributes):
         return None
     x, (key_type, keys) = operand(node), _column(node, "keys")
-    if len(keys) < _FEWEST_KEYS:
+    if len(keys) < _MIN_KEYS:
         return None
     value_type, values = _column(node, "values")
     if x.dtype != key_type or len(values) != len(keys):
         raise UnprovenError("its keys are not known to match its input's type and its values' number")
-    if size_of(x).is_fixed_below(_FEWEST_LOOKUPS):
-        raise UnprovenError(f"IndexOf is no faster on fewer than {_FEWEST_LOOKUPS:,} elements")
+    if size_of(x).is_fixed_below(_MIN_LOOKUPS):
+        raise UnprovenError(f"IndexOf is no faster on fewer than {_MIN_LOOKUPS:,} elements")
     if key_type.is_floating_point() and np.isnan(keys).any():
         raise UnprovenError("one of its keys is NaN, which IndexOf never finds")
     if len(set(keys)) != len(keys):
         raise UnprovenError("a key is repeated, and ONNX and ONNX Runtime disagree on which one counts")
     default = _default(node, value_type)
-    (places,) = op.ours("IndexOf", x, op.constant(keys, key_type))
+    (positions,) = op.ours("IndexOf", x, op.constant(keys, key_type))
     if value_type == ir.DataType.INT64 and default == -1 and values == list(range(len(keys))):
-        return [places]
+        return [positions]
     # The -1 of a missing key picks the last entry.
-    return [_gathered(op, op.constant([*values, default], value_type), places, x)]
+    return [_gathered(op, op.constant([*values, default], value_type), positions, x)]
 
 
 INDEX_OF = Rule("IndexOf", ("ai.onnx.ml.LabelEncoder",), _index_of)

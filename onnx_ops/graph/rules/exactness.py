@@ -1,4 +1,4 @@
-"""Whether whole numbers survive in an element type."""
+"""Tests whether an element type holds a range of integers exactly."""
 
 import ml_dtypes
 import onnx_ir as ir
@@ -9,14 +9,14 @@ from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 
 
 def holds_exactly(dtype: ir.DataType | None, *ends: int) -> bool:
-    """Whether it holds every whole number between the least and the greatest of these."""
+    """Whether the type holds every integer between the least and the greatest of `ends`."""
     if dtype is not None and dtype in FLOATS:
         return bool(max(map(abs, ends)) <= 2 ** (ml_dtypes.finfo(dtype.numpy()).nmant + 1))
     return dtype is not None and dtype in INTEGERS and int(dtype.min) <= min(ends) and max(ends) <= int(dtype.max)
 
 
 def check_holds_indices(dtype: ir.DataType | None, length: SymbolicInt, sign: int = 1, offset: int = 0) -> None:
-    """Of `sign * index + offset`, for each index below the length."""
+    """Raise UnprovenError unless the type holds `sign * index + offset` for each index below the length."""
     # An unknown length is taken to fit an int32, as graphs that keep indices in one take it to.
     largest = 2**31 - 2 if length.terms else max(length.constant - 1, 0)
     if not holds_exactly(dtype, offset, offset + sign * largest):

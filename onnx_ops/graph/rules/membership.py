@@ -1,4 +1,4 @@
-"""IsIn and IsInRow from a broadcast comparison, and ListDiff from a selection by IsIn."""
+"""IsIn and IsInRow from an all-pairs comparison, and ListDiff from a selection by IsIn."""
 
 import onnx_ir as ir
 
@@ -14,7 +14,7 @@ from onnx_ops.graph.analysis.facts import (
     rank_of,
 )
 from onnx_ops.graph.building.builder import Builder
-from onnx_ops.graph.rules.comparisons import COMPARISONS, Pairing, comparison_behind, pairing_of
+from onnx_ops.graph.rules.comparisons import COMPARISONS, AllPairs, all_pairs_of, comparison_behind
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
@@ -23,7 +23,10 @@ _TESTS = ("Cast", *COMPARISONS, *_REDUCTIONS)
 
 
 def _reduction_tested_by(node: ir.Node) -> tuple[ir.Node, bool] | None:
-    """The reduction whose zeros this node tells from its other results, and whether it asks for zero."""
+    """Return the reduction that the node tests for zero or nonzero, and whether the node is true for zero.
+
+    A reduction of bools is its own test for nonzero.
+    """
     if node.op_type in _REDUCTIONS:
         return (node, False) if node.outputs[0].dtype == ir.DataType.BOOL else None
     if node.op_type == "Cast":
@@ -41,8 +44,8 @@ def _reduction_tested_by(node: ir.Node) -> tuple[ir.Node, bool] | None:
     return None
 
 
-def _membership(node: ir.Node) -> tuple[Pairing, int | None] | None:
-    """What the node looks up in what, and the attribute `invert` of a node of ours that does so."""
+def _membership(node: ir.Node) -> tuple[AllPairs, int | None] | None:
+    """If the node tests membership, return its all-pairs comparison, and the `invert` of our node for it."""
     if (tested := _reduction_tested_by(node)) is None:
         return None
     reduction, asks_for_zero = tested
@@ -54,25 +57,44 @@ def _membership(node: ir.Node) -> tuple[Pairing, int | None] | None:
         raise UnprovenError("it asks whether all are equal, or any differs, which is not membership")
     if reduction.op_type == "ReduceSum" and (flags.dtype is None or flags.dtype.bitwidth < 32):
         raise UnprovenError("its count of matches could overflow")
-    return pairing_of(equal, reduction), 1 if asks_for_zero != is_negated else None
+    return all_pairs_of(equal, reduction), 1 if asks_for_zero != is_negated else None
 
 
 def _is_in(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace an all-pairs test of membership in one set.
+
+        ReduceMax(Equal(x[..., None], y))            ->  IsIn(x, y)
+        ReduceSum(Cast(Equal(x[..., None], y))) > 0  ->  IsIn(x, y)
+        ReduceMin(Not(Equal(x[..., None], y)))       ->  IsIn<invert>(x, y)
+
+    The flags may pass through Casts. A Cast to bool or any comparison that tells 0 from the reduction's other results
+    may end the pattern; one that is true for 0 flips `invert`.
+
+    It applies if `all_pairs_of` does, and `y` has length 1 along each axis that isn't reduced. A ReduceSum must be in
+    32 bits or more.
+    """
     if (found := _membership(node)) is None or not found[0].has_one_set:
         return None
-    pairing, invert = found
-    return op.ours("IsIn", pairing.probes_as_result(op), origin_of(pairing.members), invert=invert)
+    pairs, invert = found
+    return op.ours("IsIn", pairs.probes_as_result(op), origin_of(pairs.members), invert=invert)
 
 
 def _is_in_row(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace an all-pairs test of membership in which each row has its own set.
+
+        ReduceMax(Equal(x[..., :, None], y[..., None, :]))  ->  IsInRow(x, y)
+
+    It takes the same variants as `_is_in`, and transposes other layouts to this one. It applies where there are several
+    sets, each along one axis, unless each is known to be probed by fewer than 3 elements.
+    """
     if (found := _membership(node)) is None or found[0].has_one_set:
         return None
-    pairing, invert = found
-    return [pairing.by_rows(op, lambda x, y: op.ours("IsInRow", x, y, invert=invert)[0])]
+    pairs, invert = found
+    return [pairs.by_rows(op, lambda x, y: op.ours("IsInRow", x, y, invert=invert)[0])]
 
 
 def _mask_of_positions(node: ir.Node) -> ir.Value | None:
-    """The mask behind the indices of a Gather or GatherND, if those are its NonZero, in a vector's shape."""
+    """Return the vector mask whose NonZero gives a Gather its vector of indices, or a GatherND its column."""
     positions = operand(node, 1)
     if node.op_type == "Gather":
         is_vector = rank_of(positions) == 1
@@ -85,7 +107,7 @@ def _mask_of_positions(node: ir.Node) -> ir.Value | None:
 
 
 def _without_negations(mask: ir.Value) -> tuple[ir.Value, bool]:
-    """The origin of a mask, looking through each Not, and whether there is an odd number of them."""
+    """Return the origin of a mask, looking through each Not, and whether there is an odd number of them."""
 
     def input_of_not(value: ir.Value) -> list[ir.Value]:
         return [origin_of(operand(negation))] if (negation := made_by(value, "Not")) else []
@@ -97,6 +119,16 @@ def _without_negations(mask: ir.Value) -> tuple[ir.Value, bool]:
 
 
 def _list_diff(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace a selection of the elements that are not in a set.
+
+        Compress(x, Not(IsIn(x, y)))         ->  ListDiff(x, y)
+        Gather(x, NonZero(Not(IsIn(x, y))))  ->  ListDiff(x, y)
+
+    GatherND may stand for Gather, and `invert` for a Not. NonZero's result must be reshaped to a vector, or to a column
+    for GatherND.
+
+    It applies if `x` is a vector with the very elements that IsIn tests, and `check_rounding_is_kept` passes.
+    """
     mask = operand(node, 1) if node.op_type == "Compress" else _mask_of_positions(node)
     if mask is None:
         return None

@@ -48,7 +48,7 @@ def _whole_number(value: ir.Value) -> int | None:
     return int(scalar) if scalar is not None and is_number and float(scalar).is_integer() else None
 
 
-def _derived_from(value: ir.Value) -> list[ir.Value]:
+def _sources(value: ir.Value) -> list[ir.Value]:
     """Return the one input, if any, that must follow from a permutation for the value to do so."""
     if node := made_by(value, "Identity", "Cast", "Neg"):
         return [operand(node)]
@@ -64,8 +64,8 @@ def _derived_from(value: ir.Value) -> list[ir.Value]:
     return []
 
 
-def _first(value: ir.Value) -> _Permuted:
-    """A value that is a permutation by the way it is made."""
+def _base_permutation(value: ir.Value) -> _Permuted:
+    """Describe a value that is a permutation by construction: a full sort's indices, or an InvertPermutation."""
     rank = rank_of(value)
     node = made_by(value, "TopK") or made_by(value, "Sort", "InvertPermutation", domain=DOMAIN)
     if not rank or node is None or (node.op_type == "TopK" and not is_a_sort(node)):
@@ -79,8 +79,8 @@ def _first(value: ir.Value) -> _Permuted:
     return _Permuted(value, length_of(value, axis % rank), axis % rank)
 
 
-def _next(permuted: _Permuted, node: ir.Node) -> _Permuted:
-    """What the node makes of the input that `_derived_from` chose."""
+def _apply_node(permuted: _Permuted, node: ir.Node) -> _Permuted:
+    """Describe the node's result, given `permuted`, which describes the input that `_sources` chose."""
     if node.op_type == "Neg":
         return replace(permuted, sign=-permuted.sign, offset=-permuted.offset)
     if node.op_type in ("Add", "Sub"):
@@ -103,7 +103,7 @@ def _step(value: ir.Value, earlier: list[_Permuted | str]) -> _Permuted | str:
     if isinstance(source, str):
         return source
     try:
-        found = _first(value) if source is None or node is None else _next(source, node)
+        found = _base_permutation(value) if source is None or node is None else _apply_node(source, node)
         check_holds_indices(value.dtype, found.length, found.sign, found.offset)
     except UnprovenError as reason:
         return str(reason)
@@ -112,13 +112,25 @@ def _step(value: ir.Value, earlier: list[_Permuted | str]) -> _Permuted | str:
 
 def _trace(value: ir.Value) -> _Permuted:
     """Return how the value follows from a permutation, or raise UnprovenError."""
-    found = fold_ancestors(value, "permuted", _derived_from, _step)
+    found = fold_ancestors(value, "permuted", _sources, _step)
     if isinstance(found, str):
         raise UnprovenError(found)
     return found
 
 
 def _from_sort(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace the argsort of a permutation `p` by its inverse.
+
+        argsort(p)              ->  InvertPermutation(p)
+        argsort<descending>(p)  ->  InvertPermutation(n - 1 - p)
+
+    An argsort is the indices of our Sort, or of a TopK of the whole axis. `p` comes from another, or from
+    InvertPermutation. It may then be cast, shifted by a constant, negated (which reverses the order), or used as the
+    indices into an `arange`.
+
+    It applies if both work along one axis, each type on the way holds the indices exactly, and nothing reads the sorted
+    values.
+    """
     if len(node.outputs) != 2 or not is_read(node.outputs[1]) or (node.op_type == "TopK" and not is_a_sort(node)):
         return None
     try:
@@ -143,7 +155,7 @@ def _from_sort(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 def _vector_behind(column: ir.Value) -> ir.Value:
-    """The vector that was reshaped and cast to give ScatterND its indices."""
+    """Return the vector that was reshaped and cast to give ScatterND its indices."""
     for _ in range(LOOKED_BACK):
         if rank_of(column) == 1:
             return column
@@ -156,7 +168,15 @@ def _vector_behind(column: ir.Value) -> ir.Value:
 
 
 def _from_scatter(op: Builder, node: ir.Node) -> Outputs | None:
-    """The node runs only if there is an update for each index, so their number needs no proof."""
+    """Replace a scatter of positions by the inverse of its indices, a permutation `p`.
+
+        ScatterElements(data, p, arange(n))     ->  Cast(InvertPermutation(p))
+        ScatterND(data, p[:, None], arange(n))  ->  Cast(InvertPermutation(p))
+
+    It applies if `p` is as for `_from_sort`, along the same axis, with no net shift or negation. `data` must be
+    integers in the shape of `p` (a vector, for ScatterND), and the scatter must have no reduction. The node runs only
+    if there is an update for each index, so their number needs no proof.
+    """
     data, indices, updates = (operand(node, index) for index in range(3))
     rank, axis = rank_of(data) or 0, attribute(node, "axis", 0)
     if data.dtype is None or data.dtype not in INTEGERS or not -rank <= axis < rank or rank_of(updates) != rank:

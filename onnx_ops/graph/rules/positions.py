@@ -12,6 +12,7 @@ from onnx_ops.graph.rules.exactness import check_holds_indices
 
 
 def _starts_as_positions(value: ir.Value, axis: int) -> bool:
+    """Whether the value is a Range from 0 by 1, or a constant whose lanes along the axis are such ranges."""
     if steps := made_by(value, "Range"):
         return fixed_integers(operand(steps)) == [0] and fixed_integers(operand(steps, 2)) == [1]
     answers: dict[int, bool] = facts_of(value).notes.setdefault("counts_up", {})
@@ -24,13 +25,13 @@ def _starts_as_positions(value: ir.Value, axis: int) -> bool:
 
 
 def _one_step_back(value: ir.Value, axis: int, length: SymbolicInt) -> tuple[ir.Value, int | None] | None:
-    """The input of the value's node that has the same lanes, and the axis that they lie along, if any."""
+    """Return the input of the value's node that has the same lanes, and the axis that they lie along, if any."""
     if cast := made_by(value, "Cast"):
         return operand(cast), axis
     if (earlier := facts_of(value).reshaped_from) is not None:
         return earlier, matching_axis(value, axis, earlier)
-    if stretch := made_by(value, "Expand", "Tile"):
-        small = operand(stretch)
+    if expansion := made_by(value, "Expand", "Tile"):
+        small = operand(expansion)
         own = axis - (rank_of(value) or 0) + (rank_of(small) or 0)
         return small, own if own >= 0 and length_of(small, own) in (length, length_of(value, axis)) else None
     return None

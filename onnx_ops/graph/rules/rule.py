@@ -1,4 +1,4 @@
-"""The form that every rewrite rule has, and the records of what the rules did."""
+"""The interface of a rewrite rule, and the records of what the rules did."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Rule:
     near miss it raises UnprovenError, whose reason is reported.
     """
 
-    makes: str
+    makes: str  # What the report says that the node was replaced by.
     roots: tuple[str, ...]
     rewrite: Callable[[Builder, ir.Node], Outputs | None]
     is_last_resort: bool = False  # Tried after all the others, which may make its node unnecessary.

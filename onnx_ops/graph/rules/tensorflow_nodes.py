@@ -9,18 +9,28 @@ from onnx_ops.graph.rules.rule import Outputs, Rule
 
 
 def tensorflow_list_diff(op: Builder, node: ir.Node) -> Outputs:
-    """Ours, for a node with the inputs, outputs and attribute of TensorFlow's ListDiff."""
+    """Replace a node that has the inputs, outputs and attribute of TensorFlow's ListDiff. It always applies.
+
+    out, idx = ListDiff<out_idx>(x, y)  ->  out, i = our ListDiff(x, y); idx = Cast<out_idx>(i)
+    """
     out, positions = op.ours("ListDiff", operand(node), operand(node, 1), outputs=2)
     return out, as_index_type(op, node, positions)
 
 
 def as_index_type(op: Builder, node: ir.Node, positions: ir.Value) -> ir.Value:
-    """int64 positions, in the type that a TensorFlow node's `out_idx` asks for."""
+    """Cast int64 positions to the type that a TensorFlow node's `out_idx` asks for."""
     index_type = attribute(node, "out_idx", int(ir.DataType.INT32))
     return op.cast(positions, ir.DataType(index_type))
 
 
 def _hash_bucket(op: Builder, node: ir.Node) -> Outputs:
+    """Replace the hash of onnxruntime-extensions, whose buckets differ from TensorFlow's. This changes the result.
+
+        StringToHashBucketFast(text, n)            ->  HashBucket<buckets=n>(text)
+        StringToHashBucketFast(Cast(integers), n)  ->  HashBucket<buckets=n>(integers)
+
+    It applies if `n` is a positive constant.
+    """
     text = operand(node)
     match fixed_integers(operand(node, 1)):
         case [buckets] if buckets > 0:
