@@ -1,1 +1,1 @@
-"""For the bridges to other frameworks: what `tensorflow`, `torch` and onnxscript share."""
+"""Code that the TensorFlow converter and the PyTorch exporter share, and our opset for onnxscript."""

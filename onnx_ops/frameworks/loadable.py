@@ -1,4 +1,4 @@
-"""Tries a converted model in ONNX Runtime, so that one that is returned loads."""
+"""Loads a converted model in ONNX Runtime, so that a converter never returns one that fails to load."""
 
 import onnx_ir as ir
 import onnxruntime
@@ -14,7 +14,7 @@ _FATAL_ONLY = 4
 
 
 def has_foreign_nodes(model: ir.Model) -> bool:
-    """Nodes that the caller asked for may need a library that only the caller has."""
+    """Return whether any node is neither standard nor ours, and so may need a library that only the caller has."""
     nodes = nodes_of(model.graph)
     return any(
         node.domain not in _STANDARD_DOMAINS and (node.domain != DOMAIN or node.op_type not in OPERATORS)
@@ -23,7 +23,7 @@ def has_foreign_nodes(model: ir.Model) -> bool:
 
 
 def _without_weights(model: ir.Model) -> bytes:
-    """The model with inputs in the place of its large tensors: quick to load, and never past 2 GB."""
+    """Serialize the model with its large tensors turned into inputs, so that it loads fast and stays below 2 GB."""
     graph = model.graph
     initializers, inputs = list(graph.initializers.values()), list(graph.inputs)
     weights = {each: tensor for each in initializers if (tensor := each.const_value) is not None and _is_large(tensor)}

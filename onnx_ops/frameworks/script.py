@@ -1,4 +1,4 @@
-"""The operators for onnxscript functions."""
+"""Exposes our operators as an opset that onnxscript functions can call."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def _run(operator: Operator, inputs: list[Any], attributes: dict[str, Any]) -> l
 
 class _Op(values.Op):
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
-        """onnxscript's eager mode would start an InferenceSession that lacks our library."""
+        """Run the kernel directly in eager mode, where onnxscript would start a session that lacks our library."""
         if not isinstance(evaluator.default(), evaluator.ORTEvaluator):
             return super().__call__(*inputs, **attributes)
         tensor = onnxscript.tensor.Tensor

@@ -40,7 +40,7 @@ def _convert(frozen: Frozen, settings: Settings) -> ModelProto:
 
 
 def _advice(frozen: Frozen, settings: Settings) -> str:
-    """What may get a refused graph converted."""
+    """Return a hint to append to a refusal, if a later opset or known input shapes may get the graph converted."""
     if settings.opset < DEFAULT_OPSET:
         with suppress(ValueError):
             _convert(frozen, replace(settings, opset=DEFAULT_OPSET))
@@ -56,7 +56,7 @@ def convert_frozen(
     name: str | None = None,
     opset: int | None = None,
     output_path: str | os.PathLike[str] | None = None,
-    large_model: bool = False,  # tf2onnx's callers pass it. No size needs it here.
+    large_model: bool = False,  # Accepted for tf2onnx's callers, and ignored: any size works without it.
     target: Sequence[str] | None = None,
     extra_opset: Sequence[Any] | None = None,
     shape_override: Mapping[str, Sequence[int]] | None = None,

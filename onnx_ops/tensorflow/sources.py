@@ -1,4 +1,4 @@
-"""One function for each kind of TensorFlow model."""
+"""The public conversion functions, one for each kind of TensorFlow model."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence

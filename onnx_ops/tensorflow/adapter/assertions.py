@@ -1,7 +1,8 @@
 """Turns the control edges from assertions into data edges, which are all that tf2onnx and ONNX have.
 
-An *effect* is a node that only fails or passes, and that no output reads. Each is tied to a tensor that is computed
-just when the effect runs: an output of its graph or, in TensorFlow 1, the result of its branch or its round.
+An *effect* is a node that only fails or passes, and that no output reads. To *tie* an effect to a tensor is to make
+the tensor depend on it. That tensor must be computed exactly when the effect runs, so it is an output of the effect's
+graph or, in TensorFlow 1, the result of its branch or of its loop iteration.
 """
 
 from collections import defaultdict
@@ -16,9 +17,9 @@ from onnx_ops.tensorflow.loading.constants import is_plain
 from onnx_ops.tensorflow.loading.graph_defs import describe
 
 _CHECKS = ("CheckNumerics", "EnsureShape")
-_LONGEST_MESSAGE = 300
+_MAX_MESSAGE_LENGTH = 300
 
-# The graphs of an If or a While, by the names of their attributes.
+# A function that returns the subgraphs of an If or a While, keyed by the names of their attributes.
 Bodies = Callable[[Any], Mapping[str, Any]]
 
 
@@ -26,11 +27,14 @@ Bodies = Callable[[Any], Mapping[str, Any]]
 class Effect:
     operation: Any
     tensor: Any  # An assertion's condition, or else any result of the operation.
-    message: str | None = None  # An assertion's.
+    message: str | None = None  # None unless the effect is an assertion.
 
 
 def ancestors_of(roots: Iterable[Any], is_given: Callable[[Any], bool], through_control: bool = False) -> set[Any]:
-    """The operations that these need, and themselves. Nothing is needed for a tensor that is given."""
+    """Return the roots and every operation that they depend on.
+
+    The search stops at an operation with an output that `is_given`, unless it also follows control edges.
+    """
     found, waiting = set(), list(roots)
     while waiting:
         if (operation := waiting.pop()) not in found:
@@ -48,8 +52,8 @@ def _source(tensor: Any) -> Any:
     return tensor
 
 
-def _words(data: Iterable[Any]) -> str:
-    """The constant parts of what an assertion prints."""
+def _message_text(data: Iterable[Any]) -> str:
+    """Return the constant text in what an assertion prints."""
     pieces = []
     for tensor in map(_source, data):
         tensor = _source(tensor.op.inputs[0]) if tensor.op.type == "Switch" else tensor
@@ -57,22 +61,29 @@ def _words(data: Iterable[Any]) -> str:
             pieces.append(tensor.op.get_attr("template"))
         elif tensor.op.type == "Const" and tensor.dtype == tf.string and tensor.shape.rank == 0:
             pieces.append(tf.make_ndarray(tensor.op.get_attr("value")).item())
-    # Those that end in "=" announce a value, which is left out.
+    # A piece that ends in "=" introduces a run-time value. Both are left out.
     texts = (piece.decode(errors="replace").strip() for piece in pieces)
-    return " ".join(" ".join(text for text in texts if not text.endswith("=")).split())[:_LONGEST_MESSAGE]
+    return " ".join(" ".join(text for text in texts if not text.endswith("=")).split())[:_MAX_MESSAGE_LENGTH]
 
 
 def _assertion(operation: Any) -> Effect:
-    """TensorFlow 1 runs most assertions in a branch that is taken only if they fail."""
+    """Return the effect of an Assert.
+
+    TensorFlow 1 runs most assertions in a branch that is taken only if they fail. The condition is then taken from
+    before that branch.
+    """
     condition = _source(operation.inputs[0])
     is_guarded = condition.op.type == "Switch" and condition.value_index == 0
     if is_guarded and _source(condition.op.inputs[0]) is _source(condition.op.inputs[1]):
-        return Effect(operation, condition.op.inputs[0], _words(operation.inputs[1:]))
-    return Effect(operation, operation.inputs[0], _words(operation.inputs[1:]))
+        return Effect(operation, condition.op.inputs[0], _message_text(operation.inputs[1:]))
+    return Effect(operation, operation.inputs[0], _message_text(operation.inputs[1:]))
 
 
 def _guarded_assertion(operation: Any, bodies: Bodies) -> Effect | None:
-    """TensorFlow 2 does the same with an If, which would cost a subgraph."""
+    """Recognise an If that only runs an Assert when its condition is false, and return it as a plain assertion.
+
+    TensorFlow 2 wraps most assertions in this way. Converting the If would cost a subgraph.
+    """
     branches = bodies(operation)
     if "else_branch" not in branches or _may_fail(branches["then_branch"].get_operations(), bodies):
         return None
@@ -82,7 +93,7 @@ def _guarded_assertion(operation: Any, bodies: Bodies) -> Effect | None:
             arguments = {name.name: x for name, x in zip(failing.inputs, operation.inputs[1:], strict=True)}
             condition, *data = (arguments.get(_source(x).name, x) for x in inner.inputs)
             if _source(condition) is _source(operation.inputs[0]):
-                return Effect(operation, operation.inputs[0], _words(data))
+                return Effect(operation, operation.inputs[0], _message_text(data))
     return None
 
 
@@ -112,7 +123,7 @@ def _effect_of(operation: Any, bodies: Bodies) -> Effect | None:
 
 
 def _depths(operations: Iterable[Any]) -> dict[Any, int]:
-    """In how many of TensorFlow 1's branches and loops each one is."""
+    """Return how deeply each operation is nested in TensorFlow 1's branches and loops."""
     depths: dict[Any, int] = {}
     for operation in operations:
         sources = [*(tensor.op for tensor in operation.inputs), *operation.control_inputs]
@@ -125,9 +136,10 @@ def _depths(operations: Iterable[Any]) -> dict[Any, int]:
 def tie_effects(
     graph: Any, ends: Collection[Any], read: Collection[Any], bodies: Bodies
 ) -> tuple[list[Effect], dict[tuple[Any, int], list[Effect]]]:
-    """The effects that run before the operations `ends`, of which only those in `read` give results.
+    """Find the effects that run before the operations `ends`, and decide where to tie each.
 
-    Returns those to tie to an output of the graph, and those to tie to each input of a Merge or a NextIteration.
+    `read` has the operations whose results are used, which are therefore no effects. Return the effects to tie to an
+    output of the graph, and a map from (Merge or NextIteration, input index) to the effects to tie to that input.
     """
     running = ancestors_of(ends, lambda _: False, through_control=True)
     operations = [each for each in graph.get_operations() if each in running]

@@ -14,12 +14,12 @@ from tf2onnx import constants, handler, utils
 from onnx_ops.tensorflow.adapter.markers import mark_failure
 from onnx_ops.tensorflow.loading.tables import Table
 
-# A function of a graph and a node, and its keyword arguments.
+# For each op, the handler (a function of a graph and a node) and its keyword arguments.
 Handlers = Mapping[str, tuple[Callable[..., Any], Mapping[str, Any]]]
 
 
 class _Vocabularies(dict[bytes, Any]):
-    """The tables as tf2onnx's handler of WordpieceTokenizeWithOffsets asks for them."""
+    """Exports a table on demand, in the form that tf2onnx's handler of WordpieceTokenizeWithOffsets expects."""
 
     def __init__(self, tables: Sequence[Table]) -> None:
         self._tables = {table.node_name.encode(): table for table in tables}
@@ -33,7 +33,10 @@ def _call_custom(graph: Any, node: Any, *, function: Callable[..., Any], args: S
 
 
 def handlers_for(opset: int, extra_opset: Sequence[Any] | None, custom: Mapping[str, Any]) -> Handlers:
-    """A custom one is a function and a list: the ONNX op's name, if any, and then its arguments."""
+    """Return tf2onnx's handlers for the opset, overridden by the caller's.
+
+    Each entry of `custom` is a function and a list. The list has the ONNX op's name, if any, and then the arguments.
+    """
     own = {
         op_type: (_call_custom, {"function": function, "onnx_op": next(iter(args), None), "args": args[1:]})
         for op_type, (function, args) in custom.items()
@@ -48,7 +51,7 @@ def _why_unhandled(op_type: str) -> str | None:
 
 
 def _name_within(scope: str, make_name: Callable[[str], str], stem: str) -> str:
-    """So that the runtime's message about a new node names the TensorFlow node."""
+    """Prefix a new node's name with the TensorFlow node's, so that a run-time error can be traced to its source."""
     return make_name(stem if stem.startswith(scope) else f"{scope}/{stem}")
 
 
@@ -66,7 +69,7 @@ def _convert(graph: Any, node: Any, handlers: Handlers, vocabularies: _Vocabular
     except MemoryError:
         raise
     except Exception as error:  # tf2onnx's exceptions have no narrower base.
-        # The handler may have removed the node, or put half of its work in its place.
+        # The handler may have removed the node, or left it half replaced.
         for remnant in {graph.get_node_by_output_in_current_graph(name) for name in outputs} - {None}:
             graph.remove_node(remnant.name)
         name = None if graph.get_node_by_name(node.name) else node.name
@@ -77,7 +80,7 @@ def _convert(graph: Any, node: Any, handlers: Handlers, vocabularies: _Vocabular
 
 
 def convert_nodes(graph: Any, handlers: Handlers, tables: Sequence[Table]) -> None:
-    """In place, and in its subgraphs too."""
+    """Convert the nodes of the graph and of its subgraphs, in place."""
     vocabularies = _Vocabularies(tables)
     graph.topological_sort(graph.get_nodes())
     for node in list(graph.get_nodes()):

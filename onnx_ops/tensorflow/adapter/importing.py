@@ -1,7 +1,7 @@
 """Makes tf2onnx's graphs from TensorFlow's.
 
 tf2onnx's own import drops control edges, takes bfloat16 for float16, and stops at an attribute or a type that it
-doesn't know. It also gives a loop's body the shapes of its first round.
+doesn't know. It also gives a loop's body the shapes of its first iteration.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,10 @@ def _onnx_type(dtype: Any) -> int:
 
 
 def _attribute(name: str, value: Any) -> AttributeProto | None:
-    """As tf2onnx's handlers expect it. None for what ONNX has no form of, and no handler reads."""
+    """Convert an attribute to the form that tf2onnx's handlers expect.
+
+    Return None for a value that ONNX can't represent. No handler reads those.
+    """
     if isinstance(value, tf.DType):
         return helper.make_attribute("to" if name == "DstT" else name, _onnx_type(value))
     if name == "shape" and hasattr(value, "unknown_rank"):
@@ -48,8 +51,8 @@ def _attribute(name: str, value: Any) -> AttributeProto | None:
     return helper.make_attribute(name, value) if isinstance(value, int | float | bytes) else None
 
 
-def _is_passed_through(function: Any, index: int) -> bool:
-    """Whether a loop's body returns that argument as it is."""
+def _is_loop_invariant(function: Any, index: int) -> bool:
+    """Return whether a loop's body returns that argument unchanged."""
     identities = {node.name: node.input[0] for node in function.node_def if node.op == "Identity"}
     source = function.ret[function.signature.output_arg[index].name]
     while (name := source.partition(":")[0]) in identities:
@@ -57,8 +60,8 @@ def _is_passed_through(function: Any, index: int) -> bool:
     return bool(source == function.signature.input_arg[index].name)
 
 
-def _carrier(outputs: Sequence[Any], first: int, effect: Effect) -> int:
-    """The output to tie assertions to. ONNX Runtime copies it once, so it is the one that seems the smallest."""
+def _output_to_tie(outputs: Sequence[Any], first: int, effect: Effect) -> int:
+    """Return the index of the output to tie effects to. ONNX Runtime copies it, so pick the likely smallest."""
     choices = [index for index in range(first, len(outputs)) if is_plain(outputs[index])]
     if not choices:
         raise ValueError(f"cannot convert {describe(effect.operation.type, effect.operation.name)}: no result has it")
@@ -79,14 +82,14 @@ class _Nodes:
         return str(self.renames.get(tensor.name, tensor.name))
 
     def add(self, op_type: str, name: str, inputs: Sequence[str], outputs: Mapping[str, Any]) -> NodeProto:
-        """`outputs` has a tensor with the type and the shape of each."""
+        """Append a node. `outputs` maps each output's name to a tensor that has its type and shape."""
         for output, like in outputs.items():
             self.types[output], self.shapes[output] = _onnx_type(like.dtype), tf_utils.get_tf_tensor_shape(like)
         self.protos.append(helper.make_node(op_type, inputs, list(outputs), name))
         return self.protos[-1]
 
     def tied(self, tensor: Any, effects: Sequence[Effect], final_name: str | None = None) -> str:
-        """The name of a copy of the tensor that needs each effect."""
+        """Add nodes that make a copy of the tensor depend on each effect, and return the name of that copy."""
         latest = self.name(tensor)
         for effect in effects:
             name = effect.operation.name + ("/tied" if effect.message is None else "")
@@ -99,7 +102,10 @@ class _Nodes:
 
 
 class Importer:
-    """`graphs` has each graph after those of its branches and loops, which are registered with tf2onnx by name."""
+    """Imports a frozen graph and its subgraphs into `graphs`.
+
+    Each graph there comes after its branches and loop bodies, which are registered with tf2onnx by name.
+    """
 
     def __init__(self, frozen: Frozen, imported: Any, store: TensorStore) -> None:
         self._functions = {function.signature.name: function for function in frozen.graph_def.library.function}
@@ -115,7 +121,7 @@ class Importer:
             return [tensor.shape for tensor in operation.inputs[1:]]
         body = self._functions[operation.get_attr("body").name]
         pairs = enumerate(zip(operation.inputs, operation.outputs, strict=True))
-        return [first.shape if _is_passed_through(body, index) else last.shape for index, (first, last) in pairs]
+        return [first.shape if _is_loop_invariant(body, index) else last.shape for index, (first, last) in pairs]
 
     def _function_graph(self, operation: Any, attribute: str) -> Any:
         function = self._functions[operation.get_attr(attribute).name]
@@ -133,7 +139,7 @@ class Importer:
 
     def _add_constant(self, nodes: _Nodes, tensor: Any, array: Array) -> None:
         name = tensor.op.name + (f"/output_{tensor.value_index}" if tensor.value_index else "")
-        array = array.view(array.dtype[0]) if array.dtype.names else array  # A quantized type is a record of one.
+        array = array.view(array.dtype[0]) if array.dtype.names else array  # Quantized types are one-field records.
         node = nodes.add("Const", name, [], {nodes.name(tensor): tensor})
         node.attribute.append(helper.make_attribute("value", self._store.from_array(array, nodes.name(tensor))))
         nodes.shapes[nodes.name(tensor)] = list(array.shape)
@@ -145,10 +151,10 @@ class Importer:
             if not is_ignored and (attribute := _attribute(name, operation.get_attr(name))):
                 node.attribute.append(attribute)
         for name, body in self._bodies_of(operation).items():
-            # tf2onnx changes a graph as it uses it, so each call has its own.
+            # tf2onnx changes a graph as it uses it, so each call gets its own copy.
             graph_name = f"{body.name}_{next(self._numbers)}"
-            first_carrier = LOOP_COUNTERS if name == "body" else 0
-            self._import(body, body.inputs, body.outputs, {}, {}, graph_name, first_carrier)
+            first_candidate = LOOP_COUNTERS if name == "body" else 0
+            self._import(body, body.inputs, body.outputs, {}, {}, graph_name, first_candidate)
             tf_loader.set_function(graph_name, self.graphs[-1])
             node.attribute.append(helper.make_attribute(name, graph_name))
 
@@ -160,7 +166,7 @@ class Importer:
         weights: Mapping[str, Array],
         renames: Mapping[str, str],
         name: str | None = None,
-        first_carrier: int = 0,
+        first_candidate: int = 0,
     ) -> None:
         values, nodes = known_values(graph, list(outputs), weights), _Nodes(renames)
         ends = [tensor.op for tensor in (*inputs, *outputs)]
@@ -170,7 +176,7 @@ class Importer:
         needed = ancestors_of([*ends, *(effect.tensor.op for effect in effects)], lambda tensor: tensor.name in values)
         output_names = [nodes.name(tensor) for tensor in outputs]
         if outermost:
-            index = _carrier(outputs, first_carrier, outermost[0])
+            index = _output_to_tie(outputs, first_candidate, outermost[0])
             final_name = None if name else output_names[index]
             if final_name:  # A model's output keeps its name.
                 nodes.renames[outputs[index].name] = f"{outputs[index].name}/unchecked"
@@ -182,7 +188,9 @@ class Importer:
             elif operation.type == "Const":
                 self._add_constant(nodes, operation.outputs[0], tf.make_ndarray(operation.get_attr("value")))
             else:
-                tied = [nodes.tied(x, inner.get((operation, place), ())) for place, x in enumerate(operation.inputs)]
+                tied = [
+                    nodes.tied(x, inner.get((operation, position), ())) for position, x in enumerate(operation.inputs)
+                ]
                 self._add_operation(nodes, operation, tied)
         ports = {"input_names": [nodes.name(tensor) for tensor in inputs], "output_names": output_names}
         self.graphs.append(

@@ -1,6 +1,6 @@
 """Makes a loop write a TensorArray where TensorFlow does.
 
-tf2onnx ignores the index of a write and the array's size: it stacks what each round writes. So a `PlaceRows` node
+tf2onnx ignores the index of a write and the array's size: it stacks what each iteration writes. So a `PlaceRows` node
 follows the loop, which moves each row to its index and fills the rest with zeros.
 """
 
@@ -34,11 +34,12 @@ def _is_successor(graph: Any, tensor: str, counter: str) -> bool:
     )
 
 
-def _counts_rounds(loop: Any, body: Any, index: str) -> bool:
+def _is_iteration_counter(loop: Any, body: Any, index: str) -> bool:
+    """Return whether `index` is a loop variable that starts at 0 and grows by 1 in each iteration."""
     if (counter := _source(body, index)) not in body.input_names:
         return False
-    place = body.input_names.index(counter)
-    return _is_number(loop.graph, loop.input[place], 0) and _is_successor(body, body.outputs[place], counter)
+    position = body.input_names.index(counter)
+    return _is_number(loop.graph, loop.input[position], 0) and _is_successor(body, body.outputs[position], counter)
 
 
 def _new(graph: Any, op_type: str, inputs: Sequence[str], dtype: int, shape: Any = None, **attributes: Any) -> Any:
@@ -46,27 +47,28 @@ def _new(graph: Any, op_type: str, inputs: Sequence[str], dtype: int, shape: Any
     return graph.make_node(op_type, list(inputs), attributes, skip_conversion=False, **forms)
 
 
-def _record_indices(loop: Any, place: int, write: Any) -> str:
-    """Have the loop write each index to a second array, next to the first. Returns that array."""
+def _record_indices(loop: Any, position: int, write: Any) -> str:
+    """Make the loop record the index of each write in a second TensorArray, and return that array's name."""
     graph, index = loop.graph, write.input[1]
     unknown = graph.make_const(utils.make_name("element_shape"), np.array(-1, np.int32)).output[0]
-    size = loop.inputs[place].input[1]
+    size = loop.inputs[position].input[1]
     empty = _new(
         graph, "TensorListReserve", [unknown, size], TensorProto.UNDEFINED, [], element_dtype=TensorProto.INT32
     )
-    graph.replace_inputs(loop, [*loop.input[:place], empty.output[0], *loop.input[place:]])
+    graph.replace_inputs(loop, [*loop.input[:position], empty.output[0], *loop.input[position:]])
     for name in ("cond", "body"):
         body = tf_loader.find_function(loop.get_attr_str(name))
-        body.inputs.insert(place, _new(body, "Placeholder", [], TensorProto.UNDEFINED, []))
-    written = _new(body, "TensorListSetItem", [body.input_names[place], index, index], TensorProto.UNDEFINED, [])
-    body.outputs.insert(place, _new(body, "Identity", written.output, TensorProto.UNDEFINED, []).output[0])
-    loop.output = [*loop.output[:place], indices := utils.make_name(f"{loop.name}/indices"), *loop.output[place:]]
+        body.inputs.insert(position, _new(body, "Placeholder", [], TensorProto.UNDEFINED, []))
+    written = _new(body, "TensorListSetItem", [body.input_names[position], index, index], TensorProto.UNDEFINED, [])
+    body.outputs.insert(position, _new(body, "Identity", written.output, TensorProto.UNDEFINED, []).output[0])
+    loop.output = [*loop.output[:position], indices := utils.make_name(f"{loop.name}/indices"), *loop.output[position:]]
     graph.set_dtype(indices, TensorProto.INT32)
     graph.set_shape(indices, [-1])
     return str(indices)
 
 
 def _place_rows(graph: Any, rows: str, dtype: int, others: Sequence[str], may_grow: bool) -> None:
+    """Insert a PlaceRows node between a loop's stacked rows and their readers."""
     readers = graph.find_output_consumers(rows)
     placed = _new(graph, "PlaceRows", [rows, *others], dtype, may_grow=int(may_grow))
     graph.replace_all_inputs(rows, placed.output[0], ops=readers)
@@ -80,7 +82,7 @@ def _place_rows(graph: Any, rows: str, dtype: int, others: Sequence[str], may_gr
 
 
 def _writes_before(array: Any) -> tuple[Any, list[str]]:
-    """The node that made an array, and the index and the row of each write to it so far, in order."""
+    """Return the node that made a TensorArray, and its writes so far as [index, row, index, row, ...]."""
     writes: list[str] = []
     while array.type == "TensorListSetItem":
         array, writes = array.inputs[0], [*array.input[1:], *writes]
@@ -88,29 +90,29 @@ def _writes_before(array: Any) -> tuple[Any, list[str]]:
 
 
 def place_list_writes(graph: Any) -> None:
-    """For the loops of TensorFlow 2, before any graph's nodes are converted."""
+    """Add a PlaceRows for each TensorArray that a TensorFlow 2 loop writes. Call it before any graph is converted."""
     for loop in loops_in(graph):
         body = tf_loader.find_function(loop.get_attr_str("body"))
-        for place, (array, earlier) in reversed(list(enumerate(map(_writes_before, loop.inputs)))):
-            write = body.get_node_by_output(_source(body, body.outputs[place]))
+        for position, (array, earlier) in reversed(list(enumerate(map(_writes_before, loop.inputs)))):
+            write = body.get_node_by_output(_source(body, body.outputs[position]))
             if array.type != "TensorListReserve" or write.type != "TensorListSetItem":
                 continue
-            if body.find_output_consumers(body.input_names[place]) != [write]:
+            if body.find_output_consumers(body.input_names[position]) != [write]:
                 mark_failure(loop, loop.type, "each round must write its TensorArray once, and not read it")
                 break
-            rows, dtype = loop.output[place], array.get_attr_value("element_dtype")
-            graph.replace_input(loop, loop.input[place], array.output[0], place)
+            rows, dtype = loop.output[position], array.get_attr_value("element_dtype")
+            graph.replace_input(loop, loop.input[position], array.output[0], position)
             if dtype != TensorProto.UNDEFINED and graph.find_output_consumers(rows):
-                is_in_order = not earlier and _counts_rounds(loop, body, write.input[1])
-                indices = [] if is_in_order else [_record_indices(loop, place, write)]
+                is_in_order = not earlier and _is_iteration_counter(loop, body, write.input[1])
+                indices = [] if is_in_order else [_record_indices(loop, position, write)]
                 may_grow = write.get_attr_value("resize_if_index_out_of_bounds", False)
                 _place_rows(graph, rows, dtype, [array.input[1], *indices, *earlier], may_grow)
             if earlier:
                 graph.delete_unused_nodes(graph.outputs)
 
 
-def _counts_frames(graph: Any, index: str) -> bool:
-    """Whether a tensor in a loop of TensorFlow 1 is the number of the round."""
+def _is_v1_iteration_counter(graph: Any, index: str) -> bool:
+    """Return whether a tensor in a TensorFlow 1 loop starts at 0 and grows by 1 in each iteration."""
     switch = graph.get_node_by_output(counter := _source(graph, index))
     if switch.type != "Switch" or (merge := switch.inputs[0]).type != "Merge":
         return False
@@ -124,7 +126,10 @@ def _counts_frames(graph: Any, index: str) -> bool:
 
 
 def place_array_writes(graph: Any, _nodes: Any) -> Any:
-    """A rewriter for TensorFlow 1, after those that know a recurrent network and before that for any loop."""
+    """Add a PlaceRows for each TensorArray that a TensorFlow 1 loop writes.
+
+    This rewriter must run after tf2onnx's rewriters of recurrent networks, and before its rewriter of general loops.
+    """
     for gather in [node for node in graph.get_nodes() if node.type == "TensorArrayGatherV3"]:
         array, rows = gather.inputs[0], gather.output[0]
         if array.type != "TensorArrayV3" or not graph.find_output_consumers(rows):
@@ -133,7 +138,7 @@ def place_array_writes(graph: Any, _nodes: Any) -> Any:
         readers = [node for entry in entries for node in graph.find_output_consumers(entry.output[0])]
         _place_rows(graph, rows, graph.get_dtype(rows), array.input[:1], may_grow=True)
         for write in readers:
-            if write.type == "TensorArrayWriteV3" and not _counts_frames(graph, write.input[1]):
+            if write.type == "TensorArrayWriteV3" and not _is_v1_iteration_counter(graph, write.input[1]):
                 [placed] = graph.find_output_consumers(rows)
                 mark_failure(placed, write.type, "a loop of TensorFlow 1 must write its array in order, from 0")
     return graph.get_nodes()

@@ -34,14 +34,14 @@ from onnx_ops.tensorflow.loading.tables import Table
 MARKER = "TensorFlow"
 FAILURE = MARKER + "Failure"
 
-# The attributes that a marker has beside TensorFlow's.
+# The attributes that a marker has in addition to those of its TensorFlow node.
 TRANSLATION = "marker_translation"
 FAILURE_TEXT = "marker_failure"
 _FORMS = "marker_forms"  # The types and shapes of its inputs and outputs, which ONNX may be unable to infer.
 
 
 def mark(node: Any, translation: int) -> None:
-    """Make a marker of one of tf2onnx's nodes, for the translation with that number."""
+    """Turn a tf2onnx node into a marker. `translation` is an index into TRANSLATIONS."""
     forms = [(node.graph.get_dtype(name), node.graph.get_shape(name)) for name in (*node.input, *node.output)]
     node.set_attr(_FORMS, json.dumps(forms, default=int))
     node.set_attr(TRANSLATION, translation)
@@ -60,23 +60,23 @@ def is_marker(node: ir.Node) -> bool:
 
 
 def tensorflow_type(node: Any) -> str:
-    """The op of one of tf2onnx's nodes, which may be a marker by now."""
+    """Return the TensorFlow op of a tf2onnx node, even if the node has become a marker."""
     return str(node.type).removeprefix(MARKER)
 
 
 def number_tables(graph: Any, tables: Sequence[Table]) -> None:
-    """Each table's handle becomes its number, which tf2onnx passes into branches and loops like any int64."""
+    """Replace each table's handle by its index, which tf2onnx passes into branches and loops like any int64."""
     for number, table in enumerate(tables):
         if node := graph.get_node_by_name(table.node_name):
             node.type = "Const"
             node.attr.clear()
             node.set_attr("value", numpy_helper.from_array(np.array(number, np.int64), node.output[0]))
-            node.set_attr("shared_name", table.node_name)  # By which tf2onnx's own handlers know a table.
+            node.set_attr("shared_name", table.node_name)  # tf2onnx's own handlers find a table by this.
             graph.set_shape(node.output[0], [])
 
 
-def lend_known_forms(model: ir.Model) -> None:
-    """Tell our inference what TensorFlow knew of each marker's tensors, and declare it for the runtime."""
+def declare_known_forms(model: ir.Model) -> None:
+    """Record the types and shapes that TensorFlow knew for each marker, for our inference and for the runtime."""
     for node in filter(is_marker, nodes_of(model.graph)):
         for value, (dtype, shape) in zip(
             (*node.inputs, *node.outputs), json.loads(attribute(node, _FORMS)), strict=True
@@ -115,7 +115,7 @@ class Marker:
         return _type_of(self.node.outputs[index])
 
     def rank(self, index: int = 0) -> int:
-        """That of an input, for a translation that needs it."""
+        """Return an input's rank, or raise UnprovenError if it is unknown."""
         if (rank := rank_of(self.input(index))) is None:
             raise UnprovenError("the rank of its input is not known")
         return rank
@@ -124,11 +124,11 @@ class Marker:
         return attribute(self.node, name, default)
 
     def constant(self, index: int) -> Array | None:
-        """An input's value, if it is a small constant."""
+        """Return an input's value if it is a small constant, or else None."""
         return constant_of(self.input(index))
 
     def integers(self, index: int, name: str) -> list[int]:
-        """The elements of an input, for a translation that needs them to be constant."""
+        """Return the elements of an input, or raise UnprovenError, calling it `name`, if it isn't constant."""
         if (items := fixed_integers(self.input(index))) is None:
             raise UnprovenError(f"its {name} must be constant")
         return items
@@ -137,11 +137,11 @@ class Marker:
         return describe(self.op_type, self.node.name or "", cause)
 
     def checked(self, op: Builder, value: ir.Value, is_valid: ir.Value, cause: str) -> ir.Value:
-        """`Builder.checked`, with a message that names this node."""
+        """Call `Builder.checked` with a message that names this node."""
         return op.checked(value, is_valid, self.describe(cause))
 
     def table(self) -> Table:
-        """The one whose handle is the first input."""
+        """Return the lookup table whose handle is the first input."""
         number = constant_of(_handle_source(self.input(), self.loop_starts))
         if number is None:
             raise UnprovenError("its table is not initialised, or is chosen at run time")
@@ -155,7 +155,7 @@ def _type_of(value: ir.Value) -> ir.DataType:
 
 
 def loop_starts_of(model: ir.Model) -> dict[ir.Value, ir.Value | None]:
-    """For each input of a loop's body, the value that it starts from."""
+    """Map each input of a loop's body to its initial value."""
     loops = (node for node in nodes_of(model.graph) if node.op_type == "Loop")
     return {
         inner: outer
@@ -165,7 +165,7 @@ def loop_starts_of(model: ir.Model) -> dict[ir.Value, ir.Value | None]:
 
 
 def _handle_source(handle: ir.Value, loop_starts: Mapping[ir.Value, ir.Value | None]) -> ir.Value:
-    """Follows a handle out of the loops that carry it. TensorFlow lets no loop change one."""
+    """Trace a table's handle back through the loops that carry it. TensorFlow lets no loop change a handle."""
     while True:
         if node := made_by(handle, "Identity"):
             handle = operand(node)

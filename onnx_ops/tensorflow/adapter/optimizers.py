@@ -10,9 +10,10 @@ from onnx_ops.tensorflow.adapter.tensors import is_reference
 
 
 class _Transposes(optimizer.TransposeOptimizer):
-    """It makes no Reshape, which would misread a length of 0.
+    """tf2onnx's transpose optimizer, without two unsafe steps.
 
-    It leaves the fusion of a Conv with an Add or a Mul to the runtime, having changed weights that other nodes share.
+    It turns no Transpose into a Reshape, which would misread a length of 0. It leaves the fusion of a Conv with an Add
+    or a Mul to the runtime, since tf2onnx's fusion changes weights that other nodes may share.
     """
 
     def _add_handler(self, transpose: Any, node: Any) -> Any:
@@ -27,7 +28,7 @@ class _Transposes(optimizer.TransposeOptimizer):
 
 
 class _Duplicates(optimizer.MergeDuplicatedNodesOptimizer):
-    """Two random nodes are not one, and comparing every pair of weights would take quadratic time."""
+    """Merges duplicate nodes, except random ones, which differ, and weights, which take quadratic time to compare."""
 
     def _group_nodes_by_type_inputs(self, graph: Any) -> dict[Any, list[Any]]:
         groups = super()._group_nodes_by_type_inputs(graph).items()
@@ -39,8 +40,8 @@ def _may_be_merged(node: Any) -> bool:
     return not is_random and not (node.is_const() and is_reference(node.get_attr("value").t))
 
 
-# Left out: those for reshapes and for Einsum, which fail on empty input, and one that makes a global pool of a mean or
-# a maximum. The pool has no kernel for float64, and loses a NaN.
+# This omits the optimizers for reshapes and for Einsum, which fail on empty input. It also omits the one that turns a
+# mean or a maximum into a global pool: the pool has no kernel for float64, and loses a NaN.
 _OPTIMIZERS = {
     "optimize_transpose": _Transposes,
     "remove_redundant_upsample": optimizer.UpsampleOptimizer,
@@ -54,7 +55,7 @@ _OPTIMIZERS = {
 }
 
 
-def optimized(graph: Any) -> Any:
+def run_optimizers(graph: Any) -> Any:
     # The pass over pairs of nodes would drop a cast to a narrower type that another cast follows.
     pairs = {op_types: step for op_types, step in back_to_back_optimizer._func_map.items() if op_types != ("Cast",)}
     with mock.patch.dict(back_to_back_optimizer._func_map, pairs, clear=True):

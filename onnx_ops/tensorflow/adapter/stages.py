@@ -17,15 +17,16 @@ from onnx_ops.tensorflow.adapter import lists
 from onnx_ops.tensorflow.adapter.handlers import convert_nodes, handlers_for
 from onnx_ops.tensorflow.adapter.importing import Importer
 from onnx_ops.tensorflow.adapter.loops import inner_loops_first, keep_counter_types
-from onnx_ops.tensorflow.adapter.markers import lend_known_forms, number_tables
-from onnx_ops.tensorflow.adapter.optimizers import optimized
+from onnx_ops.tensorflow.adapter.markers import declare_known_forms, number_tables
+from onnx_ops.tensorflow.adapter.optimizers import run_optimizers
 from onnx_ops.tensorflow.adapter.tensors import TensorStore
 from onnx_ops.tensorflow.loading.freezing import Frozen
 from onnx_ops.tensorflow.loading.shapes import import_with_shapes
 
-# tf2onnx's own, in its order, but for those that match more than they prove: for a transpose, a flatten, an identity
-# matrix, a thresholded ReLU, dropout and random numbers. Also left out are its folding of constants, which is not
-# needed, and its rewriter of custom recurrent cells, whose Scan kills ONNX Runtime's process on an empty batch.
+# These are tf2onnx's rewriters, in its order. Omitted are those that also match subgraphs of another meaning: the ones
+# for a transpose, a flatten, an identity matrix, a thresholded ReLU, dropout and random numbers.
+# Also omitted are its folding of constants, which is not needed, and its rewriter of custom recurrent cells, whose
+# Scan kills ONNX Runtime's process on an empty batch.
 _REWRITERS = (
     rewriter.rewrite_quantize_and_dequantize,
     rewriter.rewrite_fused_ops,
@@ -56,7 +57,7 @@ _ONE_AT_A_TIME = threading.Lock()  # tf2onnx keeps a conversion's functions and 
 
 
 class Stage(Enum):
-    """When a node becomes a marker, which hides it from tf2onnx."""
+    """The point at which a node becomes a marker, which hides it from tf2onnx."""
 
     BEFORE_REWRITERS = 1
     AFTER_REWRITERS = 2
@@ -64,7 +65,7 @@ class Stage(Enum):
 
 @dataclass(frozen=True)
 class Settings:
-    """tf2onnx's arguments."""
+    """The arguments that are passed on to tf2onnx."""
 
     name: str | None
     opset: int
@@ -93,7 +94,7 @@ def _rewrite(graph: Any, rewriters: Sequence[Any]) -> None:
 
 
 def _convert(graphs: Sequence[Any], frozen: Frozen, settings: Settings, mark: Callable[[Any, Stage], None]) -> None:
-    """In place. A branch or a loop's body comes before the graph that calls it."""
+    """Convert the graphs in place. In `graphs`, a branch or a loop's body comes before the graph that calls it."""
     handlers = handlers_for(settings.opset, settings.extra_opset, settings.handlers)
     for graph in graphs:
         graph.set_config(settings.target, settings.opset, settings.extra_opset)
@@ -116,7 +117,10 @@ def _convert(graphs: Sequence[Any], frozen: Frozen, settings: Settings, mark: Ca
 
 
 def run_tf2onnx(frozen: Frozen, settings: Settings, mark: Callable[[Any, Stage], None]) -> ir.Model:
-    """A model with markers for the failures, and for the nodes that `mark` takes in each graph at each stage."""
+    """Convert a frozen graph to a model that still has markers.
+
+    `mark` is called on each graph at each stage, to mark the nodes that we translate. Failures become markers too.
+    """
     store = TensorStore()
     with _ONE_AT_A_TIME, mock.patch.object(tf2onnx.graph, "numpy_helper", store), tf.device("/cpu:0"):
         try:
@@ -125,7 +129,7 @@ def run_tf2onnx(frozen: Frozen, settings: Settings, mark: Callable[[Any, Stage],
             number_tables(graphs[-1], frozen.tables)
             with inner_loops_first(graphs[-1], imported):
                 _convert(graphs, frozen, settings, mark)
-            proto = optimized(graphs[-1]).make_model(f"converted from {settings.name or 'TensorFlow'}")
+            proto = run_optimizers(graphs[-1]).make_model(f"converted from {settings.name or 'TensorFlow'}")
         except MemoryError:
             raise
         except Exception as error:  # tf2onnx's exceptions have no narrower base.
@@ -138,5 +142,5 @@ def run_tf2onnx(frozen: Frozen, settings: Settings, mark: Callable[[Any, Stage],
         del proto.graph.input[index]
     model = ir.serde.deserialize_model(proto)
     store.resolve(model)
-    lend_known_forms(model)
+    declare_known_forms(model)
     return model

@@ -1,7 +1,7 @@
-"""Keeps large constants and all strings out of tf2onnx's messages, which it copies often and reads with NumPy.
+"""Keeps large constants and all strings out of tf2onnx's protobuf messages, which it copies often and reads with NumPy.
 
-NumPy's strings drop trailing NULs, and take the room of the longest for each. So the messages hold only a reference, in
-the form of external data, and tf2onnx's graph is lent the two functions of `onnx.numpy_helper` that understand one.
+NumPy's strings drop trailing NULs, and are all padded to the longest. So a message holds only a reference, in the form
+of external data, to an array in a `TensorStore`.
 """
 
 from typing import Any
@@ -10,8 +10,8 @@ import onnx_ir as ir
 from onnx import TensorProto, helper, numpy_helper
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.graph.building.tape import tensor_of
-from onnx_ops.tensorflow.loading.weights import LARGEST_IN_A_GRAPH
+from onnx_ops.graph.editing.tensors import tensor_of
+from onnx_ops.tensorflow.loading.weights import MAX_INLINE_BYTES
 
 
 def is_reference(tensor: TensorProto) -> bool:
@@ -19,11 +19,13 @@ def is_reference(tensor: TensorProto) -> bool:
 
 
 class TensorStore:
+    """Holds the referenced arrays, and replaces `onnx.numpy_helper` in tf2onnx's graph module during a conversion."""
+
     def __init__(self) -> None:
         self._arrays: list[Array] = []
 
     def from_array(self, array: Array, name: str | None = None) -> TensorProto:
-        if array.dtype != object and array.nbytes <= LARGEST_IN_A_GRAPH:
+        if array.dtype != object and array.nbytes <= MAX_INLINE_BYTES:
             return numpy_helper.from_array(array, name)
         dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
         reference = TensorProto(name=name, dims=array.shape, data_type=dtype, data_location=TensorProto.EXTERNAL)
@@ -37,7 +39,7 @@ class TensorStore:
         )
 
     def resolve(self, model: ir.Model) -> None:
-        """Put the arrays themselves in the place of the references, and let go of those that nothing refers to."""
+        """Replace each reference in the model by its array, and release the arrays that nothing refers to."""
         for graph in model.graphs():
             for value in graph.initializers.values():
                 if isinstance(value.const_value, ir.ExternalTensor):

@@ -11,17 +11,17 @@ from onnx_ops.tensorflow.loading.shapes import import_graph
 
 _NEVER_FOLDED = ("Placeholder", "Enter", "Exit", "Switch", "Merge", "NextIteration", "LoopCond")
 _KEPT_FOR_QUANTIZATION = ("QuantizeAndDequantize", "FakeQuant")
-_LARGEST_GROWTH = 1_000_000  # In elements, so that a Tile or a Fill stays one.
+_MAX_GROWTH = 1_000_000  # The elements that folding a node may add, so that a large Tile or Fill stays a node.
 SLICE_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask")
 
 
 def is_plain(tensor: Any) -> bool:
-    """Whether it holds numbers or strings, and is no table or list."""
+    """Return whether the tensor holds numbers or strings, rather than a table's handle or a list."""
     return tensor.dtype not in (tf.resource, tf.variant)
 
 
 def _known_length(operation: Any) -> Array | None:
-    """The value of `tf.shape(x)[axis]`, or of `tf.rank(x)`."""
+    """Return the value of `tf.shape(x)[axis]` or `tf.rank(x)`, if the operation is one and its value is static."""
     if operation.type == "Rank" and (rank := operation.inputs[0].shape.rank) is not None:
         return np.array(rank, np.int32)
     if operation.type != "StridedSlice" or operation.inputs[0].op.type != "Shape":
@@ -38,11 +38,11 @@ def _can_fold(operation: Any) -> bool:
         return False
     before, after = (sum(x.shape.num_elements() or 0 for x in each) for each in (operation.inputs, operation.outputs))
     calls = any(value.HasField("func") for value in operation.node_def.attr.values())
-    return all(map(is_plain, operation.outputs)) and after < before + _LARGEST_GROWTH and not calls
+    return all(map(is_plain, operation.outputs)) and after < before + _MAX_GROWTH and not calls
 
 
 def _evaluate(operations: list[Any], wanted: list[Any], values: Mapping[str, Array]) -> dict[str, Array]:
-    """In a graph of their own, since those in a branch or a loop can't be fetched where they are."""
+    """Compute the wanted tensors in a new graph, since a tensor in a branch or a loop can't be fetched from there."""
     graph_def, feeds = tf.compat.v1.GraphDef(), {}
     for operation in operations:
         node = graph_def.node.add(name=operation.name, op=operation.type, input=[x.name for x in operation.inputs])
@@ -66,7 +66,7 @@ def _evaluate(operations: list[Any], wanted: list[Any], values: Mapping[str, Arr
 
 
 def known_values(graph: Any, outputs: list[Any], weights: Mapping[str, Array]) -> dict[str, Array]:
-    """The weights, and the other tensors of a tf.Graph that are the same in every run, by name."""
+    """Return, by name, the weights and the other tensors of a tf.Graph that are the same in every run."""
     values, constant = dict(weights), {}
     for operation in graph.get_operations():
         if not operation.outputs:

@@ -18,7 +18,10 @@ from onnx_ops.tensorflow.loading.weights import set_weights_aside
 
 @dataclass(frozen=True)
 class Frozen:
-    """`inputs` and `outputs` are TensorFlow's names of tensors. `renames` gives some of them others in ONNX."""
+    """A graph without variables.
+
+    `inputs` and `outputs` are TensorFlow's names of tensors. `renames` maps some of them to their names in ONNX.
+    """
 
     graph_def: Any
     inputs: list[str]
@@ -35,7 +38,7 @@ class Frozen:
 
 
 def _components(value: Any) -> list[Any]:
-    """A ragged or sparse tensor is several plain ones, and a Python value is none."""
+    """Flatten a value into its plain tensors. A ragged or sparse tensor gives several, and a Python value none."""
     return [each for each in tf.nest.flatten(value, True) if isinstance(each, tf.TensorSpec | tf.Tensor)]
 
 
@@ -57,7 +60,7 @@ def _output_renames(concrete: Any, outputs: Sequence[str]) -> dict[str, str]:
 
 
 def _without_clashes(renames: Mapping[str, str]) -> dict[str, str]:
-    """TensorFlow lets an output have the name of an input, and ONNX doesn't. The later one gets a suffix."""
+    """Add a suffix to each repeated name. TensorFlow lets an output have the name of an input, and ONNX doesn't."""
     wanted, taken, distinct = set(renames.values()), set(), {}
     for tensor, name in renames.items():
         candidate, number = name, 0
@@ -77,7 +80,7 @@ def _check_names(nodes: set[str], tensors: Sequence[str]) -> None:
 
 
 def _feed_at(graph_def: Any, inputs: Sequence[str]) -> dict[str, str]:
-    """Give each input a Placeholder, so that nothing is folded across it. Returns the names that changed."""
+    """Give each input a Placeholder, so that nothing is folded across it. Return the names that changed."""
     nodes = {node.name: node for node in graph_def.node}
     for node in nodes.values():
         if node.op == "PlaceholderWithDefault" and f"{node.name}:0" not in inputs:
@@ -100,8 +103,8 @@ def _feed_at(graph_def: Any, inputs: Sequence[str]) -> dict[str, str]:
     return moved
 
 
-def _simplified(graph_def: Any, inputs: list[str], outputs: list[str], renames: Mapping[str, str]) -> Frozen:
-    """Without tables yet. It changes the graph, which has its weights set aside."""
+def _prune_and_optimize(graph_def: Any, inputs: list[str], outputs: list[str], renames: Mapping[str, str]) -> Frozen:
+    """Prune and optimize a graph whose weights are set aside. This changes `graph_def`; the result has no tables."""
     moved = _feed_at(graph_def, inputs)
     renames = {**renames, **{new: renames.get(old, old) for old, new in moved.items()}}
     inputs, outputs = ([moved.get(name, name) for name in names] for names in (inputs, outputs))
@@ -123,7 +126,7 @@ def _simplified(graph_def: Any, inputs: list[str], outputs: list[str], renames: 
 def freeze_function(
     concrete: Any, input_names: Sequence[str] | None = None, output_names: Sequence[str] | None = None
 ) -> Frozen:
-    """Whatever the function captures becomes a constant or a table, never an input."""
+    """Freeze a concrete function. Whatever it captures becomes a constant or a table, never an input."""
     captured = {tensor.name for tensor in concrete.graph.internal_captures}
     inputs = [tensor.name for tensor in concrete.inputs if tensor.name not in captured]
     outputs = [tensor.name for tensor in concrete.outputs if tensor.dtype != tf.resource]
@@ -136,7 +139,9 @@ def freeze_function(
         # Unlike TensorFlow's own freezing, this imports no copy of the weights, and has no limit of 2 GB.
         graph_def, weights = set_weights_aside(tf_loader.convert_variables_to_constants_large_model(concrete), inputs)
         _check_names({node.name for node in graph_def.node}, [*inputs, *outputs])
-        frozen = _simplified(tf_loader.fix_freezing_errors_part2(graph_def), inputs, outputs, _without_clashes(renames))
+        frozen = _prune_and_optimize(
+            tf_loader.fix_freezing_errors_part2(graph_def), inputs, outputs, _without_clashes(renames)
+        )
         return replace(frozen, weights=weights, tables=tables_of_function(concrete, frozen.graph_def))
 
 
@@ -145,7 +150,7 @@ def freeze_graph(graph_def: Any, inputs: list[str], outputs: list[str], renames:
     light, weights = set_weights_aside(graph_def, inputs)
     try:
         with tf.device("/cpu:0"):
-            frozen = _simplified(light, inputs, outputs, renames)
+            frozen = _prune_and_optimize(light, inputs, outputs, renames)
         return replace(frozen, weights=weights, tables=tables_of_graph(light, frozen.graph_def, weights))
     except tf.errors.OpError as error:
         raise ValueError(f"TensorFlow cannot load the graph: {error.message}") from error

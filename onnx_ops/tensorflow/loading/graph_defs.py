@@ -1,16 +1,16 @@
-"""Walking a GraphDef."""
+"""Helpers that walk a GraphDef and describe its nodes."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 
 def node_of(reference: str) -> str:
-    """The node's name in one of another node's inputs: "x", "x:1", or "^x" for a control edge."""
+    """Return the node's name from an input reference: "x", "x:1", or "^x" for a control edge."""
     return reference.removeprefix("^").partition(":")[0]
 
 
 def ancestors(graph_def: Any, tensors: Iterable[str], *, through_control: bool) -> dict[str, Any]:
-    """The nodes that must run to give the tensors, by name."""
+    """Return, by name, the nodes that must run to compute the tensors."""
     nodes = {node.name: node for node in graph_def.node}
     found: dict[str, Any] = {}
     waiting = list(tensors)
@@ -22,7 +22,7 @@ def ancestors(graph_def: Any, tensors: Iterable[str], *, through_control: bool) 
 
 
 def called_nodes(graph_def: Any, callers: Iterable[Any]) -> Iterator[Any]:
-    """The nodes of each function that the callers can reach."""
+    """Yield the nodes of each function that the callers call, directly or not."""
     functions = {function.signature.name: function for function in graph_def.library.function}
     waiting = list(callers)
     while waiting:
@@ -35,5 +35,5 @@ def called_nodes(graph_def: Any, callers: Iterable[Any]) -> Iterator[Any]:
 
 
 def describe(op_type: str, node_name: str, reason: str | None = None) -> str:
-    """A TensorFlow node, for a message."""
+    """Describe a TensorFlow node for an error message."""
     return f"{op_type} (node {node_name!r})" + (f": {reason}" if reason else "")

@@ -1,4 +1,4 @@
-"""Imports a GraphDef with the shapes that freezing loses. Unlike tf2onnx, it takes no unknown rank for a scalar."""
+"""Imports a GraphDef and restores the shapes that freezing loses. Unlike in tf2onnx, an unknown rank is no scalar."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ _INPUT_RANKS = {
 
 
 def _implied_shapes(operation: Any) -> Iterator[tuple[Any, Any]]:
-    """Tensors of the operation, with what it shows of their shapes."""
+    """Yield (tensor, shape) for each input or output whose shape or rank the operation implies."""
     inputs, outputs = operation.inputs, operation.outputs
     if operation.type in _INPUT_RANKS:
         yield inputs[0], [None] * _INPUT_RANKS[operation.type]
@@ -48,7 +48,10 @@ def import_graph(graph_def: Any) -> Any:
 
 
 def import_with_shapes(graph_def: Any, given: Mapping[str, Sequence[int]]) -> Any:
-    """A tf.Graph. A shape that is set reaches the tensor's readers only when the graph is imported again."""
+    """Return a tf.Graph with the given shapes and those that follow from them.
+
+    A shape that is set reaches the tensor's readers only when the graph is imported again, hence the loop.
+    """
     graph = import_graph(graph_def)
     for name, shape in given.items():
         graph.get_tensor_by_name(name).set_shape([None if length == -1 else length for length in shape])

@@ -1,4 +1,4 @@
-"""The ops that change a variable or a table. An ONNX model keeps no state, from one node or one run to the next."""
+"""Drops or refuses the ops that change a variable or a table. An ONNX model keeps no state between nodes or runs."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def _variable_behind(writer: Any, nodes: dict[str, Any]) -> str:
 
 
 def drop_or_refuse_writes(graph_def: Any, outputs: Sequence[str]) -> None:
-    """A write is dropped only if no output can ever show it, as with a counter or batch statistics that go unread."""
+    """Drop each write that no output can observe, as to a counter or unread batch statistics. Refuse the others."""
     running = ancestors(graph_def, outputs, through_control=True)
     read = ancestors(graph_def, outputs, through_control=False)
     initializers = set(table_initializers(graph_def).values())

@@ -15,7 +15,7 @@ _INITIALIZERS = ("InitializeTableV2", "InitializeTableFromTextFileV2", "LookupTa
 
 @dataclass(frozen=True)
 class Table:
-    """`export(key_type, value_type)` gives the keys and the values: only a table's readers know its types."""
+    """A lookup table, whose keys and values `export(key_type, value_type)` returns. Only its readers know the types."""
 
     node_name: str
     size: int
@@ -23,7 +23,7 @@ class Table:
 
 
 def _live_table(node_name: str, handle: Any) -> Iterator[Table]:
-    """The table behind a resource of this process, if it is a table and is initialised."""
+    """Yield the table behind a resource handle of this process, or nothing unless it is an initialised table."""
 
     def export(key_type: tf.DType, value_type: tf.DType) -> tuple[Array, Array]:
         keys, values = tf.raw_ops.LookupTableExportV2(table_handle=handle, Tkeys=key_type, Tvalues=value_type)
@@ -37,7 +37,7 @@ def _live_table(node_name: str, handle: Any) -> Iterator[Table]:
 
 
 def tables_of_function(concrete: Any, frozen: Any) -> list[Table]:
-    """Those that it captures, and those that it opens by name, as a SavedModel of TensorFlow 1 does."""
+    """Return the tables that the function captures or, as in a SavedModel of TensorFlow 1, opens by name."""
     unfrozen = {node.name for node in frozen.node if node.op == "Placeholder"}
     handles = {inner.op.name: outer for outer, inner in concrete.graph.captures if inner.op.name in unfrozen}
     for node in frozen.node:
@@ -52,13 +52,13 @@ def tables_of_function(concrete: Any, frozen: Any) -> list[Table]:
 
 
 def table_initializers(graph_def: Any) -> dict[str, str]:
-    """For each static table's node, the node that fills it."""
+    """Map the name of each static table's node to the name of the node that fills it."""
     static = {node.name for node in graph_def.node if node.op == "HashTableV2"}
     return {node.input[0]: node.name for node in graph_def.node if node.op in _INITIALIZERS and node.input[0] in static}
 
 
 def tables_of_graph(graph_def: Any, frozen: Any, weights: Mapping[str, Array]) -> list[Table]:
-    """Those that `frozen` still reads, and whose initializers are in the graph that it was cut from."""
+    """Return the tables that `frozen` still reads, by running their initializers in the unpruned `graph_def`."""
     needed = {node.name for node in frozen.node if node.op in _CREATORS}
     initializers = table_initializers(graph_def)
     tables: list[Table] = []

@@ -10,12 +10,12 @@ _KERAS_OWN_ARGUMENTS = ("training", "mask")
 
 
 def _is_keras_model(function: Any) -> bool:
-    """Not by its class, because Keras 3 and tf_keras have none in common."""
+    """Recognise a Keras model by its methods, because Keras 3 and tf_keras have no class in common."""
     return hasattr(function, "call") and hasattr(function, "predict")
 
 
 def _signature_of_keras(model: Any) -> list[Any] | None:
-    """A subclassed model has none."""
+    """Return the model's input signature, or None for a subclassed model, which has none."""
     inputs = getattr(model, "inputs", None)
     if not inputs:
         return None
@@ -26,7 +26,10 @@ def _signature_of_keras(model: Any) -> list[Any] | None:
 
 
 def _inference_call(model: Any, signature: Sequence[Any] | None) -> Callable[..., Any]:
-    """Most models take all their inputs as one argument, which a signature may list one by one."""
+    """Return a function that calls the model with `training=False`.
+
+    Most models take all their inputs as one argument, while a signature may list them one by one.
+    """
     parameters = inspect.signature(model.call).parameters.values()
     kinds = [
         each.kind for each in parameters if each.name not in _KERAS_OWN_ARGUMENTS and each.kind < each.KEYWORD_ONLY

@@ -1,4 +1,4 @@
-"""Takes the large constants out of a graph. TensorFlow and tf2onnx copy a graph dozens of times, but not these."""
+"""Takes the large constants out of a graph, since TensorFlow and tf2onnx copy a graph dozens of times."""
 
 from collections.abc import Collection
 from typing import Any
@@ -7,20 +7,20 @@ import tensorflow as tf
 
 from onnx_ops.arrays.operands import Array
 
-LARGEST_IN_A_GRAPH = 4096  # In bytes.
+MAX_INLINE_BYTES = 4096  # A larger constant is kept outside the graph.
 _LISTED_KINDS = ("float", "double", "half", "int", "int64")
 
 
 def _is_large(node: Any) -> bool:
-    """Not a constant that repeats one number, which is stored once whatever its shape."""
+    """Return whether the node is a large constant. One that repeats a single number is stored once, so is small."""
     if node.op != "Const" or (tensor := node.attr["value"].tensor).dtype == tf.string:
         return False
-    is_listed = max(len(getattr(tensor, f"{kind}_val")) for kind in _LISTED_KINDS) > LARGEST_IN_A_GRAPH
-    return not tf.as_dtype(tensor.dtype).is_quantized and (is_listed or len(tensor.tensor_content) > LARGEST_IN_A_GRAPH)
+    is_listed = max(len(getattr(tensor, f"{kind}_val")) for kind in _LISTED_KINDS) > MAX_INLINE_BYTES
+    return not tf.as_dtype(tensor.dtype).is_quantized and (is_listed or len(tensor.tensor_content) > MAX_INLINE_BYTES)
 
 
 def set_weights_aside(graph_def: Any, fed: Collection[str]) -> tuple[Any, dict[str, Array]]:
-    """A copy of the graph with a Placeholder for each weight, and the weights by the names of their tensors."""
+    """Return a copy of the graph with a Placeholder for each weight, and the weights by their tensors' names."""
     light = tf.compat.v1.GraphDef(library=graph_def.library, versions=graph_def.versions)
     weights = {}
     for node in graph_def.node:

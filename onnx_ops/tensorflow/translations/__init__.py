@@ -1,4 +1,4 @@
-"""The TensorFlow ops that we translate ourselves, in the place of tf2onnx. registry.py says how to add one."""
+"""The TensorFlow ops that we translate ourselves, instead of tf2onnx. registry.py says how to add one."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -54,7 +54,7 @@ for _number, _translation in enumerate(TRANSLATIONS):
 
 
 def mark_translated(graph: Any, stage: Stage, leaving: Collection[str]) -> None:
-    """Make markers of the nodes of tf2onnx's graph that we translate, but for the ops that the caller handles."""
+    """Turn the nodes that we translate at this stage into markers. `leaving` has the ops that the caller handles."""
     for node in list(graph.get_nodes()):
         # A node that a rewriter has finished may have the type of a TensorFlow op.
         numbers = () if node.need_skip() or node.type in leaving else _NUMBERS.get(node.type, ())
@@ -68,7 +68,7 @@ def mark_translated(graph: Any, stage: Stage, leaving: Collection[str]) -> None:
 
 
 def translate_markers(model: ir.Model, tables: Sequence[Table]) -> list[NearMiss]:
-    """Translate in place, and return the nodes that could not be."""
+    """Replace each marker by its translation, in place. Return the markers that could not be translated."""
     loop_starts = loop_starts_of(model)
 
     def rewrite(op: Builder, node: ir.Node) -> Outputs:

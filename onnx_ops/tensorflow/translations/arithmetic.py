@@ -56,7 +56,7 @@ def round_to_even(op: Builder, marker: Marker) -> Outputs:
 
 @translates("LeftShift", "RightShift", opset=11)
 def shift(op: Builder, marker: Marker) -> Outputs:
-    """TensorFlow clips the count."""
+    """Clip the count to [0, bits - 1] before shifting, as TensorFlow does."""
     x, count = marker.inputs
     count = op.minimum(op.maximum(count, 0), marker.output_type().bitwidth - 1)
     if marker.op_type == "LeftShift":

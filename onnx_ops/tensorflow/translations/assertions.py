@@ -18,7 +18,7 @@ def assertion(op: Builder, marker: Marker) -> Outputs:
 
 @translates("ControlEdge", opset=9, becomes="")
 def control_edge(op: Builder, marker: Marker) -> Outputs:
-    """A check that always passes, but that no optimizer can decide without computing the other tensor."""
+    """Make `x` depend on another tensor, by a check that always passes but that no optimizer can fold away."""
     x, awaited = marker.inputs
     nothing = op.Compress(op.flat(awaited), [False])
     return [marker.checked(op, x, op.Equal(op.Size(nothing), 0), "")]

@@ -1,4 +1,4 @@
-"""Comparisons and choices. tf2onnx compares integers as float32, and chooses by multiplying, which spreads a NaN."""
+"""Comparisons and selects. tf2onnx compares integers as float32, and selects by multiplying, which spreads a NaN."""
 
 import onnx_ir as ir
 
@@ -10,7 +10,7 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.adapter.stages import Stage
 from onnx_ops.tensorflow.translations.assertions import is_finite
 from onnx_ops.tensorflow.translations.registry import NOT_OF_FLOAT32, OF_INTEGERS, Condition, translates, type_of
-from onnx_ops.tensorflow.translations.validation import checked_unstretched, same_shape
+from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast, same_shape
 
 
 @translates("Less", "LessEqual", "Greater", "GreaterEqual")
@@ -24,7 +24,7 @@ def equality(op: Builder, marker: Marker) -> Outputs:
     return [op.equal(*marker.inputs) if marker.op_type == "Equal" else op.differs(*marker.inputs)]
 
 
-# A rewriter would make a LeakyRelu of some, which is only for float32.
+# These are marked early: a tf2onnx rewriter would turn some into a LeakyRelu, which is only for float32.
 @translates("Maximum", "Minimum", when=NOT_OF_FLOAT32, stage=Stage.BEFORE_REWRITERS, opset=8)
 def extreme(op: Builder, marker: Marker) -> Outputs:
     return [op.maximum(*marker.inputs) if marker.op_type == "Maximum" else op.minimum(*marker.inputs)]
@@ -32,9 +32,9 @@ def extreme(op: Builder, marker: Marker) -> Outputs:
 
 @translates("ClipByValue", opset=8)
 def clip(op: Builder, marker: Marker) -> Outputs:
-    """Where the bounds cross, TensorFlow gives the lower and ONNX's Clip the upper."""
+    """Clip with Min and Max. If `low > high`, TensorFlow gives `low`, where ONNX's Clip would give `high`."""
     x, low, high = marker.inputs
-    return [checked_unstretched(op, marker, op.maximum(op.minimum(x, high), low), x, low, high)]
+    return [checked_scalar_broadcast(op, marker, op.maximum(op.minimum(x, high), low), x, low, high)]
 
 
 @translates("Relu", "Relu6", when=OF_INTEGERS, opset=9)
@@ -57,7 +57,10 @@ def _choice(op: Builder, marker: Marker, condition: ir.Value, then: ir.Value, ot
 
 @translates("SelectV2", opset=9)
 def select(op: Builder, marker: Marker) -> Outputs:
-    """Keras wraps each index that it looks up, as `where(i < 0, i + n, i)`, also if none can be negative."""
+    """Translate `tf.where`, or drop it if its condition is always the same.
+
+    That is common: Keras wraps each index that it looks up in `where(i < 0, i + n, i)`, even if none can be negative.
+    """
     condition, *choices = marker.inputs
     lengths = [facts_of(each).lengths for each in marker.inputs if rank_of(each) != 0]
     for chosen, answer in zip(choices, (True, False), strict=True):
@@ -69,7 +72,7 @@ def select(op: Builder, marker: Marker) -> Outputs:
 
 @translates("Select", opset=9)
 def select_rows(op: Builder, marker: Marker) -> Outputs:
-    """TensorFlow 1 doesn't broadcast, but a vector chooses among rows."""
+    """Translate TensorFlow 1's Select, which doesn't broadcast, except that a vector condition selects whole rows."""
     condition, then, otherwise = marker.inputs
     fits = same_shape(op, then, otherwise)
     if rank_of(condition) != 0:

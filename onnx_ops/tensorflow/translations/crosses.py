@@ -18,7 +18,7 @@ _WORD = ir.DataType.UINT64
 _SPARSE_CROSSES = ("SparseCross", "SparseCrossHashed")
 _BECOMES = "`Fingerprint` and standard ops"
 
-# Those of TensorFlow's FingerprintCat64.
+# The constants of TensorFlow's FingerprintCat64.
 _MULTIPLIER = 0xC6A4A7935BD1E995
 _SHIFT = 47
 
@@ -27,8 +27,8 @@ def _word(op: Builder, number: int) -> ir.Value:
     return op.constant(number % 2**64, _WORD)
 
 
-def _combined(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
-    """FingerprintCat64."""
+def _fingerprint_cat(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
+    """Combine two hashes as TensorFlow's FingerprintCat64 does."""
     multiplier, shift = _word(op, _MULTIPLIER), _word(op, _SHIFT)
 
     def mixed(x: ir.Value) -> ir.Value:
@@ -40,21 +40,21 @@ def _combined(op: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
 
 
 def _as_words(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
-    """Of a vector: each string's fingerprint, or each integer's own bits."""
+    """Convert a vector to uint64: a string to its fingerprint, and an integer to its own bits."""
     return op.Cast(op.ours("Fingerprint", x)[0] if dtype == STRING else x, to=_WORD)
 
 
 def _hashes_of_single_entries(op: Builder, marker: Marker, count: int, key: ir.Value | None) -> ir.Value:
-    """For columns of width 1, as Keras makes: a vector."""
+    """Return a vector with the hash of each row, for columns of width 1, such as Keras makes."""
     first = op.flat(marker.input())
     shape, cause = op.Shape(first), marker.describe(LENGTHS_DIFFER)
     vectors = [first, *(op.checked_reshape(x, shape, cause) for x in marker.inputs[1:count])]
     words = [_as_words(op, x, marker.input_type(index)) for index, x in enumerate(vectors)]
-    return reduce(partial(_combined, op), [key, *words] if key else words)
+    return reduce(partial(_fingerprint_cat, op), [key, *words] if key else words)
 
 
 def _hashes_of_choices(op: Builder, marker: Marker, count: int, key: ir.Value | None) -> ir.Value:
-    """A matrix, in whose rows the last column's entry varies fastest.
+    """Return a matrix with each row's hash of every choice of entries. The last column's entry varies fastest.
 
     The work is transposed: ONNX Runtime broadcasts a scalar many times slower over a last axis of length 1.
     """
@@ -62,15 +62,15 @@ def _hashes_of_choices(op: Builder, marker: Marker, count: int, key: ir.Value | 
         op.Transpose(op.reshape_like(_as_words(op, op.flat(x), marker.input_type(index)), x), perm=[1, 0])
         for index, x in enumerate(marker.inputs[:count])
     )
-    hashes = _combined(op, key, first) if key else first
+    hashes = _fingerprint_cat(op, key, first) if key else first
     hashes = checked_lengths(op, marker, hashes, [(x, 0) for x in marker.inputs[:count]])
     for column in others:
-        hashes = op.Flatten(_combined(op, op.unsqueeze(hashes, [1]), column), axis=2)
+        hashes = op.Flatten(_fingerprint_cat(op, op.unsqueeze(hashes, [1]), column), axis=2)
     return op.Transpose(hashes, perm=[1, 0])
 
 
-def _crossed(op: Builder, marker: Marker, count: int, key: ir.Value | None, buckets: int) -> ir.Value:
-    """The buckets of the cross of the first inputs, as a matrix."""
+def _cross_buckets(op: Builder, marker: Marker, count: int, key: ir.Value | None, buckets: int) -> ir.Value:
+    """Return a matrix with the buckets of the cross of the first `count` inputs."""
     if not marker.attribute("hashed_output", 1):
         raise UnprovenError("only a hashed cross can be converted")
     if not count or marker.attribute("sparse_types") or set(marker.attribute("input_order", "")) - {"D"}:
@@ -81,9 +81,9 @@ def _crossed(op: Builder, marker: Marker, count: int, key: ir.Value | None, buck
     return op.column(result) if is_narrow else result
 
 
-def _crossed_from_key(op: Builder, marker: Marker) -> ir.Value:
+def _keyed_cross_buckets(op: Builder, marker: Marker) -> ir.Value:
     key = _word(op, marker.attribute("hash_key"))
-    return _crossed(op, marker, len(marker.inputs), key, marker.attribute("num_buckets"))
+    return _cross_buckets(op, marker, len(marker.inputs), key, marker.attribute("num_buckets"))
 
 
 def _as_sparse(op: Builder, matrix: ir.Value) -> Outputs:
@@ -95,7 +95,7 @@ def _as_sparse(op: Builder, matrix: ir.Value) -> Outputs:
 
 @translates("SparseCross", opset=_XOR_FROM, becomes=_BECOMES)
 def sparse(op: Builder, marker: Marker) -> Outputs:
-    return _as_sparse(op, _crossed_from_key(op, marker))
+    return _as_sparse(op, _keyed_cross_buckets(op, marker))
 
 
 @translates("SparseCrossHashed", opset=_XOR_FROM, becomes=_BECOMES)
@@ -104,19 +104,19 @@ def sparse_without_key(op: Builder, marker: Marker) -> Outputs:
     buckets, is_strong = marker.constant(count), marker.constant(count + 1)
     if buckets is None or is_strong is None or is_strong:
         raise UnprovenError("its num_buckets must be a constant, and its strong_hash false")
-    return _as_sparse(op, _crossed(op, marker, count, None, int(buckets)))
+    return _as_sparse(op, _cross_buckets(op, marker, count, None, int(buckets)))
 
 
 @translates("RaggedCross", opset=_XOR_FROM, becomes=_BECOMES)
 def ragged(op: Builder, marker: Marker) -> Outputs:
-    matrix = _crossed_from_key(op, marker)
+    matrix = _keyed_cross_buckets(op, marker)
     rows, width = (op.Gather(op.Shape(matrix), axis) for axis in (0, 1))
     splits = op.Mul(op.arange(op.Add(rows, 1)), width)
     return op.flat(matrix), op.Cast(splits, to=marker.output_type(1))
 
 
 def _is_of_a_cross(node: Any) -> bool:
-    """For one of tf2onnx's SparseToDense nodes: whether it reads the indices, shape and values of one cross."""
+    """Return whether a SparseToDense node reads the indices, shape and values of one cross of dense columns."""
     cross = node.inputs[0]
     is_dense = tensorflow_type(cross) in _SPARSE_CROSSES and not cross.get_attr_value("sparse_types")
     return is_dense and node.input[:3] == [cross.output[index] for index in (0, 2, 1)]
@@ -126,5 +126,5 @@ def _is_of_a_cross(node: Any) -> bool:
     "SparseToDense", when=Condition("of a cross of dense columns", _is_of_a_cross), stage=Stage.BEFORE_REWRITERS
 )
 def to_dense(op: Builder, marker: Marker) -> Outputs:
-    """A cross of dense columns has a value at every place, in order."""
+    """Reshape the values, since a cross of dense columns has one at every position, in order."""
     return [op.reshape(marker.input(2), marker.input(1))]

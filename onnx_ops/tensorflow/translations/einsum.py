@@ -17,7 +17,7 @@ from onnx_ops.tensorflow.translations.validation import checked_lengths
 
 
 def _in_lower_case(node: Any) -> None:
-    """ONNX Runtime takes only small letters, and "a" and "A" must stay two labels."""
+    """Rename each capital label to an unused small letter, since ONNX Runtime takes only small letters."""
     equation = node.get_attr_str("equation")
     free = (letter for letter in string.ascii_lowercase if letter not in equation)
     capitals = sorted({letter for letter in equation if letter.isupper()})
@@ -25,7 +25,7 @@ def _in_lower_case(node: Any) -> None:
 
 
 def _labels(equation: str, ranks: Sequence[int]) -> list[str]:
-    """Those of each operand and of the result, with a digit for each axis of an ellipsis."""
+    """Return the labels of each operand and of the result, with a digit for each axis of an ellipsis."""
     terms = re.split(",|->", equation)
     widths = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=False)]
     return [
@@ -35,7 +35,7 @@ def _labels(equation: str, ranks: Sequence[int]) -> list[str]:
 
 
 def _is_a_contraction(node: Any) -> bool:
-    """Whether it has two operands, with no diagonal and no sum over a label that only one of them has."""
+    """Return whether the Einsum has two operands, no diagonal, and no sum over a label that only one operand has."""
     ranks = [node.graph.get_rank(name) for name in node.input]
     if len(ranks) != 2 or None in ranks or max(ranks) > len(string.digits):
         return False
@@ -60,13 +60,13 @@ def _as_matrices(
 
 
 def _axis_of(label: str, term: str) -> int:
-    """One after an ellipsis is counted from the end, so the rank need not be known."""
-    place = term.index(label)
-    return place - len(term) * ("..." in term[:place])
+    """Return a label's axis. After an ellipsis it is counted from the end, so the rank need not be known."""
+    position = term.index(label)
+    return position - len(term) * ("..." in term[:position])
 
 
 def _checked(op: Builder, marker: Marker, result: ir.Value, labels: Iterable[str]) -> ir.Value:
-    """TensorFlow broadcasts only the axes of an ellipsis, and ONNX also those with these labels."""
+    """Check that the operands agree on each label's length. ONNX would broadcast a 1, but TensorFlow doesn't."""
     terms = marker.attribute("equation").split("->")[0].split(",")
     groups = (
         [(x, _axis_of(label, term)) for x, term in zip(marker.inputs, terms, strict=True) if label in term]
@@ -77,7 +77,7 @@ def _checked(op: Builder, marker: Marker, result: ir.Value, labels: Iterable[str
 
 @translates("Einsum", when=Condition("that is a product of matrices", _is_a_contraction), opset=9, becomes="`MatMul`")
 def contraction(op: Builder, marker: Marker) -> Outputs:
-    """ONNX Runtime's Einsum is slower, and tf2onnx's MatMul fails on an empty batch."""
+    """Translate to a MatMul. ONNX Runtime's Einsum is slower, and tf2onnx's MatMul fails on an empty batch."""
     (x, y), (a, b, result) = marker.inputs, _labels(marker.attribute("equation"), [marker.rank(0), marker.rank(1)])
     batch = [label for label in result if label in a and label in b]
     summed = [label for label in a if label not in result]
@@ -92,17 +92,20 @@ def contraction(op: Builder, marker: Marker) -> Outputs:
 
 @translates("Einsum", when=OF_INTEGERS, opset=12, amend=_in_lower_case)
 def integer_einsum(op: Builder, marker: Marker) -> Outputs:
-    """ONNX Runtime rounds the sum over a label that only one operand has. A second operand, of ones, prevents that."""
+    """Translate an Einsum of integers exactly.
+
+    ONNX Runtime rounds the sum over a label that only one operand has. So that sum becomes a product with ones.
+    """
     given, result = marker.attribute("equation").split("->")
     terms, operands = given.split(","), marker.inputs
-    for place, (term, x) in enumerate(zip(given.split(","), marker.inputs, strict=True)):
-        others = result + "".join(given.split(",")[:place] + given.split(",")[place + 1 :])
+    for position, (term, x) in enumerate(zip(given.split(","), marker.inputs, strict=True)):
+        others = result + "".join(given.split(",")[:position] + given.split(",")[position + 1 :])
         kept = "".join(dict.fromkeys(re.findall(r"\.\.\.|\w", term)))
         for label in sorted(set(term) - set(others) - {"."}):
             ones = op.filled(op.length(x, _axis_of(label, term)), 1, marker.output_type())
             kept = kept.replace(label, "")
-            operands[place] = op.Einsum(operands[place], ones, equation=f"{terms[place]},{label}->{kept}")
-            terms[place] = kept
+            operands[position] = op.Einsum(operands[position], ones, equation=f"{terms[position]},{label}->{kept}")
+            terms[position] = kept
     return [_checked(op, marker, op.Einsum(*operands, equation=f"{','.join(terms)}->{result}"), given)]
 
 

@@ -15,7 +15,10 @@ from onnx_ops.tensorflow.translations.registry import translates
 
 @translates("OneHot", opset=9)
 def one_hot(op: Builder, marker: Marker) -> Outputs:
-    """ONNX's OneHot counts a negative index from the end, and tf2onnx makes a square table for most types."""
+    """Compare each index with each class.
+
+    ONNX's OneHot would count a negative index from the end, and tf2onnx makes a square table for most types.
+    """
     axis, depth = marker.attribute("axis", -1), op.cast(marker.input(1), INT64)
     if op.has("Range"):
         classes = op.arange(marker.checked(op, depth, op.Greater(depth, -1), "its depth is negative"))
@@ -30,10 +33,11 @@ def one_hot(op: Builder, marker: Marker) -> Outputs:
     return [op.Gather(op.join(op.flat(marker.input(3)), op.flat(marker.input(2))), op.Cast(is_hot, to=INT32))]
 
 
-def _counted(op: Builder, marker: Marker, first: int, rows: Operand, outer: list[ir.Value]) -> Outputs:
-    """Counts places in the flat result. The inputs from `first` on are the values, the width and the weights.
+def _bin_counts(op: Builder, marker: Marker, first: int, rows: Operand, outer: list[ir.Value]) -> Outputs:
+    """Count the values in each row, by counting how often each position of the flattened result occurs.
 
-    `rows` has the row of each value, and `outer` the result's lengths before the width.
+    The inputs from `first` on are the values, the number of bins (the width) and the weights. `rows` has the row of
+    each value, and `outer` the result's lengths before the width.
     """
     x, width = (op.cast(marker.input(index), INT64) for index in (first, first + 1))
     if size_of(marker.input(first + 2)) != SymbolicInt(0):
@@ -41,10 +45,10 @@ def _counted(op: Builder, marker: Marker, first: int, rows: Operand, outer: list
     x = marker.checked(op, x, op.And(op.none_negative(x), op.none_negative(width)), "a value or its size is negative")
     shape = op.join(*outer, op.flat(width))
     spare = op.product(shape)
-    everywhere = op.Where(op.Less(x, width), op.Add(op.Mul(rows, width), x), spare)
-    places, _, _, counts = op.ours("Unique", everywhere, outputs=4, sorted=0)
+    bins = op.Where(op.Less(x, width), op.Add(op.Mul(rows, width), x), spare)
+    positions, _, _, counts = op.ours("Unique", bins, outputs=4, sorted=0)
     entries = op.cast(op.Sign(counts) if marker.attribute("binary_output") else counts, marker.output_type())
-    flat = op.ScatterElements(op.zeros(op.Add(spare, 1), marker.output_type()), places, entries)
+    flat = op.ScatterElements(op.zeros(op.Add(spare, 1), marker.output_type()), positions, entries)
     return [op.reshape(op.slice(flat, 0, -1), shape)]
 
 
@@ -52,11 +56,11 @@ def _counted(op: Builder, marker: Marker, first: int, rows: Operand, outer: list
 def bincount(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
     if marker.op_type == "Bincount" or marker.rank() < 2:
-        return _counted(op, marker, 0, 0, [])
-    return _counted(op, marker, 0, op.column(op.positions(x)), [op.length(x, 0)])
+        return _bin_counts(op, marker, 0, 0, [])
+    return _bin_counts(op, marker, 0, op.column(op.positions(x)), [op.length(x, 0)])
 
 
 @translates("RaggedBincount", opset=11, becomes="`Unique` and `ScatterElements`")
 def ragged_bincount(op: Builder, marker: Marker) -> Outputs:
     splits = marker.input(0)
-    return _counted(op, marker, 1, value_rows(op, splits), [op.Sub(op.Shape(splits), 1)])
+    return _bin_counts(op, marker, 1, value_rows(op, splits), [op.Sub(op.Shape(splits), 1)])

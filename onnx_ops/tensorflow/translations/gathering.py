@@ -1,4 +1,4 @@
-"""Gathers, and the ops that deal rows out and collect them again."""
+"""Gathers, and the ops that partition rows and stitch them together again."""
 
 import json
 
@@ -47,7 +47,7 @@ def gather_nd(op: Builder, marker: Marker) -> Outputs:
 
 
 def as_rows(op: Builder, data: ir.Value, ids: ir.Value) -> ir.Value:
-    """The data with one axis in the place of those that it shares with the ids."""
+    """Flatten the leading axes that `data` shares with `ids` into one, so that there is a row for each id."""
     if rank_of(ids) == 1:
         return data
     inner = op.slice_axes(op.Shape(data), op.Shape(op.Shape(ids)), [HIGHEST], [0])
@@ -55,7 +55,7 @@ def as_rows(op: Builder, data: ir.Value, ids: ir.Value) -> ir.Value:
 
 
 def checked_rows(op: Builder, marker: Marker, data: ir.Value, ids: ir.Value) -> ir.Value:
-    """`as_rows`, where TensorFlow fails unless there is a row for each id."""
+    """Return `as_rows`, and fail the run, as TensorFlow does, unless there is a row for each id."""
     rows = as_rows(op, data, ids)
     return marker.checked(op, rows, op.Equal(op.dimension(rows, 0), op.Size(ids)), "there is not one row for each id")
 
@@ -68,8 +68,8 @@ def partition(op: Builder, marker: Marker) -> Outputs:
     return [op.Compress(rows, op.Equal(ids, number), axis=0) for number in range(count)]
 
 
-def _stitched(op: Builder, rows: ir.Value, indices: ir.Value, count: ir.Value, dtype: ir.DataType) -> ir.Value:
-    """`count` rows: at each index the last that was given for it, and zeros elsewhere."""
+def _stitch_rows(op: Builder, rows: ir.Value, indices: ir.Value, count: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Return `count` rows. Each is the last row that was given for its index, or zeros if none was."""
     # Before that opset, only ONNX Runtime promises that the last of two updates stays.
     reduction = "max" if op.opset >= SCATTER_REDUCTIONS_FROM else None
     sources = op.ScatterElements(op.filled(count, -1), indices, op.positions(indices), reduction=reduction)
@@ -90,11 +90,11 @@ def stitch(op: Builder, marker: Marker) -> Outputs:
     agree = op.all_of(op.Equal(shapes, op.Gather(shapes, 0)))
     rows = marker.checked(op, op.join(*pieces), agree, "the shapes of its rows differ")
     indices = op.cast(checked_indices(op, marker, op.join(*(op.as_vector(ids) for _, ids in pairs))), INT64)
-    return [_stitched(op, rows, indices, _count_of(op, indices), marker.output_type())]
+    return [_stitch_rows(op, rows, indices, _count_of(op, indices), marker.output_type())]
 
 
 def _with_row_shape(op: Builder, marker: Marker, rows: ir.Value, row_shape: Array) -> ir.Value:
-    """A loop of no rounds doesn't show the shape of a row."""
+    """Give the rows their declared shape, which a loop of no iterations loses. If it is unknown, such a run fails."""
     if -1 in row_shape:
         return marker.checked(op, rows, op.Less(0, op.dimension(rows, 0)), "no row was written to give the shape")
     return op.reshape(rows, op.join(op.length(rows, 0), row_shape))
@@ -102,10 +102,14 @@ def _with_row_shape(op: Builder, marker: Marker, rows: ir.Value, row_shape: Arra
 
 @translates("PlaceRows", opset=9, becomes="")
 def place_rows(op: Builder, marker: Marker) -> Outputs:
-    """What a loop wrote to a TensorArray of that size, in order or at the indices. adapter/lists.py makes this node."""
+    """Build the contents of a TensorArray from the rows that a loop wrote. adapter/lists.py makes this node.
+
+    The inputs are the stacked rows and the array's size. Unless the loop wrote in order from 0, the indices of its
+    writes follow, and then the index and the row of each write before the loop.
+    """
     rows, size, *given = marker.inputs
     size, dtype = op.flat(op.cast(size, INT64)), marker.output_type()
-    if earlier := given[1:]:  # The index and the row of each write before the loop.
+    if earlier := given[1:]:
         rows = op.reshape(rows, op.join(op.length(rows, 0), op.Shape(earlier[1])))
         rows = op.join(*(op.unsqueeze(row, [0]) for row in earlier[1::2]), rows)
         given = [op.join(*map(op.flat, [*earlier[::2], given[0]]))]
@@ -118,5 +122,5 @@ def place_rows(op: Builder, marker: Marker) -> Outputs:
             op, count, op.all_of(op.Equal(count, size)), "a write is past the end of its TensorArray"
         )
     if indices is not None:
-        return [_stitched(op, rows, indices, count, dtype)]
+        return [_stitch_rows(op, rows, indices, count, dtype)]
     return [op.join(rows, op.zeros(op.shape_with(rows, 0, op.Sub(count, op.length(rows, 0))), dtype))]

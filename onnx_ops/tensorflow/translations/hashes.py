@@ -13,7 +13,10 @@ from onnx_ops.tensorflow.translations.registry import Condition, translates
 
 @translates("AsString", opset=9, becomes="`Cast`")
 def as_string(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx makes a Cast of every form, whose text is TensorFlow's only for plain integers."""
+    """Translate the forms of AsString whose text ONNX can match.
+
+    tf2onnx makes a Cast of every form, but that gives TensorFlow's text only for plain integers.
+    """
     x, x_type = marker.input(), marker.input_type()
     if x_type == STRING and marker.attribute("width", -1) <= 0:
         return [x]
@@ -29,7 +32,7 @@ def as_string(op: Builder, marker: Marker) -> Outputs:
 @translates(
     "StringToHashBucketFast",
     "StringToHashBucketStrong",
-    becomes="`HashBucket`, of the integers if it hashes their text",
+    becomes="`HashBucket`; after an `AsString` of integers, it hashes the integers directly",
 )
 def bucket(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
@@ -49,13 +52,14 @@ def fingerprint(op: Builder, marker: Marker) -> Outputs:
 
 
 def _joins_a_fingerprint(node: Any) -> bool:
-    """For one of tf2onnx's Bitcast nodes: whether it makes one integer of a fingerprint's bytes."""
+    """Return whether a Bitcast node joins a fingerprint's bytes into one integer."""
     is_word = node.output_dtypes[0] in (INT64, ir.DataType.UINT64)
     return is_word and tensorflow_type(node.inputs[0]) == "Fingerprint"
 
 
 @translates("Bitcast", when=Condition("of a fingerprint, to 64 bits", _joins_a_fingerprint), becomes="`Fingerprint`")
 def whole_fingerprint(op: Builder, marker: Marker) -> Outputs:
+    """Take the 64-bit hash from before the nodes with which `fingerprint` split it into bytes."""
     words = marker.input()
     for step in ("Cast", "BitShift", "Unsqueeze", "Cast"):
         if not (node := made_by(words, step)):

@@ -12,9 +12,10 @@ from onnx_ops.tensorflow.translations.registry import translates
 _SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
-def _with_two_zeros(op: Builder, x: ir.Value) -> ir.Value:
-    """Keys for 16-bit floats, among which TensorFlow keeps -0 apart from 0. No such float equals the one for -0."""
+def _signed_zero_keys(op: Builder, x: ir.Value) -> ir.Value:
+    """Return float32 keys for 16-bit floats, in which -0 differs from 0, as it does in TensorFlow for these types."""
     wide = op.Cast(op.rounded(x, op.type_of(x) or FLOAT), to=FLOAT)
+    # The key for -0 must equal no other 16-bit float.
     return op.Where(op.And(op.Equal(wide, 0), op.Less(op.Reciprocal(wide), 0)), -1e-30, wide)
 
 
@@ -22,7 +23,7 @@ def _with_two_zeros(op: Builder, x: ir.Value) -> ir.Value:
 def list_diff(op: Builder, marker: Marker) -> Outputs:
     if marker.input_type() not in _SHORT_FLOATS:
         return tensorflow_list_diff(op, marker.node)
-    _, positions = op.ours("ListDiff", *(_with_two_zeros(op, each) for each in marker.inputs), outputs=2)
+    _, positions = op.ours("ListDiff", *(_signed_zero_keys(op, each) for each in marker.inputs), outputs=2)
     return op.Gather(marker.input(), positions), as_index_type(op, marker.node, positions)
 
 
@@ -39,7 +40,7 @@ def unique(op: Builder, marker: Marker) -> Outputs:
         if axes is None or axes.size > 1:
             raise UnprovenError("its axis must be one constant")
         axis = axes.item() if axes.size else None
-    keys = _with_two_zeros(op, x) if marker.input_type() in _SHORT_FLOATS else x
+    keys = _signed_zero_keys(op, x) if marker.input_type() in _SHORT_FLOATS else x
     values, firsts, inverse, counts = op.ours("Unique", keys, outputs=4, sorted=0, axis=axis)
     values = values if keys is x else op.Gather(x, firsts, axis=axis or 0)
     return values, as_index_type(op, marker.node, inverse), as_index_type(op, marker.node, counts)

@@ -11,23 +11,29 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import Condition, refuse, translates, type_of, value_of
 from onnx_ops.tensorflow.translations.validation import checked_indices
 
-_CUBIC_STEPS = 1024  # TensorFlow rounds a position to so many between two pixels.
+_CUBIC_STEPS = 1024  # TensorFlow rounds a position between two pixels to one of this many steps.
 
 
 def _averages_pixels(node: Any) -> bool:
-    """tf2onnx takes the nearest pixel, which is right only where each becomes a whole number of pixels."""
+    """Return whether a ResizeArea may average pixels.
+
+    tf2onnx takes the nearest pixel, which is right only if the image is enlarged by a whole factor.
+    """
     shape, size = node.graph.get_shape(node.input[0]), value_of(node.inputs[1])
     is_known = shape is not None and size is not None and min(shape[1:3]) > 0
     return bool(not is_known or np.any(size % shape[1:3]) or node.get_attr_value("align_corners"))
 
 
 refuse(
-    "ResizeArea", when=Condition("but for enlarging by a whole factor", _averages_pixels), reason="ONNX has no such op"
+    "ResizeArea", when=Condition("unless it enlarges by a whole factor", _averages_pixels), reason="ONNX has no such op"
 )
 
 
 def _is_resized_wrongly(node: Any) -> bool:
-    """tf2onnx gives a factor in float32, which can lose a row, and doesn't interpolate integers as floats."""
+    """Return whether tf2onnx would get this resize wrong.
+
+    It passes the scale factor in float32, which can lose a row, and it doesn't interpolate integers as floats.
+    """
     shape, size = node.graph.get_shape(node.input[0]), value_of(node.inputs[1])
     if node.graph.opset < 11 or type_of(node) != FLOAT:
         return bool(node.graph.opset >= 11 or node.get_attr_value("align_corners") or type_of(node) != FLOAT)
@@ -36,23 +42,23 @@ def _is_resized_wrongly(node: Any) -> bool:
     return not np.array_equal(np.float32(size / shape[1:3]).astype(np.float64) * shape[1:3], size)
 
 
-def _sources(op: Builder, marker: Marker, axis: int) -> ir.Value:
-    """Where each new pixel is in the old image, measured from its edge if they have `half_pixel_centers`."""
+def _source_coordinates(op: Builder, marker: Marker, axis: int) -> ir.Value:
+    """Return each new pixel's coordinate in the old image. With `half_pixel_centers` it is measured from the edge."""
     old, new = op.dimension(marker.input(), axis), op.Gather(op.cast(marker.input(1), INT64), axis - 1)
     gaps = [op.maximum(op.Sub(old, 1), 0), op.maximum(op.Sub(new, 1), 1)]
     scale = op.Div(*(op.cast(each, FLOAT) for each in (gaps if marker.attribute("align_corners") else (old, new))))
-    places = op.cast(op.arange(new), FLOAT)
-    return op.Mul(op.Add(places, 0.5) if marker.attribute("half_pixel_centers") else places, scale)
+    positions = op.cast(op.arange(new), FLOAT)
+    return op.Mul(op.Add(positions, 0.5) if marker.attribute("half_pixel_centers") else positions, scale)
 
 
-_RESIZED_WRONGLY = Condition("not of float32, or by a factor that it rounds", _is_resized_wrongly)
+_RESIZED_WRONGLY = Condition("not of float32, or by a factor that float32 rounds", _is_resized_wrongly)
 
 
 @translates("ResizeNearestNeighbor", when=_RESIZED_WRONGLY, opset=11)
 def nearest(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
     for axis in (1, 2):
-        sources = _sources(op, marker, axis)
+        sources = _source_coordinates(op, marker, axis)
         sources = op.cast(op.Add(sources, 0.5) if marker.attribute("align_corners") else sources, INT64)
         x = op.Gather(x, op.minimum(sources, op.Sub(op.dimension(x, axis), 1)), axis=axis)
     return [x]
@@ -72,14 +78,14 @@ def bilinear(op: Builder, marker: Marker) -> Outputs:
 
 @translates("ResizeBicubic", opset=11)
 def bicubic(op: Builder, marker: Marker) -> Outputs:
-    """Along each axis, a weighted sum of four pixels. With centres, those outside the image get no weight."""
+    """Sum four weighted pixels along each axis. With `half_pixel_centers`, those outside the image get no weight."""
     x, is_centred = op.cast(marker.input(), FLOAT), marker.attribute("half_pixel_centers")
     taps, a = np.arange(-1, 3), -0.5 if is_centred else -0.75
     distances = abs(np.linspace(0, 1, _CUBIC_STEPS + 1)[:, None] - taps)
     near, far = np.polyval([a + 2, -a - 3, 0, 1], distances), a * np.polyval([1, -5, 8, -4], distances)
     table = np.where(distances <= 1, near, far).astype(np.float32)
     for axis in (1, 2):
-        sources = op.Sub(_sources(op, marker, axis), 0.5 if is_centred else 0.0)
+        sources = op.Sub(_source_coordinates(op, marker, axis), 0.5 if is_centred else 0.0)
         whole = op.Floor(sources)
         weights = op.Gather(table, op.cast(op.Round(op.Mul(op.Sub(sources, whole), _CUBIC_STEPS)), INT64))
         wanted = op.Add(op.column(op.cast(whole, INT64)), taps)
@@ -102,12 +108,12 @@ def bicubic(op: Builder, marker: Marker) -> Outputs:
     opset=11,
 )
 def crop_to_nearest(op: Builder, marker: Marker) -> Outputs:
-    """ONNX's Resize rounds a position that is half way between two pixels down."""
+    """Gather the nearest pixels. ONNX's Resize would round down a position that is half way between two."""
     x, boxes, images, size = marker.inputs
     rows, is_inside = op.unsqueeze(op.cast(checked_indices(op, marker, images), INT64), [1, 2]), op.constant(True)
     for axis in (1, 2):
         length, count = op.dimension(x, axis), op.cast(op.Gather(size, axis - 1), INT64)
-        low, high = (op.slice(boxes, place, place + 1, axis=1) for place in (axis - 1, axis + 1))
+        low, high = (op.slice(boxes, column, column + 1, axis=1) for column in (axis - 1, axis + 1))
         last, gaps = (op.cast(op.Sub(each, 1), FLOAT) for each in (length, count))
         spread = op.Add(
             op.Mul(low, last), op.Mul(op.cast(op.arange(count), FLOAT), op.Div(op.Mul(op.Sub(high, low), last), gaps))
@@ -123,9 +129,9 @@ def crop_to_nearest(op: Builder, marker: Marker) -> Outputs:
 
 @translates("ExtractImagePatches", opset=11)
 def patches(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx convolves, which needs every length, rounds integers and spreads a NaN."""
+    """Gather the patches. tf2onnx's convolution needs fixed lengths, rounds integers and spreads a NaN."""
     x, sizes = marker.input(), marker.attribute("ksizes")
-    for axis in (2, 1):  # Each gains an axis behind it, for the place in a patch.
+    for axis in (2, 1):  # Each axis is followed by a new one, for the position within a patch.
         stride, rate = (marker.attribute(name)[axis] for name in ("strides", "rates"))
         length, reach = op.length(x, axis), (sizes[axis] - 1) * rate + 1
         if marker.attribute("padding") == "SAME":

@@ -20,7 +20,8 @@ from onnx_ops.tensorflow.loading.graph_defs import describe
 from onnx_ops.tensorflow.translations.registry import Condition, amends, translates
 from onnx_ops.tensorflow.translations.validation import LENGTHS_DIFFER, have_one_length
 
-# In the doc string of a Concat that stands for one of TensorFlow's. Those in tf2onnx's handlers may rely on the laxity.
+# This doc string marks a Concat that stands for one of TensorFlow's. The others, which tf2onnx's handlers make, may
+# rely on the missing comparison, so they get no check.
 _STRICT = "The shapes of its inputs are yet to be checked."
 _NEGATIVE_AXES_FROM = 11
 
@@ -31,25 +32,31 @@ def _may_differ(node: Any, least_rank: int) -> bool:
 
 
 def _representatives(node: ir.Node) -> list[ir.Value]:
-    """The runtime compares the inputs that are not empty, so one stands for all that are empty together with it."""
+    """Return one input from each group of inputs that are always empty together.
+
+    The runtime compares the inputs that are not empty, so only one from each group needs a check.
+    """
     return list({deciding_lengths(piece): piece for piece in node.inputs if piece}.values())
 
 
 def _row_shape(value: ir.Value) -> list[int] | None:
-    """Its lengths after the first, if all are fixed and none is 0."""
+    """Return the value's lengths after the first, if all are fixed and none is 0."""
     lengths = [length for length in list(value.shape or [])[1:] if is_never_zero(length)]
     return lengths if len(lengths) + 1 == rank_of(value) else None
 
 
 def _checked_batches(op: Builder, pieces: list[ir.Value], result: ir.Value, row: list[int], cause: str) -> ir.Value:
-    """The result must have as few rows as any piece. Most models join features so, and this takes the fewest nodes."""
+    """Check that the result has no more rows than the shortest piece, when only the batch lengths can differ.
+
+    Most models join their features in this way, and this check takes the fewest nodes.
+    """
     fewest = op.ReduceMin(op.join(*(op.Shape(piece, end=1) for piece in pieces)))
     # The runtime would turn a Concat of the lengths into a constant with -1 in it, which fits any result.
     return op.checked_reshape(result, op.ScatterElements([0, *row], [0], fewest), cause)
 
 
 def _checked(op: Builder, node: ir.Node, op_type: str, result: ir.Value, axis: int) -> ir.Value:
-    """The result, in a run that fails unless the node's inputs have one shape, but for a Concat's axis."""
+    """Return the result, and fail the run unless the node's inputs have one shape, apart from a Concat's axis."""
     pieces, cause = _representatives(node), describe(op_type, node.name or "", LENGTHS_DIFFER)
     row = _row_shape(node.outputs[0])
     if row and axis % (len(row) + 1) and op.has("Shape", "end") and all(_row_shape(x) is not None for x in pieces):
@@ -70,14 +77,14 @@ def _checked(op: Builder, node: ir.Node, op_type: str, result: ir.Value, axis: i
     becomes="tf2onnx's translation, and a check",
 )
 def note_strictness(node: Any) -> None:
-    """It is no marker, so that tf2onnx can move a Transpose across it."""
+    """Mark a Concat for a later check. It doesn't become a marker, so that tf2onnx can move a Transpose across it."""
     node.op.doc_string = _STRICT
 
 
 def _check_concatenation(op: Builder, node: ir.Node) -> Outputs | None:
     if node.doc_string != _STRICT:
         return None
-    node.outputs[0].meta[KNOWN_FORM_KEY] = form_of(node.outputs[0])  # The check would hide it from later nodes.
+    node.outputs[0].meta[KNOWN_FORM_KEY] = form_of(node.outputs[0])  # The check would hide the shape from readers.
     return [_checked(op, node, "Concat", op.like(node, *node.inputs)[0], attribute(node, "axis"))]
 
 

@@ -17,12 +17,12 @@ from onnx_ops.tensorflow.translations.patterns import every_character
 from onnx_ops.tensorflow.translations.registry import Condition, translates
 from onnx_ops.tensorflow.translations.text_kernels import (
     STAND_IN,
-    escaped,
-    joined_rows,
-    replaced,
+    escape,
+    join_rows,
+    replace_matches,
     split,
     text_input,
-    unescaped,
+    unescape,
 )
 
 _CASE_OPS = ("StringLower", "StringUpper")
@@ -38,26 +38,26 @@ _SIGMA, _FINAL_SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}", "\N{GREEK SMALL LETTER 
 def ascii_case(op: Builder, marker: Marker) -> Outputs:
     x, letters = text_input(op, marker), string.ascii_uppercase
     for old in letters if marker.op_type == "StringLower" else letters.lower():
-        x = replaced(op, x, old, old.swapcase())
+        x = replace_matches(op, x, old, old.swapcase())
     return [x]
 
 
 @cache
 def _characters() -> Array:
-    """Those of the planes that have letters with a case, or marks that case passes over."""
+    """Return the characters of the Unicode planes that have cased letters or case-ignorable marks."""
     return np.array([each.encode() for each in every_character() if ord(each) >> 16 in (0, 1, 14)], object)
 
 
 @cache
 def _changes(change: Callable[..., Any]) -> tuple[Array, Array]:
-    """The characters that TensorFlow changes, and what each becomes."""
+    """Return the characters that TensorFlow's `change` function changes, and what each becomes."""
     changed = change(_characters(), encoding="utf-8").numpy()
     return _characters()[changed != _characters()], changed[changed != _characters()]
 
 
 @cache
 def _cased_and_ignorable() -> tuple[Array, Array]:
-    """Unicode's two classes that decide whether a sigma ends a word, as TensorFlow has them."""
+    """Return the cased and the case-ignorable characters, as TensorFlow has them. They decide if a sigma is final."""
 
     def makes_it_final(prefix: bytes) -> Array:
         lowered = tf.strings.lower(prefix + _characters() + _SIGMA.encode(), encoding="utf-8").numpy()
@@ -68,28 +68,31 @@ def _cased_and_ignorable() -> tuple[Array, Array]:
 
 
 def _is_final_sigma(op: Builder, characters: ir.Value, rows: ir.Value) -> ir.Value:
-    """A cased letter comes before it in its string and none after it, with ignorable characters passed over."""
+    """Flag each sigma that follows a cased letter of its string and precedes none, skipping ignorable characters."""
     cased, ignorable = _cased_and_ignorable()
-    [counts] = op.ours("IsIn", characters, ignorable, invert=1)
-    rows_of_cased = op.Compress(op.Where(*op.ours("IsIn", characters, cased), rows, -1), counts, axis=0)
-    places, padded = op.CumSum(op.Cast(counts, to=INT64), 0, exclusive=1), op.join([-1], rows_of_cased, [-1, -1])
-    follows, precedes = (op.Equal(op.Gather(padded, op.Add(places, offset)), rows) for offset in (0, 2))
+    [is_significant] = op.ours("IsIn", characters, ignorable, invert=1)
+    rows_of_cased = op.Compress(op.Where(*op.ours("IsIn", characters, cased), rows, -1), is_significant, axis=0)
+    positions, padded = (
+        op.CumSum(op.Cast(is_significant, to=INT64), 0, exclusive=1),
+        op.join([-1], rows_of_cased, [-1, -1]),
+    )
+    follows, precedes = (op.Equal(op.Gather(padded, op.Add(positions, offset)), rows) for offset in (0, 2))
     return op.And(op.And(follows, op.Not(precedes)), *op.ours("IsIn", characters, [_SIGMA]))
 
 
 @translates(*_CASE_OPS, opset=11, becomes="string kernels and `IndexOf`")
 def unicode_case(op: Builder, marker: Marker) -> Outputs:
-    """Each character is looked up in TensorFlow's own mapping."""
+    """Split the strings into characters, look each up in TensorFlow's own case mapping, and join them again."""
     x, is_lower = text_input(op, marker), marker.op_type == "StringLower"
-    apart = replaced(op, escaped(op, op.flat(x)), "(?s).", rf"\0{STAND_IN}")
+    apart = replace_matches(op, escape(op, op.flat(x)), "(?s).", rf"\0{STAND_IN}")
     indices, characters, shape = split(op, apart, [STAND_IN], skip_empty=True)
     old, new = _changes(tf.strings.lower if is_lower else tf.strings.upper)
-    [places] = op.ours("IndexOf", characters, old)
+    [positions] = op.ours("IndexOf", characters, old)
     if is_lower:
-        places = op.Where(_is_final_sigma(op, characters, op.Gather(indices, 0, axis=1)), len(new), places)
+        positions = op.Where(_is_final_sigma(op, characters, op.Gather(indices, 0, axis=1)), len(new), positions)
     choices = op.join(np.array([*new, _FINAL_SIGMA], object), characters)
     changed = op.GatherElements(
-        choices, op.Where(op.Less(places, 0), op.Add(op.positions(places), len(new) + 1), places)
+        choices, op.Where(op.Less(positions, 0), op.Add(op.positions(positions), len(new) + 1), positions)
     )
     matrix = op.ScatterND(op.zeros(op.Add(shape, [0, 1]), STRING), indices, changed)
-    return [op.reshape_like(unescaped(op, joined_rows(op, matrix, "")), x)]
+    return [op.reshape_like(unescape(op, join_rows(op, matrix, "")), x)]

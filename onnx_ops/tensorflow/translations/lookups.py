@@ -20,7 +20,7 @@ def _tensorflow_type(element_type: ir.DataType) -> tf.DType:
 
 
 def _contents(marker: Marker) -> tuple[Array, Array]:
-    """The keys in order, so that a table always gives the same model, and their values."""
+    """Return the table's keys and values, sorted by key so that a table always gives the same model."""
     try:
         keys, values = marker.table().export(*map(_tensorflow_type, (marker.input_type(1), marker.output_type())))
     except tf.errors.AbortedError:
@@ -35,7 +35,7 @@ def _contents(marker: Marker) -> tuple[Array, Array]:
 
 
 def _counts_up_from(default: Array, values: Array) -> bool:
-    """Whether the values are the integers that follow the default, in any order, as in most of Keras' tables."""
+    """Return whether the values are default + 1, default + 2, ... in any order, as in most of Keras' tables."""
     return values.dtype == np.int64 and np.array_equal(np.sort(values), default + 1 + np.arange(values.size))
 
 
@@ -43,14 +43,14 @@ def _counts_up_from(default: Array, values: Array) -> bool:
 def find(op: Builder, marker: Marker) -> Outputs:
     keys, values = _contents(marker)
     if (default := marker.constant(2)) is not None and _counts_up_from(default, values):
-        [places] = op.ours("IndexOf", marker.input(1), op.constant(keys[np.argsort(values)]))
-        return [op.Add(places, int(default) + 1)]
-    [places] = op.ours("IndexOf", marker.input(1), op.constant(keys))
+        [positions] = op.ours("IndexOf", marker.input(1), op.constant(keys[np.argsort(values)]))
+        return [op.Add(positions, int(default) + 1)]
+    [positions] = op.ours("IndexOf", marker.input(1), op.constant(keys))
     if op.opset < _NEGATIVE_INDICES_FROM:
         with_default = op.join(op.flat(marker.input(2)), op.constant(values))
-        return [op.Gather(with_default, op.Add(places, 1))]
-    # The place of a missing key is -1.
-    return [op.Gather(op.join(op.constant(values), op.flat(marker.input(2))), places)]
+        return [op.Gather(with_default, op.Add(positions, 1))]
+    # A missing key has the position -1, which picks the default at the end.
+    return [op.Gather(op.join(op.constant(values), op.flat(marker.input(2))), positions)]
 
 
 @translates("LookupTableSizeV2", becomes="a constant")

@@ -12,7 +12,7 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import Condition, translates, type_of, value_of
 
 
-def _swapped(op: Builder, x: ir.Value) -> ir.Value:
+def _transpose_matrices(op: Builder, x: ir.Value) -> ir.Value:
     if (rank := rank_of(x)) is None:
         return op.Einsum(x, equation="...ij->...ji")
     return op.Transpose(x, perm=[*range(rank - 2), rank - 1, rank - 2])
@@ -32,12 +32,15 @@ def _is_unusual_product(node: Any) -> bool:
 )
 def product(op: Builder, marker: Marker) -> Outputs:
     flags = ("transpose_a", "transpose_b") if marker.op_type == "MatMul" else ("adj_x", "adj_y")
-    a, b = (_swapped(op, x) if marker.attribute(flag) else x for x, flag in zip(marker.inputs, flags, strict=True))
+    a, b = (
+        _transpose_matrices(op, x) if marker.attribute(flag) else x
+        for x, flag in zip(marker.inputs, flags, strict=True)
+    )
     return [op.MatMul(op.cast(a, marker.output_type()), op.cast(b, marker.output_type()))]
 
 
 def _offsets(op: Builder, rows: ir.Value, columns: ir.Value) -> ir.Value:
-    """A matrix of each element's column less its row."""
+    """Return the matrix whose element (i, j) is j - i."""
     return op.Sub(op.arange(columns), op.column(op.arange(rows)))
 
 
@@ -47,7 +50,7 @@ def _zero(op: Builder, marker: Marker) -> ir.Value:
 
 @translates("MatrixBandPart", opset=11)
 def band(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx multiplies by a mask, which turns the infinities of an attention mask into NaN."""
+    """Select the band with Where. tf2onnx multiplies by a mask, which turns an attention mask's infinities into NaN."""
     x, (below, above) = marker.input(), (op.cast(marker.input(index), INT64) for index in (1, 2))
     rows, columns = op.dimension(x, -2), op.dimension(x, -1)
     offsets = _offsets(op, rows, columns)
@@ -58,7 +61,7 @@ def band(op: Builder, marker: Marker) -> Outputs:
 
 
 def _is_of_the_main_diagonal(node: Any) -> bool:
-    """The inputs after the tensors are the diagonals, and for a MatrixDiag the lengths."""
+    """Return whether the inputs after the tensors pick diagonal 0 and, for a MatrixDiag, the default lengths."""
     settings = [value_of(each) for each in node.inputs[2 if "Set" in node.type else 1 :]]
     expected = [0] if "Set" in node.type or "Part" in node.type else [0, -1, -1]
     return all(given is not None and np.all(given == each) for given, each in zip(settings, expected, strict=False))

@@ -64,7 +64,7 @@ def _spatial_axes(layout: str) -> list[int]:
 
 
 def _is_cropped_wrongly(node: Any) -> bool:
-    """tf2onnx is right only where all lengths are known, and the same amount is cut from both ends."""
+    """Return whether tf2onnx may crop wrongly. It is right only if all lengths are known, and both ends lose alike."""
     shapes = [node.graph.get_shape(name) for name in (node.input[2], node.input[1], node.output[0])]
     if node.get_attr_value("padding") == b"EXPLICIT" or None in shapes:
         return True
@@ -144,7 +144,7 @@ refuse(
 
 @translates("SoftmaxCrossEntropyWithLogits", opset=11)
 def cross_entropy(op: Builder, marker: Marker) -> Outputs:
-    """TensorFlow broadcasts the logits before it normalises them."""
+    """Broadcast the logits against the labels before normalising them, as TensorFlow does."""
     logits, labels = marker.inputs
     logarithms = op.LogSoftmax(op.Expand(logits, op.Shape(labels)), axis=1)
     return op.Neg(op.reduce("ReduceSum", op.Mul(labels, logarithms), [1])), op.Sub(op.Exp(logarithms), labels)
@@ -172,12 +172,12 @@ def ctc_greedy_decoder(op: Builder, marker: Marker) -> Outputs:
     if marker.attribute("merge_repeated", 0):
         previous = op.slice(op.join(op.filled(op.shape_with(best, 1, [1]), -1), best, axis=1), 0, -1, axis=1)
         is_kept = op.And(is_kept, op.differs(best, previous))
-    places, flags = op.Transpose(op.NonZero(is_kept), perm=[1, 0]), op.Cast(is_kept, to=INT64)
-    columns = op.GatherND(op.CumSum(flags, 1, exclusive=1), places)
+    positions, flags = op.Transpose(op.NonZero(is_kept), perm=[1, 0]), op.Cast(is_kept, to=INT64)
+    columns = op.GatherND(op.CumSum(flags, 1, exclusive=1), positions)
     scores = op.squeeze(op.GatherElements(logits, op.unsqueeze(best, [2]), axis=2), [2])
     return (
-        op.join(op.slice(places, 0, 1, axis=1), op.column(columns), axis=1),
-        op.GatherND(best, places),
+        op.join(op.slice(positions, 0, 1, axis=1), op.column(columns), axis=1),
+        op.GatherND(best, positions),
         op.join(op.Shape(lengths), longest(op, op.row_sums(flags))),
         op.Neg(op.reduce("ReduceSum", op.Where(is_in_sequence, scores, 0), [1], keepdims=True)),
     )

@@ -1,7 +1,7 @@
 """Makes a regular expression mean to onnxruntime-extensions what it means to TensorFlow.
 
-Both use RE2, but the former an older one. It knows less syntax and an older Unicode, and replaces nothing where it
-can't compile a pattern. So each pattern is tried on both as it is converted.
+Both use RE2, but onnxruntime-extensions has an older version. That knows less syntax and an older Unicode, and replaces
+nothing where it can't compile a pattern. So each pattern is tried on both as it is converted.
 """
 
 import re
@@ -17,7 +17,7 @@ from onnx_ops.graph.analysis.facts import UnprovenError
 from onnx_ops.graph.building.builder import STRING, Builder
 from onnx_ops.runtime.models import DEFAULT_OPSET, make_model
 from onnx_ops.runtime.sessions import create_session
-from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, replaced
+from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, replace_matches
 
 # Quoted text, a class in brackets, a Unicode class, a code point, another escape, a group's name, or one character.
 _ATOM = re.compile(
@@ -31,7 +31,7 @@ _SURROGATES = range(0xD800, 0xE000)
 @cache
 def _session() -> Any:
     op, inputs = Builder(DEFAULT_OPSET), [ir.val(name, STRING, [1]) for name in ("text", "pattern", "rewrite")]
-    graph = ir.Graph(inputs, [replaced(op, *inputs)], nodes=op.nodes, name="replace")  # type: ignore[arg-type]
+    graph = ir.Graph(inputs, [replace_matches(op, *inputs)], nodes=op.nodes, name="replace")  # type: ignore[arg-type]
     try:
         return create_session(make_model(ir.serde.serialize_graph(graph)))
     except Exception as error:  # ONNX Runtime's exceptions have no narrower base.
@@ -52,8 +52,8 @@ def every_character() -> str:
     return "".join(chr(point) for point in range(1, sys.maxunicode + 1) if point not in _SURROGATES)
 
 
-def _listed(atom: str) -> str:
-    """A class that lists the code points that TensorFlow matches."""
+def _explicit_class(atom: str) -> str:
+    """Return a character class that lists the code points that the atom matches in TensorFlow."""
     is_matched = np.ones(sys.maxunicode + 1, bool)
     is_matched[np.frombuffer(_in_tensorflow(every_character(), atom, "").encode("utf-32-le"), np.uint32)] = False
     ends = np.flatnonzero(np.diff(is_matched, prepend=False, append=False)).reshape(-1, 2)
@@ -69,12 +69,13 @@ def _portable_atom(atom: str, flags: str) -> str:
     expected = _in_tensorflow(every_character(), flags + atom, "")
     if _in_the_runtime(every_character(), flags + atom, "") == expected:
         return atom
-    if not atom.startswith("\\Q") and _in_the_runtime(every_character(), flags + _listed(atom), "") == expected:
-        return _listed(atom)
+    if not atom.startswith("\\Q") and _in_the_runtime(every_character(), flags + _explicit_class(atom), "") == expected:
+        return _explicit_class(atom)
     raise UnprovenError(f"the RE2 of onnxruntime-extensions matches other characters for {atom!r} in its pattern")
 
 
-def portable(pattern: str) -> str:
+def portable_pattern(pattern: str) -> str:
+    """Return a pattern that matches in onnxruntime-extensions what `pattern` does in TensorFlow, or refuse it."""
     if "\0" in pattern:
         raise UnprovenError(NUL_REASON)
     try:

@@ -8,7 +8,7 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.shapes import range_length
-from onnx_ops.tensorflow.translations.validation import all_within, checked_unstretched, neighbours
+from onnx_ops.tensorflow.translations.validation import all_within, checked_scalar_broadcast, neighbours
 
 
 def row_lengths(op: Builder, splits: ir.Value) -> ir.Value:
@@ -17,17 +17,17 @@ def row_lengths(op: Builder, splits: ir.Value) -> ir.Value:
 
 
 def longest(op: Builder, lengths: ir.Value) -> ir.Value:
-    """As a vector of one element, which is 0 if there are none."""
+    """Return the greatest length as a vector of one element, which is 0 if there are no lengths."""
     return op.ReduceMax(op.join(lengths, [0]))
 
 
 def value_rows(op: Builder, splits: ir.Value) -> ir.Value:
-    """The row that each value is in."""
+    """Return the row that each value is in."""
     return op.ours("SearchSorted", op.slice(splits, 1, HIGHEST), op.arange(op.Gather(splits, -1)), side="right")[0]
 
 
 def splits_of_rows(op: Builder, rows: ir.Value, count: ir.Value) -> ir.Value:
-    """From the row of each value, in ascending order, and the number of rows."""
+    """Return the splits for `count` rows, given the row of each value in ascending order."""
     return op.ours("SearchSorted", rows, op.arange(op.Add(count, 1)))[0]
 
 
@@ -41,9 +41,9 @@ def _rows_and_columns(op: Builder, splits: ir.Value) -> tuple[ir.Value, ir.Value
 
 
 def padded_positions(op: Builder, splits: ir.Value, rows: ir.Value, width: ir.Value) -> ir.Value:
-    """The positions of the first `width` values of these rows, along a new last axis.
+    """Return the positions of the first `width` values of these rows, along a new last axis.
 
-    Padding has the position after the last value. In the same way, the row after the last is one of only padding.
+    Padding gets the position after the last value. `rows` may name the row after the last, which is all padding.
     """
     end = op.slice(splits, -1, HIGHEST)
     rows, splits = op.unsqueeze(rows, [-1]), op.join(splits, end)
@@ -52,7 +52,7 @@ def padded_positions(op: Builder, splits: ir.Value, rows: ir.Value, width: ir.Va
 
 
 def _nested_splits(op: Builder, marker: Marker) -> list[ir.Value]:
-    """Those of a RaggedTensorToTensor, which may give each value's row instead."""
+    """Return the splits of each ragged axis of a RaggedTensorToTensor, which may give each value's row instead."""
     nested: list[ir.Value] = []
     count = None
     for kind, given in zip(marker.attribute("row_partition_types"), marker.inputs[3:], strict=True):
@@ -88,7 +88,7 @@ def to_tensor(op: Builder, marker: Marker) -> Outputs:
 
 
 def _uniform_splits(op: Builder, x: ir.Value, axis: int) -> ir.Value:
-    """Those of an axis of a dense tensor, whose earlier axes are taken as one."""
+    """Return the splits that describe an axis of a dense tensor, whose earlier axes are flattened into rows."""
     count = op.Gather(op.product(op.slice(op.Shape(x), 0, axis)), 0)
     return op.Mul(op.arange(op.Add(count, 1)), op.dimension(x, axis))
 
@@ -127,7 +127,7 @@ def gather(op: Builder, marker: Marker) -> Outputs:
 def ranges(op: Builder, marker: Marker) -> Outputs:
     starts, limits, deltas = (op.flat(each) for each in marker.inputs)
     deltas = marker.checked(op, deltas, op.all_of(op.differs(deltas, 0)), "a delta is 0")
-    lengths = checked_unstretched(op, marker, range_length(op, starts, limits, deltas), *marker.inputs)
+    lengths = checked_scalar_broadcast(op, marker, range_length(op, starts, limits, deltas), *marker.inputs)
     splits = _splits_of_lengths(op, lengths)
     rows, columns = _rows_and_columns(op, splits)
     start, delta = (op.Gather(op.Expand(each, op.Shape(lengths)), rows) for each in (starts, deltas))

@@ -13,11 +13,14 @@ from onnx_ops.tensorflow.translations.registry import amends, translates
 
 
 def _mixed_seed(seed: int, seed2: int) -> float | None:
-    """ONNX Runtime's generator is linear, so related seeds give correlated numbers. ONNX holds a seed in float32."""
+    """Mix TensorFlow's two seeds into one that a float32 attribute holds exactly, or return None if both are 0.
+
+    ONNX Runtime's generator is linear, so seeds that were merely related would give correlated numbers.
+    """
     return float(Random(f"{seed} {seed2}").randrange(1, 2**24)) if seed or seed2 else None
 
 
-def _drawn(op: Builder, marker: Marker, op_type: str, dtype: ir.DataType) -> ir.Value:
+def _draw(op: Builder, marker: Marker, op_type: str, dtype: ir.DataType) -> ir.Value:
     seed = _mixed_seed(marker.attribute("seed", 0), marker.attribute("seed2", 0))
     return op.node(op_type, op.zeros(op.cast(marker.input(), INT64), dtype), seed=seed)[0]
 
@@ -25,18 +28,18 @@ def _drawn(op: Builder, marker: Marker, op_type: str, dtype: ir.DataType) -> ir.
 @translates("RandomUniform", "RandomStandardNormal", opset=9)
 def floats(op: Builder, marker: Marker) -> Outputs:
     dtype, op_type = marker.output_type(), "RandomUniformLike" if "Uniform" in marker.op_type else "RandomNormalLike"
-    return [op.cast(_drawn(op, marker, op_type, DOUBLE if dtype == DOUBLE else FLOAT), dtype)]
+    return [op.cast(_draw(op, marker, op_type, DOUBLE if dtype == DOUBLE else FLOAT), dtype)]
 
 
 @translates("RandomUniformInt", opset=9)
 def integers(op: Builder, marker: Marker) -> Outputs:
     low, high = (op.cast(marker.input(index), INT64) for index in (1, 2))
     span = marker.checked(op, op.Sub(high, low), op.Less(low, high), "its minval is not below its maxval")
-    fractions = _drawn(op, marker, "RandomUniformLike", DOUBLE)
+    fractions = _draw(op, marker, "RandomUniformLike", DOUBLE)
     return [op.cast(scaled_to_integers(op, fractions, low, span), marker.output_type())]
 
 
-@amends("Multinomial", becomes="tf2onnx's translation, with no seed unless it has one")
+@amends("Multinomial", becomes="tf2onnx's translation, seeded only if the op has a seed")
 def seed_multinomial(node: Any) -> None:
     seed = _mixed_seed(node.get_attr_value("seed", 0), node.get_attr_value("seed2", 0))
     node.attr.pop("seed", None)

@@ -13,7 +13,7 @@ from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, tr
 
 @translates("Mean", when=OF_INTEGERS, opset=9)
 def integer_mean(op: Builder, marker: Marker) -> Outputs:
-    """TensorFlow adds in 64 bits, and rounds towards zero. The mean of nothing is 0."""
+    """Add in 64 bits and round towards zero, as TensorFlow does. The mean of no elements is 0."""
     wide = INT64 if marker.input_type().is_signed() else ir.DataType.UINT64
     x, keepdims = op.cast(marker.input(), wide), marker.attribute("keep_dims", 0)
     if op.has("ReduceSum", "axes") or fixed_integers(marker.input(1)) is not None:
@@ -26,7 +26,7 @@ def integer_mean(op: Builder, marker: Marker) -> Outputs:
 
 
 def position_of_extreme(op: Builder, x: ir.Value, axis: int, op_type: str = "ArgMax") -> ir.Value:
-    """TensorFlow passes over a NaN, and so does ONNX Runtime unless it comes first."""
+    """Return an ArgMax or ArgMin that skips NaN, as in TensorFlow. ONNX Runtime skips one unless it comes first."""
 
     def position(op: Builder, among: ir.Value) -> ir.Value:
         return op.node(op_type, among, axis=axis, keepdims=0)[0]
@@ -53,7 +53,7 @@ def arg_extreme(op: Builder, marker: Marker) -> Outputs:
 
 @translates("Cumprod", when=Condition("along a constant axis", lambda node: node.inputs[1].is_const()), opset=11)
 def cumulative_product(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx's loop takes quadratic time."""
+    """Use our own scan, since tf2onnx's loop takes quadratic time."""
     x, [axis], rank = marker.input(), marker.integers(1, "axis"), marker.rank()
     axis %= rank
 

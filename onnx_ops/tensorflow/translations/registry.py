@@ -19,7 +19,7 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.adapter.stages import Stage
 
-OLDEST_OPSET = 7  # That ONNX Runtime loads.
+OLDEST_OPSET = 7  # The oldest that ONNX Runtime loads.
 
 Build = Callable[[Builder, Marker], Outputs]
 Amend = Callable[[Any], None]
@@ -28,7 +28,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Condition:
-    """Which nodes of an op are meant: in words, and as a test of one of tf2onnx's nodes."""
+    """Selects some nodes of an op. `words` describes them for the docs, and `holds` tests a tf2onnx node."""
 
     words: str
     holds: Callable[[Any], object]
@@ -39,7 +39,10 @@ ALWAYS = Condition("", lambda _: True)
 
 @dataclass(frozen=True)
 class Translation:
-    """A node gets the first one whose condition holds. With none, or one with no `build`, it is left to tf2onnx."""
+    """A row of the table. A node gets the first row whose condition holds.
+
+    If there is none, or the row has no `build`, the node is left to tf2onnx.
+    """
 
     ops: tuple[str, ...]
     when: Condition
@@ -61,7 +64,7 @@ def translates(
     becomes: str = "standard ops",
     amend: Amend | None = None,
 ) -> Callable[[_Function], _Function]:
-    """`opset` is the least for any form. The builder refuses a form that needs more."""
+    """Register a translation. `opset` is the least that any form needs; the builder refuses one that needs more."""
 
     def declare(build: _Function) -> _Function:
         TRANSLATIONS.append(Translation(ops, when, becomes, build, amend, stage, opset))
@@ -71,7 +74,7 @@ def translates(
 
 
 def amends(*ops: str, when: Condition = ALWAYS, becomes: str) -> Callable[[_Function], _Function]:
-    """For a function that changes a node of tf2onnx's graph, so that tf2onnx's own handler gets it right."""
+    """Register a function that changes a tf2onnx node, so that tf2onnx's own handler converts it correctly."""
 
     def declare(amend: _Function) -> _Function:
         TRANSLATIONS.append(Translation(ops, when, becomes, amend=amend))
@@ -81,7 +84,7 @@ def amends(*ops: str, when: Condition = ALWAYS, becomes: str) -> Callable[[_Func
 
 
 def refuse(*ops: str, when: Condition = ALWAYS, reason: str) -> None:
-    """For nodes that tf2onnx would convert wrongly, and that we have no translation of."""
+    """Refuse nodes that tf2onnx would convert wrongly, and that we have no translation of."""
 
     def build(_op: Builder, _marker: Marker) -> NoReturn:
         raise UnprovenError(reason)
@@ -90,12 +93,12 @@ def refuse(*ops: str, when: Condition = ALWAYS, reason: str) -> None:
 
 
 def type_of(node: Any, index: int = 0) -> ir.DataType:
-    """That of an input of one of tf2onnx's nodes."""
+    """Return the element type of an input of a tf2onnx node."""
     return ir.DataType(node.graph.get_dtype(node.input[index]) or 0)
 
 
 def value_of(node: Any) -> Any:
-    """The array of one of tf2onnx's nodes, if it is a constant."""
+    """Return the array of a tf2onnx node if it is a constant, or else None."""
     return node.get_tensor_value(as_list=False) if node.is_const() else None
 
 

@@ -12,28 +12,28 @@ from onnx_ops.tensorflow.translations.validation import checked_lengths
 
 @translates("Bucketize", becomes="`SearchSorted`")
 def bucketize(op: Builder, marker: Marker) -> Outputs:
-    """The boundaries are float32, and TensorFlow rounds an integer to that type to compare them."""
+    """Search the float32 boundaries. An integer is rounded to float32 first, as in TensorFlow."""
     common = DOUBLE if marker.input_type() == DOUBLE else FLOAT
     boundaries = op.constant(np.array(marker.attribute("boundaries", ()), np.float32), common)
     x = op.cast(marker.input(), common)
     return [op.Cast(*op.ours("SearchSorted", boundaries, x, side="right"), to=marker.output_type())]
 
 
-def _places(op: Builder, marker: Marker, side: str) -> ir.Value:
-    [places] = op.ours("SearchSorted", marker.input(0), marker.input(1), side=side)
-    places = checked_lengths(op, marker, places, [(x, 0) for x in marker.inputs])
-    return op.cast(places, marker.output_type())
+def _search(op: Builder, marker: Marker, side: str) -> ir.Value:
+    [positions] = op.ours("SearchSorted", marker.input(0), marker.input(1), side=side)
+    positions = checked_lengths(op, marker, positions, [(x, 0) for x in marker.inputs])
+    return op.cast(positions, marker.output_type())
 
 
 @translates("LowerBound", becomes="`SearchSorted`")
 def lower_bound(op: Builder, marker: Marker) -> Outputs:
-    """TensorFlow counts the elements that are less, and none is less than NaN."""
-    places = _places(op, marker, "left")
+    """Count the elements that are less than each value, as TensorFlow does. So a NaN gets 0."""
+    positions = _search(op, marker, "left")
     if not marker.input_type().is_floating_point():
-        return [places]
-    return [op.Mul(places, op.Cast(op.Not(op.IsNaN(marker.input(1))), to=marker.output_type()))]
+        return [positions]
+    return [op.Mul(positions, op.Cast(op.Not(op.IsNaN(marker.input(1))), to=marker.output_type()))]
 
 
 @translates("UpperBound", becomes="`SearchSorted`")
 def upper_bound(op: Builder, marker: Marker) -> Outputs:
-    return [_places(op, marker, "right")]
+    return [_search(op, marker, "right")]

@@ -10,11 +10,11 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.gathering import checked_rows
 from onnx_ops.tensorflow.translations.ragged import longest, padded_positions, row_lengths, splits_of_rows
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.scattering import combined_rows
+from onnx_ops.tensorflow.translations.scattering import scatter_rows
 from onnx_ops.tensorflow.translations.validation import all_within, checked_indices, neighbours
 
 _KINDS = ("Sum", "Prod", "Max", "Min")
-_MOST_PADDING = 4  # Past this many places for each row and segment, a scatter takes less time and memory.
+_MAX_PADDING = 4  # Once the padded grid exceeds this many times (rows + segments), a scatter is faster and smaller.
 
 
 def _neutral(kind: str, dtype: ir.DataType) -> float:
@@ -24,20 +24,25 @@ def _neutral(kind: str, dtype: ir.DataType) -> float:
     return int(kind == "Prod")
 
 
-def _scattered(op: Builder, kind: str, rows: ir.Value, ids: ir.Value, count: ir.Value) -> ir.Value:
+def _reduce_by_scatter(op: Builder, kind: str, rows: ir.Value, ids: ir.Value, count: ir.Value) -> ir.Value:
     dtype, matrix = op.type_of(rows), op.Flatten(rows, axis=1)
     assert dtype is not None
     shape = op.shape_with(matrix, 0, op.flat(count))
     how = {"Sum": "add", "Prod": "mul"}.get(kind, kind.lower())
-    result = combined_rows(op, op.filled(shape, _neutral(kind, dtype), dtype), ids, matrix, how)
+    result = scatter_rows(op, op.filled(shape, _neutral(kind, dtype), dtype), ids, matrix, how)
     if kind in ("Max", "Min") and dtype.is_floating_point():
-        has_nan = combined_rows(op, op.zeros(shape, INT32), ids, op.Cast(op.IsNaN(matrix), to=INT32), "max")
+        has_nan = scatter_rows(op, op.zeros(shape, INT32), ids, op.Cast(op.IsNaN(matrix), to=INT32), "max")
         result = op.Where(op.Cast(has_nan, to=BOOL), np.nan, result)
     return op.reshape(result, op.shape_with(rows, 0, op.flat(count)))
 
 
-def _reduced(op: Builder, kind: str, rows: ir.Value, ids: ir.Value, count: ir.Value) -> tuple[ir.Value, ir.Value]:
-    """Of ids in ascending order, none negative: the result, and the size of each segment in a shape that fits it."""
+def _reduce_segments(
+    op: Builder, kind: str, rows: ir.Value, ids: ir.Value, count: ir.Value
+) -> tuple[ir.Value, ir.Value]:
+    """Reduce `count` segments. The ids must ascend, and none may be negative.
+
+    Return the result, and the size of each segment in a shape that broadcasts against it.
+    """
     splits, dtype = splits_of_rows(op, ids, count), op.type_of(rows)
     assert dtype is not None
     sizes = row_lengths(op, splits)
@@ -51,19 +56,19 @@ def _reduced(op: Builder, kind: str, rows: ir.Value, ids: ir.Value, count: ir.Va
     if op.opset < SCATTER_REDUCTIONS_FROM:
         result = padded(op)
     else:
-        is_even = op.at_most(op.Mul(count, width), op.Mul(op.Add(op.Size(ids), count), _MOST_PADDING))
-        result = op.choose(is_even, padded, lambda op: _scattered(op, kind, rows, ids, count))
+        is_even = op.at_most(op.Mul(count, width), op.Mul(op.Add(op.Size(ids), count), _MAX_PADDING))
+        result = op.choose(is_even, padded, lambda op: _reduce_by_scatter(op, kind, rows, ids, count))
     ones = op.filled(op.Shape(op.later_lengths(rows, 0)), 1)
     return result, op.Reshape(sizes, op.join([-1], ones))
 
 
-def _of_sorted(op: Builder, marker: Marker, rows: ir.Value, ids: ir.Value, count: ir.Value | None) -> Outputs:
+def _translate_sorted(op: Builder, marker: Marker, rows: ir.Value, ids: ir.Value, count: ir.Value | None) -> Outputs:
     kind, dtype = marker.op_type.partition("Segment")[2].removesuffix("WithNumSegments"), marker.output_type()
     rows, ids = checked_rows(op, marker, rows, ids), op.cast(ids, INT64)
     count = op.Add(op.Gather(op.join([-1], ids), -1), 1) if count is None else op.cast(count, INT64)
     is_valid = op.And(all_within(op, ids, count), op.all_of(op.at_most(*neighbours(op, ids))))
     ids = marker.checked(op, ids, is_valid, "the segment ids are out of range, or don't ascend")
-    result, sizes = _reduced(op, kind if kind in _KINDS else "Sum", rows, ids, count)
+    result, sizes = _reduce_segments(op, kind if kind in _KINDS else "Sum", rows, ids, count)
     if kind in ("Max", "Min"):
         return [op.Where(op.Equal(sizes, 0), 0, result)]
     if kind in _KINDS:
@@ -74,7 +79,7 @@ def _of_sorted(op: Builder, marker: Marker, rows: ir.Value, ids: ir.Value, count
 
 @translates(*(f"Segment{kind}" for kind in (*_KINDS, "Mean")), opset=11)
 def sorted_segments(op: Builder, marker: Marker) -> Outputs:
-    return _of_sorted(op, marker, marker.input(0), marker.input(1), None)
+    return _translate_sorted(op, marker, marker.input(0), marker.input(1), None)
 
 
 _SPARSE = [f"SparseSegment{kind}{form}" for kind in ("Sum", "Mean", "SqrtN") for form in ("", "WithNumSegments")]
@@ -83,19 +88,24 @@ _SPARSE = [f"SparseSegment{kind}{form}" for kind in ("Sum", "Mean", "SqrtN") for
 @translates(*_SPARSE, opset=11)
 def sparse_segments(op: Builder, marker: Marker) -> Outputs:
     data, indices, ids, *count = marker.inputs
-    return _of_sorted(op, marker, op.Gather(data, checked_indices(op, marker, indices)), ids, next(iter(count), None))
+    return _translate_sorted(
+        op, marker, op.Gather(data, checked_indices(op, marker, indices)), ids, next(iter(count), None)
+    )
 
 
 @translates(*(f"UnsortedSegment{kind}" for kind in _KINDS), opset=11, becomes="`Sort` and standard ops")
 def unsorted_segments(op: Builder, marker: Marker) -> Outputs:
-    """A negative id drops its row. A maximum or a minimum starts from the finite end of its type."""
+    """Sort the rows by id, and reduce them.
+
+    As in TensorFlow, a negative id drops its row, and a maximum or a minimum starts from the finite end of its type.
+    """
     kind, dtype = marker.op_type.removeprefix("UnsortedSegment"), marker.output_type()
     rows, count = checked_rows(op, marker, marker.input(0), marker.input(1)), op.cast(marker.input(2), INT64)
     ids = op.as_vector(op.cast(marker.input(1), INT64))
     ids = marker.checked(op, ids, op.all_of(op.Less(ids, count)), "a segment id is out of range")
     ordered, order = op.ours("Sort", ids, outputs=2)
     ordered, order = (op.Compress(each, op.Greater(ordered, -1), axis=0) for each in (ordered, order))
-    result, _ = _reduced(op, kind, op.Gather(rows, order), ordered, count)
+    result, _ = _reduce_segments(op, kind, op.Gather(rows, order), ordered, count)
     if kind in ("Max", "Min") and dtype.is_floating_point():
         largest = float(ml_dtypes.finfo(dtype.numpy()).max)
         result = op.Max(result, -largest) if kind == "Max" else op.Min(result, largest)

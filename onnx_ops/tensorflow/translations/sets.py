@@ -14,46 +14,46 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import longest
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.sparse import flat_positions, in_order, rank_in
+from onnx_ops.tensorflow.translations.sparse import checked_order, flat_positions, rank_in
 
 _BECOMES = "`Unique`, `IsIn` and `ListDiff`"
 
 
 class _Sets(NamedTuple):
-    """The members, the number of the row that each is in, and the shape without its last axis."""
+    """A batch of sets: the members, the flat index of each member's row, and the shape without its last axis."""
 
     values: ir.Value
     rows: ir.Value
     row_shape: ir.Value
 
 
-def _divided(op: Builder, numbers: ir.Value, count: ir.Value) -> ir.Value:
-    """The count is 0 only when there are no numbers, but ONNX Runtime refuses it even then."""
+def _safe_divide(op: Builder, numbers: ir.Value, count: ir.Value) -> ir.Value:
+    """Divide by `count`. It is 0 only when there are no numbers, but ONNX Runtime would refuse it even then."""
     return op.Div(numbers, op.maximum(count, 1))
 
 
 def _dense(op: Builder, marker: Marker, index: int) -> _Sets:
     x = marker.input(index)
     shape = op.Shape(x)
-    rows = _divided(op, op.arange(op.Size(x)), op.Gather(shape, -1))
+    rows = _safe_divide(op, op.arange(op.Size(x)), op.Gather(shape, -1))
     return _Sets(op.flat(x), rows, op.slice(shape, 0, -1))
 
 
 def _sparse(op: Builder, marker: Marker, first: int) -> _Sets:
     indices, values, shape = (marker.input(first + offset) for offset in range(3))
     row_shape = op.slice(shape, 0, -1)
-    positions = in_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(shape)))
-    return _Sets(values, _divided(op, positions, op.Gather(shape, -1)), row_shape)
+    positions = checked_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(shape)))
+    return _Sets(values, _safe_divide(op, positions, op.Gather(shape, -1)), row_shape)
 
 
 def _keys(op: Builder, rows: ir.Value, values: ir.Value) -> tuple[ir.Value, ir.Value]:
-    """A key for each member, and the sorted distinct values."""
+    """Return an int64 key for each member, and the sorted distinct values."""
     distinct, _, ranks = op.ours("Unique", values, outputs=3)
     return op.Add(op.Mul(rows, op.Size(distinct)), ranks), distinct
 
 
-def _combined(op: Builder, operation: str, keys: ir.Value, first_count: ir.Value) -> ir.Value:
-    """The sorted keys of the result, from those of both operands."""
+def _result_keys(op: Builder, operation: str, keys: ir.Value, first_count: ir.Value) -> ir.Value:
+    """Return the sorted keys of the result. `keys` has those of both operands; `first_count` belong to the first."""
     if operation != "union":
         a = op.Slice(keys, [0], first_count)
         b = op.Slice(keys, first_count, op.Shape(keys))
@@ -68,8 +68,8 @@ def _combined(op: Builder, operation: str, keys: ir.Value, first_count: ir.Value
 
 def _set_operation(op: Builder, marker: Marker, a: _Sets, b: _Sets) -> Outputs:
     keys, distinct = _keys(op, op.join(a.rows, b.rows), op.join(a.values, b.values))
-    kept = _combined(op, marker.attribute("set_operation").lower(), keys, op.Shape(a.values))
-    rows = _divided(op, kept, op.Size(distinct))
+    kept = _result_keys(op, marker.attribute("set_operation").lower(), keys, op.Shape(a.values))
+    rows = _safe_divide(op, kept, op.Size(distinct))
     values = op.Gather(distinct, op.Sub(kept, op.Mul(rows, op.Size(distinct))))
     _, starts, groups, counts = op.ours("Unique", rows, outputs=4, sorted=0)
     columns = op.Sub(op.arange(op.Size(rows)), op.Gather(starts, groups))

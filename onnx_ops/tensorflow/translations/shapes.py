@@ -15,7 +15,10 @@ from onnx_ops.tensorflow.translations.registry import Condition, of_types, trans
 
 
 def _fixed_target(x: ir.Value, target: ir.Value) -> list[int] | None:
-    """A constant target that is proved to do the same. In it 0 copies the input's length, and -1 is never ambiguous."""
+    """Return a constant target for ONNX's Reshape that is proved to give the same result, or None.
+
+    In that target a 0 copies the input's length, and a -1 is never ambiguous.
+    """
     if (items := integers_of(target)) is None or rank_of(x) is None:
         return None
     own, fixed = facts_of(x).lengths, []
@@ -40,8 +43,8 @@ def _fixed_target(x: ir.Value, target: ir.Value) -> list[int] | None:
     return [size // known if length == -1 else length for length in fixed]
 
 
-def _resolved(op: Builder, x: ir.Value, target: ir.Value) -> ir.Value:
-    """The target with a length for its -1. If it also has a 0, TensorFlow leaves out the zeros of both shapes."""
+def _resolve_target(op: Builder, x: ir.Value, target: ir.Value) -> ir.Value:
+    """Replace the target's -1 by its length. If the target also has a 0, TensorFlow ignores both shapes' zeros."""
     least = op.Cast(op.Equal(op.product(target), 0), to=INT64)
     missing = op.Div(op.product(op.maximum(op.Shape(x), least)), op.maximum(op.product(op.maximum(target, 1)), 1))
     return op.Where(op.Equal(target, -1), missing, target)
@@ -59,7 +62,7 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
     items, target = facts_of(target).integers, op.as_vector(op.cast(target, INT64))
     if op.opset >= ALLOW_ZERO_FROM and (items is None or SymbolicInt(-1) not in items):
         return [op.reshape(x, target)]
-    shape = _resolved(op, x, target)
+    shape = _resolve_target(op, x, target)
     if op.opset < ALLOW_ZERO_FROM:
         fits = op.And(
             op.Equal(op.product(shape), op.Size(x)), op.Less(op.ReduceSum(op.Cast(op.Less(target, 0), to=INT64)), 2)
@@ -70,7 +73,7 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
 
 @translates("BroadcastTo", opset=9)
 def broadcast_to(op: Builder, marker: Marker) -> Outputs:
-    """ONNX's Expand also stretches the shape to the input."""
+    """Expand, and check the result's shape, since ONNX's Expand would also broadcast the target shape to the input."""
     target = op.cast(marker.input(1), INT64)
     result = op.Expand(marker.input(), target)
     return [marker.checked(op, result, op.all_of(op.Equal(op.Shape(result), target)), "the shapes don't fit")]
@@ -106,7 +109,7 @@ def filled_like(op: Builder, marker: Marker) -> Outputs:
 
 
 def range_length(op: Builder, start: ir.Value, limit: ir.Value, delta: ir.Value) -> ir.Value:
-    """As an int64, which is 0 for a range that points away from its limit. No delta may be 0."""
+    """Return the range's length as an int64, which is 0 if it points away from its limit. No delta may be 0."""
     if (dtype := op.type_of(start)) is not None and dtype.is_floating_point():
         length = op.Cast(op.Ceil(op.Div(op.Sub(limit, start), delta)), to=INT64)
     else:
@@ -117,7 +120,7 @@ def range_length(op: Builder, start: ir.Value, limit: ir.Value, delta: ir.Value)
 
 @translates("Range", opset=11)
 def arange(op: Builder, marker: Marker) -> Outputs:
-    """ONNX's Range is empty where TensorFlow fails, and for floats it adds up its rounding errors."""
+    """Translate Range. ONNX's own is empty where TensorFlow fails, and for floats it accumulates rounding errors."""
     start, limit, delta = marker.inputs
     if (step := marker.constant(2)) is not None and step > 0:
         is_valid = op.at_most(start, limit)

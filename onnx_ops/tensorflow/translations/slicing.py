@@ -25,7 +25,7 @@ class _AxisSlice(NamedTuple):
 
 
 def _entry(op: Builder, vector: ir.Value, index: int) -> _Bound:
-    """A number if it is known, or else an int64 vector of one element."""
+    """Return `vector[index]`: as a Python int if it is known, or else as an int64 vector of one element."""
     items = facts_of(vector).integers
     if items is not None and (item := items[index]) is not None and not item.terms:
         return item.constant
@@ -44,12 +44,12 @@ def _by_direction(op: Builder, step: _Bound, forwards: int, backwards: int) -> _
     return op.Where(op.Greater(step, 0), forwards, backwards)
 
 
-def _axis_slice(op: Builder, marker: Marker, place: int, axis: int) -> _AxisSlice:
-    """From the slice at that place among the node's indices."""
-    x, step = marker.input(), _entry(op, marker.input(3), place)
-    is_open = [marker.attribute(f"{bound}_mask", 0) >> place & 1 for bound in ("begin", "end")]
-    start = _by_direction(op, step, 0, HIGHEST) if is_open[0] else _entry(op, marker.input(1), place)
-    end = _by_direction(op, step, HIGHEST, LOWEST) if is_open[1] else _entry(op, marker.input(2), place)
+def _axis_slice(op: Builder, marker: Marker, position: int, axis: int) -> _AxisSlice:
+    """Return the bounds for `axis`, from the entry at that position of the node's begin, end and strides."""
+    x, step = marker.input(), _entry(op, marker.input(3), position)
+    is_open = [marker.attribute(f"{bound}_mask", 0) >> position & 1 for bound in ("begin", "end")]
+    start = _by_direction(op, step, 0, HIGHEST) if is_open[0] else _entry(op, marker.input(1), position)
+    end = _by_direction(op, step, HIGHEST, LOWEST) if is_open[1] else _entry(op, marker.input(2), position)
     if not is_open[0] and not (isinstance(step, int) and step > 0) and not (isinstance(start, int) and start >= 0):
         # Backwards from before the first element, TensorFlow takes nothing and ONNX takes that element.
         is_outside = op.And(op.Less(op.Add(op.length(x, axis), start), 0), op.Less(step, 0))
@@ -59,29 +59,32 @@ def _axis_slice(op: Builder, marker: Marker, place: int, axis: int) -> _AxisSlic
 
 @translates("StridedSlice")
 def strided_slice(op: Builder, marker: Marker) -> Outputs:
-    """An axis after an ellipsis is counted from the end, so the rank need not be known."""
+    """Slice, squeeze and unsqueeze. An axis after an ellipsis is counted from the end, so the rank may be unknown."""
     x, count = marker.input(), marker.input(1).shape
     if not count or not isinstance(count[0], int):
         raise UnprovenError("the number of its indices is not known")
     ellipsis, new, shrunk = (
-        [place for place in range(count[0]) if marker.attribute(f"{kind}_mask", 0) >> place & 1]
+        [position for position in range(count[0]) if marker.attribute(f"{kind}_mask", 0) >> position & 1]
         for kind in ("ellipsis", "new_axis", "shrink_axis")
     )
 
-    def axes_of(places: list[int], rank: int | None) -> dict[int, int]:
-        after = {place for place in places if ellipsis and place > ellipsis[0]}
-        return {place: axis - (len(places) - (rank or 0)) * (place in after) for axis, place in enumerate(places)}
+    def axes_of(positions: list[int], rank: int | None) -> dict[int, int]:
+        after = {position for position in positions if ellipsis and position > ellipsis[0]}
+        return {
+            position: axis - (len(positions) - (rank or 0)) * (position in after)
+            for axis, position in enumerate(positions)
+        }
 
-    new = [place for place in new if place not in ellipsis]
-    old_axes = axes_of([place for place in range(count[0]) if place not in ellipsis + new], rank_of(x))
-    shrunk = [place for place in shrunk if place in old_axes]
+    new = [position for position in new if position not in ellipsis]
+    old_axes = axes_of([position for position in range(count[0]) if position not in ellipsis + new], rank_of(x))
+    shrunk = [position for position in shrunk if position in old_axes]
     new_rank = None if (rank := rank_of(x)) is None else rank - len(shrunk) + len(new)
-    new_axes = axes_of([place for place in range(count[0]) if place not in ellipsis + shrunk], new_rank)
+    new_axes = axes_of([position for position in range(count[0]) if position not in ellipsis + shrunk], new_rank)
     slices = []
-    for place, axis in old_axes.items():
-        if place not in shrunk:
-            slices.append(_axis_slice(op, marker, place, axis))
-        elif isinstance(index := _entry(op, marker.input(1), place), int):
+    for position, axis in old_axes.items():
+        if position not in shrunk:
+            slices.append(_axis_slice(op, marker, position, axis))
+        elif isinstance(index := _entry(op, marker.input(1), position), int):
             slices.append(_AxisSlice(axis, index, index + 1 or HIGHEST, 1))
         else:
             slices.append(_AxisSlice(axis, index, op.Where(op.Equal(index, -1), HIGHEST, op.Add(index, 1)), 1))
@@ -90,7 +93,11 @@ def strided_slice(op: Builder, marker: Marker) -> Outputs:
         strides = None if set(steps) == {1} else _as_vector(op, steps)
         x = op.slice_axes(x, _as_vector(op, starts), _as_vector(op, ends), axes, strides)
     # An index that is out of range leaves an empty axis, which Squeeze fails on.
-    return [op.unsqueeze(op.squeeze(x, [old_axes[place] for place in shrunk]), [new_axes[place] for place in new])]
+    return [
+        op.unsqueeze(
+            op.squeeze(x, [old_axes[position] for position in shrunk]), [new_axes[position] for position in new]
+        )
+    ]
 
 
 @translates("Slice")
@@ -124,7 +131,7 @@ def _has_unknown_length(node: Any) -> bool:
 
 @translates("Split", when=Condition("of an unknown length, from opset 18", _has_unknown_length), opset=18)
 def split_evenly(op: Builder, marker: Marker) -> Outputs:
-    """Given their number, that opset's Split makes the last part shorter. Given their lengths, it fails."""
+    """Give Split the lengths, so that an uneven split fails. Given only a count, it would shorten the last output."""
     x, [axis], count = marker.input(1), marker.integers(0, "axis"), len(marker.node.outputs)
     return _split(op, x, op.Div(op.length(x, axis), [count] * count), axis, count)
 
@@ -151,15 +158,15 @@ def reverse(op: Builder, marker: Marker) -> Outputs:
 def roll(op: Builder, marker: Marker) -> Outputs:
     x, shifts = marker.input(), op.flat(op.cast(marker.input(1), INT64))
     shifts = marker.checked(op, shifts, op.Equal(op.Size(shifts), op.Size(marker.input(2))), LENGTHS_DIFFER)
-    for place, axis in enumerate(marker.integers(2, "axes")):
+    for position, axis in enumerate(marker.integers(2, "axes")):
         length = op.length(x, axis)
-        cut = op.Sub(length, op.Mod(op.slice(shifts, place, place + 1), op.maximum(length, 1)))
+        cut = op.Sub(length, op.Mod(op.slice(shifts, position, position + 1), op.maximum(length, 1)))
         x = op.join(op.slice_axes(x, cut, length, [axis]), op.slice_axes(x, [0], cut, [axis]), axis=axis)
     return [x]
 
 
 def _is_plain_padding(node: Any) -> bool:
-    """tf2onnx moves a Transpose across these."""
+    """Return whether this padding can be left to tf2onnx, which is then able to move a Transpose across it."""
     widths, shape = value_of(node.inputs[1]), node.graph.get_shape(node.input[0])
     if type_of(node) not in (FLOAT, ir.DataType.FLOAT16) or widths is None or widths.min(initial=0) < 0:
         return False
@@ -168,7 +175,7 @@ def _is_plain_padding(node: Any) -> bool:
 
 
 def _padded_by_gathers(op: Builder, marker: Marker, widths: ir.Value, filler: ir.Value | None) -> ir.Value:
-    """Along one axis after the other. A mirrored position reads an earlier one, and a filled one a spare slice."""
+    """Pad by gathering along each axis: from the mirrored position or, with a `filler`, from an appended slice."""
     x, fixed = marker.input(), marker.constant(1)
     edge = int(marker.attribute("mode") == "SYMMETRIC")
     for axis in range(marker.rank()):
@@ -190,7 +197,7 @@ def _padded_by_gathers(op: Builder, marker: Marker, widths: ir.Value, filler: ir
     return x
 
 
-_OTHER_PADDING = Condition("but for constant widths around floats", lambda node: not _is_plain_padding(node))
+_OTHER_PADDING = Condition("unless it pads floats by constant widths", lambda node: not _is_plain_padding(node))
 
 
 @translates("Pad", "PadV2", "MirrorPad", when=_OTHER_PADDING, opset=11)

@@ -19,13 +19,13 @@ from onnx_ops.tensorflow.translations.registry import Condition, translates, val
 _AXIS, _DESCENDING = "marker_axis", "marker_descending"
 
 
-def _listed(node: Any) -> Any:
+def _constant_list(node: Any) -> Any:
     return None if (array := value_of(node)) is None else array.tolist()
 
 
 def _swapped_axis(node: Any) -> int | None:
-    """The axis that a node swaps with the last, if that is all that it does."""
-    if node.type != "Transpose" or not (order := _listed(node.inputs[1])):
+    """Return the axis that a Transpose swaps with the last, or None if the node does anything else."""
+    if node.type != "Transpose" or not (order := _constant_list(node.inputs[1])):
         return None
     axis: int = order[-1]
     swap = {axis: len(order) - 1, len(order) - 1: axis}
@@ -33,27 +33,31 @@ def _swapped_axis(node: Any) -> int | None:
 
 
 def _is_length(count: Any, tensor: str, axis: int) -> bool:
+    """Return whether the node `count` gives the tensor's length along that axis."""
     shape = count.graph.get_shape(tensor)
     if count.is_const():
-        return bool(shape and _listed(count) == shape[axis])
+        return bool(shape and _constant_list(count) == shape[axis])
     if count.type == "Size":
         return bool(count.input == [tensor] and shape and len(shape) == 1)
     if count.type != "StridedSlice" or any(count.get_attr_value(mask) for mask in SLICE_MASKS):
         return False
-    lengths, start = count.inputs[0], _listed(count.inputs[1])
-    places = [[axis], [axis % len(shape)], [axis % len(shape) - len(shape)]] if shape else [[axis]]
-    return lengths.type == "Shape" and lengths.input == [tensor] and start in places
+    lengths, start = count.inputs[0], _constant_list(count.inputs[1])
+    accepted_starts = [[axis], [axis % len(shape)], [axis % len(shape) - len(shape)]] if shape else [[axis]]
+    return lengths.type == "Shape" and lengths.input == [tensor] and start in accepted_starts
 
 
 def _is_of_whole_rows(node: Any) -> bool:
-    """For one of tf2onnx's TopKV2 nodes."""
+    """Return whether a TopKV2 node's k is the length of its rows, so that it sorts them."""
     rows, count = node.inputs
     axis = _swapped_axis(rows)
     return _is_length(count, node.input[0], -1) or (axis is not None and _is_length(count, rows.input[0], axis))
 
 
 def _reversed_from(node: Any) -> str | None:
-    """The tensor whose order the node reverses, in TensorFlow's way for the type."""
+    """Return the tensor whose sort order the node reverses, as `tf.sort` does it for the type, or else None.
+
+    TensorFlow uses `-x` for floats, `-x - 1` for signed integers, and `max - x` for unsigned ones.
+    """
     dtype = ir.DataType(node.output_dtypes[0] or 0)
     source: str | None = None
     if dtype.is_floating_point():
@@ -61,8 +65,8 @@ def _reversed_from(node: Any) -> str | None:
     elif dtype.is_integer() and node.type == "Sub":
         left, right = node.inputs
         if not dtype.is_signed():
-            source = node.input[1] if _listed(left) == np.iinfo(dtype.numpy()).max else None
-        elif left.type == "Neg" and _listed(right) == 1:
+            source = node.input[1] if _constant_list(left) == np.iinfo(dtype.numpy()).max else None
+        elif left.type == "Neg" and _constant_list(right) == 1:
             source = left.input[0]
     return source
 
@@ -73,7 +77,7 @@ def _only_reader(graph: Any, tensor: str) -> Any:
 
 
 def _reversal_of(graph: Any, tensor: str) -> Any:
-    """The node that gives the tensor in reverse order, if nothing else reads the tensor."""
+    """Return the node that reverses the tensor's sort order, if nothing else reads the tensor."""
     reader = _only_reader(graph, tensor)
     if reader and reader.type == "Neg" and not _reversed_from(reader):
         reader = _only_reader(graph, reader.output[0])
@@ -81,7 +85,10 @@ def _reversal_of(graph: Any, tensor: str) -> Any:
 
 
 def _absorb_surroundings(node: Any) -> None:
-    """A step is absorbed only if it is undone on each output that is read. Otherwise it stays, and is as right."""
+    """Fold the transposes and order reversals around a TopKV2 into its attributes.
+
+    A step is folded only if it is undone on each output that is read. Otherwise it stays, which is also correct.
+    """
     graph, source = node.graph, node.input[0]
     ends = {output: output for output in node.output if graph.find_output_consumers(output)}
     if (axis := _swapped_axis(node.inputs[0])) is not None:
@@ -116,7 +123,7 @@ def sort(op: Builder, marker: Marker) -> Outputs:
 
 @translates("TopKV2", opset=10, becomes="`TopK`")
 def top_k(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx takes every type through float32."""
+    """Use TopK in the input's own type, since tf2onnx casts every type to float32."""
     count = op.flat(op.cast(marker.input(1), INT64))
     values, indices = op.node("TopK", marker.input(), count, axis=-1, outputs=2)
     return values, op.cast(indices, marker.output_type(1))

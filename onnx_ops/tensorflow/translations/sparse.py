@@ -11,7 +11,7 @@ from onnx_ops.tensorflow.translations.validation import all_within, checked_leng
 
 
 def _strides(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
-    """For each axis, the product of the later lengths."""
+    """Return the row-major strides of a shape: for each axis, the product of the later lengths."""
     if isinstance(rank, int):
         strides = [op.constant([1])]
         for axis in range(rank - 1, 0, -1):
@@ -22,17 +22,17 @@ def _strides(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
 
 
 def flat_positions(op: Builder, marker: Marker, indices: ir.Value, shape: ir.Value, rank: object = None) -> ir.Value:
-    """Where each row of int64 indices lies in a flat tensor of that shape. The run fails for one outside it."""
+    """Return the row-major position in `shape` of each row of int64 indices. The run fails for one outside it."""
     positions = op.MatMul(indices, _strides(op, shape, rank))
     return marker.checked(op, positions, all_within(op, indices, shape), "an index is out of bounds")
 
 
 def rank_in(shape: ir.Value) -> object:
-    """The number of lengths in a shape, if it is known."""
+    """Return the number of lengths in a shape tensor, which is an int if it is known."""
     return shape.shape[0] if shape.shape else None
 
 
-def in_order(op: Builder, marker: Marker, positions: ir.Value) -> ir.Value:
+def checked_order(op: Builder, marker: Marker, positions: ir.Value) -> ir.Value:
     if not marker.attribute("validate_indices", 1):
         return positions
     ascend = op.all_of(op.Less(*neighbours(op, positions)))
@@ -44,7 +44,7 @@ def to_dense(op: Builder, marker: Marker) -> Outputs:
     indices, shape = (op.cast(marker.input(index), INT64) for index in (0, 1))
     if marker.rank() < 2:
         indices = op.Reshape(indices, [-1, 1])
-    positions = in_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(marker.input(1))))
+    positions = checked_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(marker.input(1))))
     values = marker.input(2) if rank_of(marker.input(2)) == 1 else op.Expand(marker.input(2), op.Shape(positions))
     return [op.reshape(op.ScatterElements(op.Expand(marker.input(3), op.product(shape)), positions, values), shape)]
 
@@ -66,7 +66,7 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
 
 @translates("SparseFillEmptyRows", opset=11, becomes="`IsIn` and `Sort`")
 def fill_empty_rows(op: Builder, marker: Marker) -> Outputs:
-    """The result is in the order of its rows, and each row keeps its own order."""
+    """Add an entry to each empty row, and sort the entries stably by row."""
     indices, values, shape, default = marker.inputs
     rows, count = op.Gather(indices, 0, axis=1), op.Gather(shape, 0)
     rows = marker.checked(op, rows, all_within(op, rows, count), "a row is out of bounds")

@@ -13,7 +13,7 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 @translates("Log", when=NOT_OF_FLOAT32)
 def log(op: Builder, marker: Marker) -> Outputs:
-    """tf2onnx takes float64 through float32, and refuses float16."""
+    """Use Log in the input's own type. tf2onnx casts float64 to float32, and refuses float16."""
     return [op.Log(marker.input())]
 
 
@@ -34,7 +34,7 @@ def softplus(op: Builder, marker: Marker) -> Outputs:
 
 @translates("Selu", when=of_types("float64", DOUBLE), opset=9)
 def selu(op: Builder, marker: Marker) -> Outputs:
-    """ONNX has its two constants in float32."""
+    """Write out the formula, since ONNX's Selu holds its two constants in float32."""
     x = marker.input()
     return [op.Mul(op.Where(op.Less(x, 0), op.Mul(op.Sub(op.Exp(x), 1), _SELU_ALPHA), x), _SELU_SCALE)]
 
@@ -55,9 +55,9 @@ def atan2(op: Builder, marker: Marker) -> Outputs:
 
 
 def _unscaled(node: Any, index: int) -> str:
-    """The tensor that an input of one of tf2onnx's nodes is a constant multiple of."""
+    """Return the tensor that an input of a tf2onnx node is a constant multiple of."""
     while (source := node.inputs[index]).type in ("Mul", "RealDiv", "Neg"):
-        variables = [place for place, each in enumerate(source.inputs) if not each.is_const()]
+        variables = [position for position, each in enumerate(source.inputs) if not each.is_const()]
         if len(variables) != 1 or (source.type == "RealDiv" and variables != [0]):
             break
         node, index = source, variables[0]
@@ -76,7 +76,7 @@ _IN_A_GELU = Condition("in a GELU, not of float64", lambda node: type_of(node) !
 
 @translates("Erfc", when=_IN_A_GELU, opset=9, becomes="`1 - Erf`")
 def erfc_of_gelu(op: Builder, marker: Marker) -> Outputs:
-    """An activation is added to others, so its absolute error is what counts."""
+    """Use the cheaper `1 - Erf`. An activation is added to others, so only its absolute error counts."""
     return [op.Sub(1, op.Erf(marker.input()))]
 
 

@@ -13,11 +13,11 @@ from onnx_ops.tensorflow.translations.text_kernels import (
     NUL_REASON,
     RESERVED,
     STAND_IN,
-    escaped,
-    replaced,
+    escape,
+    replace_matches,
     split,
     text_input,
-    unescaped,
+    unescape,
 )
 
 
@@ -28,35 +28,39 @@ def split_at_any_byte(op: Builder, marker: Marker) -> Outputs:
     )
 
 
-def _without_width_if_empty(op: Builder, shape: ir.Value, change: int) -> ir.Value:
-    """The shape with that many more columns, unless it has no rows."""
+def _add_columns(op: Builder, shape: ir.Value, change: int) -> ir.Value:
+    """Add `change` columns to the shape, unless it has no rows."""
     return op.Add(shape, op.Mul([0, change], op.Sign(op.slice(shape, 0, 1))))
 
 
 def _split_keeping_empty(op: Builder, x: ir.Value, byte: str) -> list[ir.Value]:
-    """The kernel finds no token in "", and TensorFlow one. So each string gets a first token, to be dropped."""
-    indices, tokens, shape = split(op, replaced(op, x, r"\A", byte.replace("\\", r"\\"), 0), [byte], False)
+    """Split at a byte, and keep the empty tokens.
+
+    The kernel finds no token in "", where TensorFlow finds one. So each string gets an extra first token, which is
+    dropped again.
+    """
+    indices, tokens, shape = split(op, replace_matches(op, x, r"\A", byte.replace("\\", r"\\"), 0), [byte], False)
     is_real = op.Greater(op.Gather(indices, 1, axis=1), 0)
     kept = op.Sub(op.Compress(indices, is_real, axis=0), [0, 1])
-    return [kept, op.Compress(tokens, is_real, axis=0), _without_width_if_empty(op, shape, -1)]
+    return [kept, op.Compress(tokens, is_real, axis=0), _add_columns(op, shape, -1)]
 
 
 def _split_at_text(op: Builder, x: ir.Value, separator: str) -> list[ir.Value]:
     if RESERVED.intersection(separator):
         raise UnprovenError("a separator of several bytes must not hold the control characters 1 to 4")
     pattern = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
-    indices, tokens, shape = _split_keeping_empty(op, replaced(op, escaped(op, x), pattern, STAND_IN), STAND_IN)
-    return [indices, unescaped(op, tokens), shape]
+    indices, tokens, shape = _split_keeping_empty(op, replace_matches(op, escape(op, x), pattern, STAND_IN), STAND_IN)
+    return [indices, unescape(op, tokens), shape]
 
 
 @translates("StringSplitV2", opset=11, becomes="string kernels")
 def split_at_separator(op: Builder, marker: Marker) -> Outputs:
-    if (most := marker.attribute("maxsplit", -1)) > 0:
+    if (max_splits := marker.attribute("maxsplit", -1)) > 0:
         raise UnprovenError("onnxruntime-extensions has no maxsplit")
-    if most == 0:
+    if max_splits == 0:
         x = marker.input()
         indices = op.Mul(op.column(op.positions(x)), [1, 0])
-        return indices, x, _without_width_if_empty(op, op.join(op.Shape(x), [0]), 1)
+        return indices, x, _add_columns(op, op.join(op.Shape(x), [0]), 1)
     if (given := marker.constant(1)) is None:
         raise UnprovenError("its separator must be a constant")
     x, separator = text_input(op, marker), given.item()

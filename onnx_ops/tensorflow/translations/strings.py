@@ -9,11 +9,11 @@ from onnx_ops.graph.analysis.facts import UnprovenError
 from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
-from onnx_ops.tensorflow.translations.patterns import portable
+from onnx_ops.tensorflow.translations.patterns import portable_pattern
 from onnx_ops.tensorflow.translations.ragged import splits_of_rows, value_rows
 from onnx_ops.tensorflow.translations.registry import OF_STRINGS, translates
-from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, joined_rows, replaced, text_input
-from onnx_ops.tensorflow.translations.validation import checked_unstretched
+from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, join_rows, replace_matches, text_input
+from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast
 
 _KERNELS = "string kernels"
 _DECIMAL, _HEXADECIMAL = (
@@ -29,13 +29,13 @@ def _equal(op: Builder, marker: Marker) -> ir.Value:
             return op.ours("IsIn", marker.input(1 - index), marker.input(index))[0]
     x, y = (op.flat(each) for each in marker.inputs)
     _, _, numbers = op.ours("Unique", op.join(x, y), outputs=3, sorted=0)
-    parts = op.slice_axes(numbers, [0], op.Shape(x), [0]), op.slice_axes(numbers, op.Shape(x), [HIGHEST], [0])
-    return op.Equal(*map(op.reshape_like, parts, marker.inputs))
+    codes = op.slice_axes(numbers, [0], op.Shape(x), [0]), op.slice_axes(numbers, op.Shape(x), [HIGHEST], [0])
+    return op.Equal(*map(op.reshape_like, codes, marker.inputs))
 
 
 @translates("Equal", "NotEqual", when=OF_STRINGS, becomes="`IsIn` or `Unique`")
 def equality(op: Builder, marker: Marker) -> Outputs:
-    """Compares numbers that stand for the strings: ONNX's Equal takes strings only from opset 19."""
+    """Compare integer codes of the strings, since ONNX's Equal takes strings only from opset 19."""
     return [_equal(op, marker) if marker.op_type == "Equal" else op.Not(_equal(op, marker))]
 
 
@@ -44,10 +44,10 @@ def join(op: Builder, marker: Marker) -> Outputs:
     inputs = [text_input(op, marker, index) for index in range(len(marker.inputs))]
     whole = reduce(lambda broadcast, x: op.Expand(broadcast, op.Shape(x)), inputs, op.constant(False))
     shape = op.Shape(
-        checked_unstretched(op, marker, whole, *marker.inputs) if marker.op_type == "StringJoin" else whole
+        checked_scalar_broadcast(op, marker, whole, *marker.inputs) if marker.op_type == "StringJoin" else whole
     )
     rows = op.join(*(op.column(op.flat(op.Expand(x, shape))) for x in inputs), axis=1)
-    return [op.reshape(joined_rows(op, rows, marker.attribute("separator", "")), shape)]
+    return [op.reshape(join_rows(op, rows, marker.attribute("separator", "")), shape)]
 
 
 @translates("ReduceJoin", opset=11, becomes=_KERNELS)
@@ -59,24 +59,24 @@ def reduce_join(op: Builder, marker: Marker) -> Outputs:
     # The first axis that is listed varies fastest.
     rows = op.Flatten(op.Transpose(x, perm=[*kept, *reversed(axes)]), axis=len(kept))
     shape = op.Gather(op.Shape(x), np.array(kept, np.int64))
-    joined = op.reshape(joined_rows(op, rows, marker.attribute("separator", "")), shape)
+    joined = op.reshape(join_rows(op, rows, marker.attribute("separator", "")), shape)
     return [op.unsqueeze(joined, sorted(axes) if marker.attribute("keep_dims") else [])]
 
 
 @translates("StringNGrams", opset=11, becomes=f"{_KERNELS} and `Sort`")
 def ngrams(op: Builder, marker: Marker) -> Outputs:
-    """Makes those of each width in all rows at once, and then puts them back in their rows."""
+    """Make the n-grams of each width for all rows at once, and then sort them back into their rows."""
     if marker.attribute("pad_width") or marker.attribute("preserve_short_sequences"):
         raise UnprovenError("it must have no padding, and not preserve short sequences")
     tokens, splits = text_input(op, marker), op.cast(marker.input(1), INT64)
     rows = value_rows(op, splits)
-    places = op.positions(rows)
-    room = op.Sub(op.Gather(op.slice(splits, 1, HIGHEST), rows), places)
+    positions = op.positions(rows)
+    room = op.Sub(op.Gather(op.slice(splits, 1, HIGHEST), rows), positions)
     joined, their_rows = [], []
     for width in marker.attribute("ngram_widths"):
-        starts = op.Compress(places, op.Greater(room, width - 1), axis=0)
+        starts = op.Compress(positions, op.Greater(room, width - 1), axis=0)
         windows = op.Gather(tokens, op.Add(op.column(starts), list(range(width))))
-        joined.append(joined_rows(op, windows, marker.attribute("separator", "")))
+        joined.append(join_rows(op, windows, marker.attribute("separator", "")))
         their_rows.append(op.Gather(rows, starts))
     sorted_rows, order = op.ours("Sort", op.join(*their_rows), outputs=2)
     new_splits = splits_of_rows(op, sorted_rows, op.Sub(op.Size(splits), 1))
@@ -88,10 +88,15 @@ def _is_empty(op: Builder, texts: ir.Value) -> ir.Value:
 
 
 def _fed_pattern(op: Builder, marker: Marker) -> ir.Value:
-    """It can't be tried in advance, so the run fails unless it compiles and doesn't depend on Unicode's version."""
-    pattern = replaced(op, op.flat(text_input(op, marker, 1)), r"\A\z", "(?:)")
-    compiles = op.Not(_is_empty(op, replaced(op, op.constant([""]), replaced(op, pattern, r"\A", "|", 0), "matched")))
-    is_plain = op.Not(_is_empty(op, replaced(op, pattern, r"(?s).*\\[pP].*", "")))
+    """Return a pattern that is only known at run time, and so can't be tried in advance.
+
+    The run fails unless the pattern compiles, and doesn't depend on Unicode's version.
+    """
+    pattern = replace_matches(op, op.flat(text_input(op, marker, 1)), r"\A\z", "(?:)")
+    compiles = op.Not(
+        _is_empty(op, replace_matches(op, op.constant([""]), replace_matches(op, pattern, r"\A", "|", 0), "matched"))
+    )
+    is_plain = op.Not(_is_empty(op, replace_matches(op, pattern, r"(?s).*\\[pP].*", "")))
     cause = "a pattern that isn't constant must have no Unicode class, and compile in onnxruntime-extensions' RE2"
     return marker.checked(op, pattern, op.And(compiles, is_plain), cause)
 
@@ -100,27 +105,27 @@ def _fed_pattern(op: Builder, marker: Marker) -> ir.Value:
 def regex_replace(op: Builder, marker: Marker) -> Outputs:
     pattern: str | ir.Value
     if marker.op_type == "StaticRegexReplace":
-        pattern, rewrite = portable(marker.attribute("pattern")), marker.attribute("rewrite")
+        pattern, rewrite = portable_pattern(marker.attribute("pattern")), marker.attribute("rewrite")
         if "\0" in rewrite:
             raise UnprovenError(NUL_REASON)
     else:
         given, rewrite = marker.constant(1), op.flat(text_input(op, marker, 2))
-        pattern = _fed_pattern(op, marker) if given is None else portable(given.item().decode())
-    return [replaced(op, text_input(op, marker), pattern, rewrite, marker.attribute("replace_global", 1))]
+        pattern = _fed_pattern(op, marker) if given is None else portable_pattern(given.item().decode())
+    return [replace_matches(op, text_input(op, marker), pattern, rewrite, marker.attribute("replace_global", 1))]
 
 
 @translates("StringStrip", opset=9, becomes=_KERNELS)
 def strip(op: Builder, marker: Marker) -> Outputs:
-    return [replaced(op, text_input(op, marker), r"\A[[:space:]]+|[[:space:]]+\z", "")]
+    return [replace_matches(op, text_input(op, marker), r"\A[[:space:]]+|[[:space:]]+\z", "")]
 
 
 @translates("StringToNumber", opset=9, becomes=f"`Cast`, and a check by {_KERNELS}")
 def to_number(op: Builder, marker: Marker) -> Outputs:
-    """ONNX Runtime's Cast reads as far as it can, so that "12 apples" is 12, and wraps a number that is too large."""
+    """Check the text, then cast it. ONNX Runtime's Cast alone reads "12 apples" as 12, and wraps a large number."""
     x, dtype = text_input(op, marker), marker.output_type()
     number = _FLOAT if dtype.is_floating_point() else r"[+-]?\d+" if dtype.is_signed() else r"\+?\d+"
     # The Cast itself fails on an empty string.
-    is_number = _is_empty(op, replaced(op, x, rf"\A[[:space:]]*(?:{number})[[:space:]]*\z", "", 0))
+    is_number = _is_empty(op, replace_matches(op, x, rf"\A[[:space:]]*(?:{number})[[:space:]]*\z", "", 0))
     x = marker.checked(op, x, is_number, "a string is not a number")
     if dtype.is_floating_point() or dtype.bitwidth == 64:
         return [op.Cast(x, to=dtype)]

@@ -1,4 +1,4 @@
-"""The string kernels of onnxruntime-extensions, and the limits that they are kept within."""
+"""Wraps the string kernels of onnxruntime-extensions, and avoids or checks for the inputs that they mishandle."""
 
 from functools import reduce
 
@@ -19,47 +19,50 @@ NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntim
 # One byte stands in for a separator. Where the text has that byte itself, it is escaped meanwhile.
 STAND_IN = "\x01"
 _ESCAPES = (("\x02", "\x02\x03"), (STAND_IN, "\x02\x04"))
-RESERVED = frozenset("".join(plain + escaped for plain, escaped in _ESCAPES))
+RESERVED = frozenset("".join(plain + escape for plain, escape in _ESCAPES))
 
 
 def _declared(value: ir.Value, dtype: ir.DataType, rank: int | None) -> ir.Value:
-    """These ops have no schemas to infer it from."""
+    """Declare an output's type and rank, since these ops have no schemas to infer them from."""
     value.dtype, value.shape = dtype, None if rank is None else ir.Shape([None] * rank)
     return value
 
 
-def replaced(
+def replace_matches(
     op: Builder, x: ir.Value, pattern: str | ir.Value, rewrite: str | ir.Value, everywhere: int = 1
 ) -> ir.Value:
-    """The pattern must be one that patterns.py passes. The kernel refuses an empty one."""
+    """Replace the pattern's matches in each string. The pattern must be one that patterns.py accepts.
+
+    The kernel refuses an empty pattern, so it gets an empty group instead.
+    """
     texts = (op.constant([each]) if isinstance(each, str) else each for each in (pattern or "(?:)", rewrite))
     return _declared(op.ours("StringRegexReplace", x, *texts, global_replace=everywhere)[0], STRING, None)
 
 
 def split(op: Builder, x: ir.Value, delimiters: Operand, skip_empty: bool) -> list[ir.Value]:
-    """A sparse matrix of the tokens of a vector, which end at each of a set of bytes."""
+    """Split a vector of strings at any of the bytes in `delimiters`. Return the tokens as a sparse matrix."""
     indices, tokens, shape = op.ours("StringSplit", x, delimiters, [skip_empty], outputs=3)
     return [_declared(indices, INT64, 2), _declared(tokens, STRING, 1), _declared(shape, INT64, 1)]
 
 
-def joined_rows(op: Builder, rows: ir.Value, separator: str) -> ir.Value:
-    """Joins each row of a matrix. The kernel crashes the process if there are none, so it gets a spare one."""
+def join_rows(op: Builder, rows: ir.Value, separator: str) -> ir.Value:
+    """Join each row of a matrix. The kernel crashes the process if there are no rows, so it gets an extra one."""
     if "\0" in separator:
         raise UnprovenError(NUL_REASON)
     [joined] = op.ours("StringJoin", op.join(rows, op.zeros(op.shape_with(rows, 0, [1]), STRING)), [separator], [1])
     return op.slice(_declared(joined, STRING, 1), 0, -1)
 
 
-def escaped(op: Builder, x: ir.Value) -> ir.Value:
-    return reduce(lambda text, pair: replaced(op, text, *pair), _ESCAPES, x)
+def escape(op: Builder, x: ir.Value) -> ir.Value:
+    return reduce(lambda text, pair: replace_matches(op, text, *pair), _ESCAPES, x)
 
 
-def unescaped(op: Builder, x: ir.Value) -> ir.Value:
-    return reduce(lambda text, pair: replaced(op, text, pair[1], pair[0]), reversed(_ESCAPES), x)
+def unescape(op: Builder, x: ir.Value) -> ir.Value:
+    return reduce(lambda text, pair: replace_matches(op, text, pair[1], pair[0]), reversed(_ESCAPES), x)
 
 
 def _has_no_nul(value: ir.Value, depth: int = LOOKED_BACK) -> bool:
-    """Whether that is certain: it comes from these kernels, from numbers, or from constants without one."""
+    """Return whether the strings surely have no NUL: they come from these kernels, numbers or constants without one."""
     notes = facts_of(value).notes
     if "has_no_nul" not in notes and depth:
         if (tensor := readable_constant(value)) is not None:
@@ -77,10 +80,10 @@ def _has_no_nul(value: ir.Value, depth: int = LOOKED_BACK) -> bool:
 
 
 def text_input(op: Builder, marker: Marker, index: int = 0) -> ir.Value:
-    """An input for these kernels. The run fails for a string that they would cut short."""
+    """Return an input for these kernels, and fail the run if a string has a NUL, at which they would cut it short."""
     x = marker.input(index)
     if _has_no_nul(x):
         return x
     if marker.constant(index) is not None:
         raise UnprovenError(NUL_REASON)
-    return marker.checked(op, x, op.all_of(*op.ours("IsIn", x, replaced(op, x, r"\A", "", 0))), NUL_REASON)
+    return marker.checked(op, x, op.all_of(*op.ours("IsIn", x, replace_matches(op, x, r"\A", "", 0))), NUL_REASON)

@@ -1,4 +1,4 @@
-"""Conditions that several translations check, as scalars for `Marker.checked`."""
+"""Run-time conditions and checks that several translations share. A condition is a scalar for `Marker.checked`."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -24,7 +24,10 @@ def same_shape(op: Builder, a: ir.Value, b: ir.Value) -> ir.Value:
 
 
 def have_one_length(op: Builder, axes: Sequence[_Axis]) -> ir.Value | None:
-    """None if that is known. These checks are common, so each takes as few nodes as it can."""
+    """Return the condition that the axes all have the same length, or None if that is already known.
+
+    These checks are common, so each takes as few nodes as it can.
+    """
     distinct = {length_of(x, axis) if rank_of(x) else (x, axis): (x, axis) for x, axis in axes}
     if len(distinct) < 2:
         return None
@@ -36,13 +39,13 @@ def have_one_length(op: Builder, axes: Sequence[_Axis]) -> ir.Value | None:
 
 
 def checked_lengths(op: Builder, marker: Marker, value: ir.Value, *groups: Sequence[_Axis]) -> ir.Value:
-    """The run fails unless the axes of each group have one length. ONNX would stretch one, or ignore a surplus."""
+    """Fail the run unless the axes of each group have one length. ONNX would broadcast a 1, or ignore a surplus."""
     agree = [found for axes in groups if (found := have_one_length(op, axes))]
     return marker.checked(op, value, reduce(op.And, agree), LENGTHS_DIFFER) if agree else value
 
 
-def checked_unstretched(op: Builder, marker: Marker, result: ir.Value, *inputs: ir.Value) -> ir.Value:
-    """For an op that broadcasts only scalars: the run fails unless each other input is as large as the result."""
+def checked_scalar_broadcast(op: Builder, marker: Marker, result: ir.Value, *inputs: ir.Value) -> ir.Value:
+    """Fail the run unless each input is a scalar or as large as the result, for an op that broadcasts only scalars."""
     others = {size_of(x): x for x in inputs if rank_of(x) != 0}
     if len(others) < 2:
         return result
@@ -54,12 +57,12 @@ def checked_unstretched(op: Builder, marker: Marker, result: ir.Value, *inputs: 
 
 
 def neighbours(op: Builder, vector: ir.Value) -> tuple[ir.Value, ir.Value]:
-    """Each element but the last, and each but the first."""
+    """Return `vector[:-1]` and `vector[1:]`."""
     return op.slice(vector, 0, -1), op.slice(vector, 1, HIGHEST)
 
 
 def checked_indices(op: Builder, marker: Marker, indices: ir.Value) -> ir.Value:
-    """ONNX counts a negative index from the end, where TensorFlow fails. Both fail past the end."""
+    """Fail the run on a negative index, as TensorFlow does; ONNX counts it from the end. Both fail past the end."""
     is_usual = op.type_of(indices) in (INT32, INT64)
     indices = indices if is_usual else op.cast(indices, INT64)
     return marker.checked(op, indices, op.none_negative(indices), "an index is negative")
