@@ -15,11 +15,11 @@ from onnx_ops.torch.translations.registry import OPSET
 
 aten = torch.ops.aten
 _ASSERTIONS = (aten._assert_async.default, aten._assert_async.msg, aten._assert_scalar.default)
-_CAUSE_KEY = "onnx_ops.cause"  # In the `meta` of a value that must be true.
+_CAUSE_KEY = "onnx_ops.cause"  # Marks, in its `meta`, a value that must be true, and holds the error message.
 
 
 def asserted(flag: Any, cause: str) -> None:
-    """Takes the place of an assertion in the program."""
+    """Stand in for an assertion in the program, as a call that the exporter translates instead of removing it."""
     if not flag:
         raise RuntimeError(cause)
 
@@ -36,7 +36,7 @@ def _depends_on_data(flag: Any) -> bool:
 
 
 def keep_assertions(graph: fx.Graph) -> None:
-    """Before the translation. Those on the inputs' lengths are left to the guards."""
+    """Replace each assertion on data by `asserted`, before translating. Those on lengths are left to the guards."""
     for node in graph.nodes:
         if node.target in _ASSERTIONS and _depends_on_data(node.args[0]):
             cause = ": ".join(["an assertion failed", *map(str, node.args[1:])])
@@ -44,7 +44,7 @@ def keep_assertions(graph: fx.Graph) -> None:
 
 
 def check_assertions(model: ir.Model) -> None:
-    """After it, and before anything removes the nodes that no output needs."""
+    """Make an output depend on each translated assertion. This must run before unused nodes are removed."""
     names = Names(model)
     for graph in scopes(model):
         values = (value for node in graph for value in node.outputs)

@@ -23,7 +23,10 @@ def _item_rank(tensor: Tensor, dim: int | None) -> int:
 
 
 def _batch_first(tensor: Tensor, dim: int | None, item_rank: int = 0) -> Tensor:
-    """With items of at least `item_rank` axes. A tensor that the items share becomes a batch of one."""
+    """Move the batch axis to the front, and give each item at least `item_rank` axes.
+
+    An unbatched tensor becomes a batch of one.
+    """
     tensor = tensor[None] if dim is None else tensor.movedim(dim, 0) if dim else tensor
     while tensor.ndim <= item_rank:
         tensor = tensor.unsqueeze(1)
@@ -31,7 +34,10 @@ def _batch_first(tensor: Tensor, dim: int | None, item_rank: int = 0) -> Tensor:
 
 
 def _item_shapes(op: CustomOp, dims: Dims, arguments: Sequence[Any]) -> list[Shape]:
-    """Of the outputs. It refuses the items that a loop would, since their batch might pass."""
+    """Return the output shapes for one item of the batch.
+
+    This raises for items that a loop over the batch would refuse, even if the batch as a whole would be accepted.
+    """
     inputs, attributes, _ = op.bind(*arguments)
     shapes = [[n for axis, n in enumerate(x.shape) if axis != dim] for x, dim in zip(inputs, dims, strict=False)]
     return op.output_shapes(shapes, attributes)
@@ -85,7 +91,7 @@ def _torch_isin(
 
 @contextmanager
 def batched_isin() -> Iterator[None]:
-    """Lends our rule to `torch.isin`. Only for a while, since it would take an eager GPU tensor to the CPU."""
+    """Register our batching rule for `torch.isin`, but only temporarily: it would move eager GPU tensors to the CPU."""
     library = torch.library.Library("aten", "IMPL")
     try:
         if not _ISIN.has_kernel_for_dispatch_key(torch.DispatchKey.FuncTorchBatched):
@@ -95,7 +101,7 @@ def batched_isin() -> Iterator[None]:
         library._destroy()
 
 
-# By an op's layout, and the extent of its first output.
+# The batching rules, keyed by an op's layout and the extent of its first output.
 _RULES: dict[tuple[Layout, Extent | None], Callable[..., Any]] = {
     (Layout.ROWS, Extent.PER_LOOKUP): _look_up_rows,
     (Layout.LANES, Extent.LIKE_INPUT): _along_axis,

@@ -28,17 +28,20 @@ Lengths = Mapping[sympy.Symbol, sympy.Integer]
 
 
 class Branch(NamedTuple):
-    condition: sympy.Basic  # That held for the example.
-    place: str
+    condition: sympy.Basic  # The condition as it held for the example inputs.
+    location: str  # Where the model's code branches, for the error message.
 
 
 def _is_guard_of_dynamo(frame: FrameType) -> bool:
-    """Dynamo compiles the body of a loop, as for an LSTM, and writes a function that checks its own assumptions."""
+    """Return whether the frame is a function that Dynamo wrote to check its own assumptions.
+
+    Dynamo writes one when it compiles the body of a loop, as for an LSTM.
+    """
     return frame.f_code.co_name == "guard" and "__name__" not in frame.f_globals
 
 
-def _place_in_model(entry_file: str) -> str | None:
-    """Where the model's code has called into that file of PyTorch's, or None if the caller is PyTorch itself."""
+def _location_in_model(entry_file: str) -> str | None:
+    """Describe where the model's code called into PyTorch's `entry_file`, or return None if PyTorch is the caller."""
     frame, entry = inspect.currentframe(), None
     while frame and frame.f_code.co_filename in (__file__, *_CONVERT_TO_BOOL):
         entry, frame = frame.f_code.co_filename, frame.f_back
@@ -47,7 +50,7 @@ def _place_in_model(entry_file: str) -> str | None:
     path = Path(frame.f_code.co_filename)
     if any(map(path.is_relative_to, _INTERPRETERS)):
         return "the model's code"
-    # An op in C++ has no frame, so the model seems to be the caller. But it doesn't come through that file.
+    # An op in C++ has no frame, so the model seems to be the caller. But that call bypasses `entry_file`.
     is_own = entry == entry_file and (path == _CALLS_FOR_INTERPRETER or not path.is_relative_to(_PYTORCH))
     return f"line {frame.f_lineno} of {path.name}" if is_own else None
 
@@ -61,7 +64,10 @@ def is_false_for(lengths: Lengths, condition: sympy.Basic) -> bool:
 
 @contextmanager
 def recording_branches(pretended: Lengths) -> Iterator[list[Branch]]:
-    """The model takes the branches that it would for the pretended lengths, and else those of the example."""
+    """Yield a list that collects the branches that the model takes while it is traced.
+
+    A condition that the `pretended` lengths decide gets their answer. Any other gets the example's.
+    """
     branches: list[Branch] = []
 
     def comparing(compare: Callable[..., Any], relation: type) -> Callable[..., Any]:
@@ -70,7 +76,7 @@ def recording_branches(pretended: Lengths) -> Iterator[list[Branch]]:
             if isinstance(right, sym_node.SymNode):
                 result.as_written = partial(relation, left._expr, right._expr, evaluate=False)
                 # `n > 1 and ...` gives the comparison itself if that is false, and an op may take only a plain bool.
-                if pretended and result.has_hint() and _place_in_model(sym_node.__file__):
+                if pretended and result.has_hint() and _location_in_model(sym_node.__file__):
                     held = result.as_written() if result.hint else result.as_written().negated
                     return left.wrap_bool(not result.hint) if is_false_for(pretended, held) else result
             return result
@@ -78,9 +84,9 @@ def recording_branches(pretended: Lengths) -> Iterator[list[Branch]]:
         return keep_as_written
 
     def deciding(decide: Callable[..., bool]) -> Callable[..., bool]:
-        def record(node: Any, *place: Any) -> bool:
-            answer = decide(node, *place)
-            if (where := _place_in_model(torch.__file__)) is None:
+        def record(node: Any, *location: Any) -> bool:
+            answer = decide(node, *location)
+            if (where := _location_in_model(torch.__file__)) is None:
                 return answer
             condition = node.as_written() if hasattr(node, "as_written") else node._expr
             if not answer:

@@ -1,4 +1,4 @@
-"""Puts checks that belong to no one op where every run passes them. A runtime drops a node that no output needs."""
+"""Attaches the checks that belong to no single op to an input or an output, since a runtime drops unneeded nodes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,10 +9,10 @@ import sympy
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.editing.names import Names
 from onnx_ops.graph.editing.walking import nodes_of, opset_of
-from onnx_ops.torch.formulas import computed
+from onnx_ops.torch.formulas import build_formula
 from onnx_ops.torch.guards import Guard, Length
 
-Conditions = Sequence[tuple[ir.Value, str]]  # Each with the cause of its failure.
+Conditions = Sequence[tuple[ir.Value, str]]  # Each is a scalar that must be true, and its error message.
 
 
 def _checked(op: Builder, value: ir.Value, conditions: Conditions, names: Names) -> ir.Value:
@@ -25,7 +25,7 @@ def _checked(op: Builder, value: ir.Value, conditions: Conditions, names: Names)
 
 
 def check_at_an_output(op: Builder, graph: ir.Graph, conditions: Conditions, names: Names) -> None:
-    """The runtime then copies that output, so it is the one of the least rank."""
+    """Make an output depend on the conditions. The runtime then copies that output, so pick the one of least rank."""
     tensors = [each for each in graph.outputs if isinstance(each.type, ir.TensorType)]
     if not conditions or not tensors:
         return
@@ -49,7 +49,10 @@ def _has_elements_read(value: ir.Value, graph: ir.Graph) -> bool:
 
 
 def check_guards(model: ir.Model, guards: Sequence[Guard], inputs: dict[Length, ir.Value]) -> None:
-    """At an input, if any has its elements read: that copies nothing, and tends to fail before a wrong length does."""
+    """Add a check of each guard: at an input whose elements are read if there is one, or else at an output.
+
+    A check at an input copies nothing, and tends to fail before a wrong length makes another node fail.
+    """
     if not guards:
         return
     graph, op, names = model.graph, Builder(opset_of(model.graph)), Names(model)
@@ -58,7 +61,7 @@ def check_guards(model: ir.Model, guards: Sequence[Guard], inputs: dict[Length, 
         return inputs[length] if length.axis is None else op.dimension(inputs[length], length.axis)
 
     readers = {length.symbol: partial(read, length) for length in inputs}
-    conditions = [(computed(op, guard.condition, readers), _cause(guard)) for guard in guards]
+    conditions = [(build_formula(op, guard.condition, readers), _cause(guard)) for guard in guards]
     if (carrier := next((each for each in inputs.values() if _has_elements_read(each, graph)), None)) is None:
         check_at_an_output(op, graph, conditions, names)
         return
@@ -69,10 +72,11 @@ def check_guards(model: ir.Model, guards: Sequence[Guard], inputs: dict[Length, 
     graph.insert_before(graph[0], op.nodes)
 
 
-def part_unchecked_lengths(model: ir.Model, guards: Sequence[Guard], inputs: dict[Length, ir.Value]) -> None:
-    """Two lengths that were traced as one may differ in a run, so no shape inside the model may call them equal.
+def separate_unchecked_lengths(model: ir.Model, guards: Sequence[Guard], inputs: dict[Length, ir.Value]) -> None:
+    """Remove from the declared shapes any claim that two lengths are equal, if no guard checks it.
 
-    ONNX Runtime would give the memory of one tensor to the other, and fail.
+    Two lengths that were traced as one may differ in a run. ONNX Runtime would then reuse the memory of one tensor for
+    the other, and fail.
     """
     shared = set()
     for length, value in inputs.items():

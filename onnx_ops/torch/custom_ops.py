@@ -1,4 +1,4 @@
-"""Each row of the table as an op of `torch.ops.onnx_ops`. Eagerly it runs the CPU kernel, whatever the device.
+"""Registers each row of `domain.OPERATORS` in `torch.ops.onnx_ops`. Eagerly, an op runs its CPU kernel on any device.
 
 An op takes the row's inputs, then its attributes, then the `return_` flags of its NumPy function. A flag that is left
 out is true. Saved ExportedPrograms hold calls to these ops, so a new argument needs a default that keeps their meaning.
@@ -34,7 +34,7 @@ def _schema_type(attribute: Attribute) -> str:
 
 
 def _broadcast(one: Length, other: Length) -> Length:
-    """PyTorch's own rule records that two symbols must be equal, and copes with those that only data tells."""
+    """Broadcast two lengths by PyTorch's rule, which records equalities and copes with data-dependent lengths."""
     return torch.broadcast_shapes([one], [other])[0]
 
 
@@ -66,7 +66,7 @@ class CustomOp:
         )
 
     def as_result(self, outputs: list[Any]) -> Any:
-        """The wanted outputs in the form that the schema gives them."""
+        """Return the wanted outputs as the op's schema declares them: a list, or one tensor."""
         return outputs if self._flags else outputs[0]
 
     def output_shapes(self, inputs: Sequence[Shape], attributes: Mapping[str, Any]) -> list[Shape]:

@@ -31,7 +31,10 @@ _ABSOLUTE_DIFFERENCE, _RELATIVE_DIFFERENCE = 5e-3, 0.1
 
 
 def _verify(program: torch.onnx.ONNXProgram) -> None:
-    """PyTorch's own would start a session without our library, and say nothing of its failure."""
+    """Warn if the export differs from PyTorch, or can't be run.
+
+    PyTorch's own verification would start a session without our library, and say nothing of its failure.
+    """
     try:
         faults = [
             f"output {each.name!r} differs from PyTorch's by up to {each.max_abs_diff:g}"
@@ -79,10 +82,11 @@ def export(
     verify: bool = False,
     **options: Any,
 ) -> torch.onnx.ONNXProgram:
-    """`torch.onnx.export`, with our nodes. The model gives PyTorch's results, and fails the run where PyTorch fails.
+    """Export a model as `torch.onnx.export` does, but with our nodes.
 
-    It raises one of the stock exporter's errors for an op that has no translation, and ValueError for a model that
-    would not be exact or would not load.
+    The exported model gives PyTorch's results, and fails the run where PyTorch fails. This raises one of the stock
+    exporter's errors for an op that has no translation, and ValueError for a model that would not be exact or would
+    not load.
     """
     if not options.setdefault("dynamo", True):
         raise ValueError("onnx_ops.torch.export needs the dynamo exporter; use onnx_ops.optimize on other exports")

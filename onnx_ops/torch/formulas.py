@@ -1,4 +1,4 @@
-"""PyTorch's symbolic expressions of lengths: when one holds, and the nodes that compute one."""
+"""Proves PyTorch's symbolic conditions on lengths, and builds the nodes that compute its symbolic expressions."""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -11,7 +11,7 @@ from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 from onnx_ops.graph.building import arithmetic
 from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
 
-# By the name of the expression's class. These take any number of operands.
+# The ONNX op for each class of sympy expression. These take any number of operands.
 _NODES = {
     **{"Add": "Add", "Mul": "Mul", "Min": "Min", "Max": "Max", "Mod": "Mod", "PythonMod": "Mod"},
     **{"Pow": "Pow", "PowByNatural": "Pow", "FloatPow": "Pow", "And": "And", "Or": "Or", "Equality": "Equal"},
@@ -36,21 +36,24 @@ _STEPS: dict[str, Callable[..., ir.Value]] = {
 
 
 def holds_from(least: int, condition: sympy.Basic) -> bool:
-    """Whether it is sure to hold if no length in it is below that."""
+    """Return whether the condition is sure to hold when every length in it is at least `least`."""
     # The tracer's own symbols are positive, so that sympy would take `n != 0` for true.
     lengths = {each: sympy.Dummy(integer=True) for each in condition.free_symbols if each.is_nonnegative}
     ranges = {each: ValueRanges(least, int_oo) for each in lengths.values()}
     return bound_sympy(condition.xreplace(lengths), ranges).lower is sympy.true
 
 
-def computed(op: Builder, formula: sympy.Basic, lengths: Mapping[sympy.Symbol, Callable[[], ir.Value]]) -> ir.Value:
+def build_formula(
+    op: Builder, formula: sympy.Basic, lengths: Mapping[sympy.Symbol, Callable[[], ir.Value]]
+) -> ir.Value:
+    """Build the nodes that compute a sympy expression. `lengths` has a function that reads each symbol."""
     if formula.is_Symbol:
         return lengths[formula]()
     if formula.is_Number:
         return op.constant(int(formula) if formula.is_Integer else float(formula))
     if formula.is_Atom:
         return op.constant(bool(formula))
-    operands, name = [computed(op, each, lengths) for each in formula.args], type(formula).__name__
+    operands, name = [build_formula(op, each, lengths) for each in formula.args], type(formula).__name__
     if DOUBLE in map(op.type_of, operands):
         operands = [op.cast(each, DOUBLE) for each in operands]
     if name in _NODES:

@@ -36,7 +36,10 @@ def _with_common_type(op_name: str, *tensors: Tensor) -> list[Tensor]:
 
 
 def _may_need_derivative(x: Tensor) -> bool:
-    """If so, the values must be picked by indexing, which carries derivatives in both modes."""
+    """Return whether a derivative may flow through `x`.
+
+    If so, the caller must pick its results from `x` by indexing, which carries derivatives in both modes.
+    """
     if not x.is_floating_point() or torch.onnx.is_in_onnx_export():
         return False
     if x.requires_grad or torch.compiler.is_compiling():
@@ -46,7 +49,7 @@ def _may_need_derivative(x: Tensor) -> bool:
 
 
 def list_diff(x: Tensor, y: Tensor, *, return_index: bool = False) -> Any:
-    """The elements of the vector `x` that are not in `y` and, with `return_index`, their positions."""
+    """Return the elements of the vector `x` that are not in `y` and, with `return_index`, their positions."""
     return_index = as_flag("ListDiff", "return_index", return_index)
     keys, members = _with_common_type("ListDiff", x, y)
     pick_by_index = keys.dtype != x.dtype or _may_need_derivative(x)
@@ -57,27 +60,27 @@ def list_diff(x: Tensor, y: Tensor, *, return_index: bool = False) -> Any:
 
 
 def invert_permutation(x: Tensor, *, axis: int | None = None) -> Tensor:
-    """The `y` with `y[x[i]] = i`, for a vector or for each lane along `axis`."""
+    """Return the `y` with `y[x[i]] = i`, for a vector or for each lane along `axis`."""
     axis = as_axis("InvertPermutation", axis)
     inverse: Tensor = ours.invert_permutation(*_with_common_type("InvertPermutation", x), axis)
     return inverse
 
 
 def hash_code(x: Tensor, *, algorithm: str = "tree") -> Tensor:
-    """libnd4j's checksum of the elements in C order, as an int64 scalar. Not a strong hash."""
+    """Return libnd4j's checksum of the elements in C order, as an int64 scalar. It is not a strong hash."""
     algorithm = as_choice("HashCode", "algorithm", algorithm)
     checksum: Tensor = ours.hash_code(*_with_common_type("HashCode", x), algorithm)
     return checksum
 
 
 def multi_unique(x: Tensor, /, *others: Tensor) -> Tensor:
-    """Whether no value occurs twice, within or across the tensors, as a bool scalar."""
+    """Return whether no value occurs twice, within or across the tensors, as a bool scalar."""
     all_distinct: Tensor = ours.multi_unique(_with_common_type("MultiUnique", x, *others))
     return all_distinct
 
 
 def is_in(x: Tensor, y: Tensor, *, invert: bool = False) -> Tensor:
-    """Whether each element of `x` is in `y` or, with `invert`, is not."""
+    """Return whether each element of `x` is in `y` or, with `invert`, is not."""
     mask: Tensor = ours.is_in(*_with_common_type("IsIn", x, y), as_flag("IsIn", "invert", invert))
     return mask
 
@@ -91,7 +94,7 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
 ) -> Any:
-    """The distinct values or slices, as `onnx_ops.unique` gives them. No gradient flows through it."""
+    """Return the distinct values or slices, as `onnx_ops.unique` gives them. No gradient flows through it."""
     outputs = ours.unique(
         *_with_common_type("Unique", x),
         as_flag("Unique", "sorted", sorted),
@@ -104,44 +107,44 @@ def unique(
 
 
 def is_in_row(x: Tensor, y: Tensor, *, invert: bool = False) -> Tensor:
-    """Whether each element of a row of `x` is in that row of `y` or, with `invert`, is not."""
+    """Return whether each element of a row of `x` is in that row of `y` or, with `invert`, is not."""
     mask: Tensor = ours.is_in_row(*_with_common_type("IsInRow", x, y), as_flag("IsInRow", "invert", invert))
     return mask
 
 
 def index_of(x: Tensor, keys: Tensor) -> Tensor:
-    """For each element of a row of `x`, the place of the first equal key in that row of `keys`, or -1."""
-    places: Tensor = ours.index_of(*_with_common_type("IndexOf", x, keys))
-    return places
+    """Return, for each element of a row of `x`, the position of the first equal key in that row of `keys`, or -1."""
+    positions: Tensor = ours.index_of(*_with_common_type("IndexOf", x, keys))
+    return positions
 
 
 def search_sorted(sorted: Tensor, x: Tensor, *, side: str = "left") -> Tensor:
-    """Where each element of a row of `x` belongs in that row of `sorted`. A row that is out of order is refused."""
+    """Return where each element of a row of `x` belongs in that row of `sorted`. An unsorted row is refused."""
     side = as_choice("SearchSorted", "side", side)
-    places: Tensor = ours.search_sorted(*_with_common_type("SearchSorted", sorted, x), side)
-    return places
+    positions: Tensor = ours.search_sorted(*_with_common_type("SearchSorted", sorted, x), side)
+    return positions
 
 
 def sort(x: Tensor, *, axis: int = -1, descending: bool = False, return_index: bool = False) -> Any:
-    """Each lane along `axis` in stable order and, with `return_index`, where in its lane each element was."""
+    """Sort each lane along `axis` stably. With `return_index`, also return each element's old position in its lane."""
     axis, descending = as_integer("Sort", "axis", axis), as_flag("Sort", "descending", descending)
     return_index = as_flag("Sort", "return_index", return_index)
     (keys,) = _with_common_type("Sort", x)
     pick_by_index = _may_need_derivative(x)
-    values, *places = ours.sort(keys, axis, descending, return_index or pick_by_index)
+    values, *positions = ours.sort(keys, axis, descending, return_index or pick_by_index)
     if pick_by_index:
-        values = x.gather(axis, *places)
-    return (values, *places) if return_index else values
+        values = x.gather(axis, *positions)
+    return (values, *positions) if return_index else values
 
 
 def hash_bucket(x: Tensor, buckets: int, *, key: Sequence[int] | None = None) -> Tensor:
-    """The bucket of each integer, as Keras' `Hashing` gives it. `key` is its salt, two 64-bit integers."""
+    """Return the bucket of each integer, as Keras' `Hashing` gives it. `key` is its salt, two 64-bit integers."""
     buckets, key = as_count("HashBucket", "buckets", buckets), as_key("HashBucket", key)
     chosen: Tensor = ours.hash_bucket(*_with_common_type("HashBucket", x), buckets, key)
     return chosen
 
 
 def fingerprint(x: Tensor) -> Tensor:
-    """A well-mixed int64 hash of each slice along axis 0, with the bytes of `tf.fingerprint`. Not a secure one."""
+    """Return a well-mixed but insecure int64 hash of each slice along axis 0, with the bytes of `tf.fingerprint`."""
     hashes: Tensor = ours.fingerprint(*_with_common_type("Fingerprint", x))
     return hashes

@@ -1,7 +1,8 @@
-"""The conditions on its inputs' lengths under which a traced program is the model. The stock exporter drops them all.
+"""Finds the *guards*: the conditions on its inputs' lengths under which a traced program behaves as the model does.
 
-The model's own branches are binding. So is what the tracer assumed, unless that holds for all lengths from 2 up, or
-only sets a length of 0 or 1 apart: the ops that it traced take those too.
+The stock exporter drops them all. Each branch that the model's own code took gives a guard. So does each assumption of
+the tracer, unless it holds for all lengths from 2 up, or only excludes a length of 0 or 1: the traced ops work for
+those too.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +25,7 @@ _JOINING = (aten.cat.default, aten.concat.default, aten.concatenate.default, ate
 
 @dataclass(frozen=True, eq=False)
 class Length:
-    """That of an axis of an input or, with no axis, an input that is an int."""
+    """The dynamic length of an input's axis or, if `axis` is None, the value of an input that is an int."""
 
     input_name: str
     axis: int | None
@@ -37,8 +38,8 @@ class Length:
 
 
 class Guard(NamedTuple):
-    condition: sympy.Basic  # Of the `symbol` of each Length.
-    origin: str
+    condition: sympy.Basic  # Written in the `symbol` of each Length.
+    origin: str  # What relied on the condition, for the error message.
 
 
 def input_lengths(program: ExportedProgram) -> list[Length]:
@@ -60,7 +61,11 @@ def _stated_conditions(program: ExportedProgram, shape_env: Any) -> list[sympy.B
 
 
 def _assumptions(program: ExportedProgram, shape_env: Any, knows_branches: bool) -> Iterator[sympy.Basic]:
-    """An inequality sets a special case apart, such as a slice of length 1, unless it may be a branch of the model."""
+    """Yield the conditions and the ranges that the tracer assumed.
+
+    An `a != b` is skipped unless it may be a branch of the model. Otherwise it only excludes a special case of the
+    tracer's, such as a slice of length 1.
+    """
     stated = _stated_conditions(program, shape_env)
     special = {each for each in stated if isinstance(each, sympy.Ne) and (knows_branches or {0, 1} & {*each.args})}
     yield from (each for each in stated if each not in special)
@@ -77,7 +82,7 @@ def _assumptions(program: ExportedProgram, shape_env: Any, knows_branches: bool)
 
 
 def _reads_numbers(node: fx.Node) -> bool:
-    """Whether it makes use of the numbers that it is given. A node that only gives another may serve an assertion."""
+    """Return whether the node really uses its scalar inputs. One that yields a scalar may only feed an assertion."""
     return node.op == "output" or not isinstance(node.meta.get("val"), torch.SymInt | torch.SymBool | None)
 
 
@@ -92,9 +97,10 @@ def _numbers_read(graph: fx.Graph) -> set[sympy.Basic]:
 
 
 def _lengths_that_nothing_compares(graph: fx.Graph) -> set[sympy.Basic]:
-    """ONNX Runtime's Concat skips the shape of an empty input, and returns memory that it never wrote.
+    """Return the lengths that PyTorch requires to agree, but that no exported node would compare.
 
-    And `repeat_interleave` is decomposed into ops that take any number of counts.
+    ONNX Runtime's Concat skips the shape of an empty input, and returns memory that it never wrote. And
+    `repeat_interleave` is decomposed into ops that take any number of counts.
     """
     found = set()
     for node in graph.nodes:
@@ -108,7 +114,10 @@ def _lengths_that_nothing_compares(graph: fx.Graph) -> set[sympy.Basic]:
 
 
 def _lengths_that_must_not_be_negative(graph: fx.Graph) -> set[sympy.Basic]:
-    """The tracer takes `x[1:]` to have the length n - 1, which is -1 for an empty `x`. A slice's end may be that."""
+    """Return the traced lengths that the program uses as numbers, other than as the bounds of a slice.
+
+    The tracer takes `x[1:]` to have the length n - 1, which is -1 for an empty `x`. Only a slice's end may be that.
+    """
     examples = (node.meta.get("val") for node in graph.nodes)
     lengths = _formulas(size for each in examples if isinstance(each, torch.Tensor) for size in each.shape)
     used: set[fx.Node] = set()
@@ -119,13 +128,13 @@ def _lengths_that_must_not_be_negative(graph: fx.Graph) -> set[sympy.Basic]:
 
 
 def _definitions(lengths: Sequence[Length]) -> dict[sympy.Symbol, sympy.Basic]:
-    """Each of the tracer's symbols, from the first length that gives it."""
+    """Express each of the tracer's symbols in terms of the first input length that determines it."""
     found: dict[sympy.Symbol, sympy.Basic] = {}
     for formulas in ([each.traced.node._expr for each in lengths], [each.traced.node.expr for each in lengths]):
         for length, formula in zip(lengths, formulas, strict=True):
             if formula.is_Symbol:
                 found.setdefault(formula, length.symbol)
-    for length in lengths:  # One that is declared as `2 * dim + 1`.
+    for length in lengths:  # Solve for `dim` where a length is declared as, say, `2 * dim + 1`.
         formula = length.traced.node.expr
         if len(unknown := formula.free_symbols - found.keys()) == 1:
             offset, step = formula.as_independent(*unknown, as_Add=True)
@@ -134,14 +143,14 @@ def _definitions(lengths: Sequence[Length]) -> dict[sympy.Symbol, sympy.Basic]:
 
 
 def guards_of(program: ExportedProgram, branches: Sequence[Branch] | None) -> list[Guard]:
-    """`branches` is None if the program was traced elsewhere."""
+    """Return the program's guards. `branches` is None if the program was traced elsewhere, so they are unknown."""
     if not (lengths := input_lengths(program)):
         return []
     shape_env, definitions = lengths[0].traced.node.shape_env, _definitions(lengths)
     origins: dict[sympy.Basic, str] = {}
 
     def require(condition: sympy.Basic, origin: str = "PyTorch's trace") -> None:
-        """One on a length that only data gives is an assertion in the program, and so is not needed here."""
+        """Add a guard, unless it always holds or is on a data-dependent length, which the program asserts itself."""
         if not condition.free_symbols <= definitions.keys():
             condition = shape_env.replace(condition)
         if condition.free_symbols <= {*definitions, *(each.symbol for each in lengths)}:
@@ -150,7 +159,7 @@ def guards_of(program: ExportedProgram, branches: Sequence[Branch] | None) -> li
                 origins.setdefault(condition.canonical if condition.is_Relational else condition, origin)
 
     for branch in branches or ():
-        require(branch.condition, branch.place)
+        require(branch.condition, branch.location)
     for assumption in _assumptions(program, shape_env, branches is not None):
         if not holds_from(2, assumption):
             require(assumption)

@@ -1,7 +1,7 @@
-"""onnxscript's optimiser, less its rules that change results.
+"""Runs onnxscript's optimiser, without its rules that change results.
 
-Those take `x + 1e-9` for `x`, split an odd length in the wrong place, drop the sum of a scatter, and merge bounds
-in ways that lose a NaN. ONNX Runtime itself removes what adds exactly 0, or multiplies by exactly 1.
+The omitted rules take `x + 1e-9` for `x`, split an odd length at the wrong position, drop the sum of a scatter, and
+merge bounds in ways that lose a NaN. ONNX Runtime itself removes what adds exactly 0, or multiplies by exactly 1.
 """
 
 import onnx_ir as ir
@@ -22,7 +22,7 @@ _ROUNDS = 2
 
 
 def tidy(model: ir.Model) -> None:
-    """Keep each constant and each computation once."""
+    """Remove unused nodes, and merge duplicate constants and computations."""
     ir.passes.Sequential(
         passes.RemoveUnusedNodesPass(),
         passes.RemoveUnusedOpsetsPass(),

@@ -1,7 +1,6 @@
-"""Runs PyTorch's dynamo exporter with our translations, and keeps what it knows of when its trace holds.
+"""Runs PyTorch's dynamo exporter with our translations, and keeps the conditions under which its trace holds.
 
-It has no public hook around tracing a program or translating it, so some functions that it calls are replaced
-meanwhile.
+The exporter has no public hook around tracing or translating, so some functions that it calls are patched meanwhile.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -22,11 +21,11 @@ from torch.utils._pytree import tree_map_only
 from onnx_ops.torch.assertions import asserted, check_assertions, keep_assertions, translate_assertion
 from onnx_ops.torch.batching import batched_isin
 from onnx_ops.torch.branches import Branch
-from onnx_ops.torch.checking import part_unchecked_lengths
+from onnx_ops.torch.checking import separate_unchecked_lengths
 from onnx_ops.torch.guards import Guard, Length, guards_of, input_lengths
 from onnx_ops.torch.tracing import trace_with_branches
 from onnx_ops.torch.translations.attention import ATTENTION_OPSET, ATTENTION_TRANSLATIONS
-from onnx_ops.torch.translations.lengths import LENGTH_TRANSLATIONS, in_float64
+from onnx_ops.torch.translations.lengths import LENGTH_TRANSLATIONS, declare_float64
 from onnx_ops.torch.translations.registry import OPSET, TRANSLATIONS, for_exporter
 
 
@@ -43,7 +42,7 @@ def _is_fed(spec: InputSpec) -> bool:
 
 
 def _own_copy(example: torch.Tensor) -> torch.Tensor:
-    """The tracer takes a tensor that is passed twice, or that the model also holds, for one value in every run."""
+    """Copy an example input. The tracer would merge a tensor that is passed twice, or that the model also holds."""
     copy = example.detach().clone().requires_grad_(example.requires_grad)
     vars(copy).update(vars(example))  # Such as the marks on its dynamic axes.
     return copy
@@ -52,12 +51,15 @@ def _own_copy(example: torch.Tensor) -> torch.Tensor:
 def _shapes_of_unique(
     stock: Callable[..., Any], mode: Any, op: Any, x: torch.Tensor, dim: int | None, *others: Any, **named: Any
 ) -> Any:
-    """The tracer gives `unique_consecutive` too many axes if `dim` is -1."""
+    """Call the tracer's shape function with -1 resolved, for which it gives `unique_consecutive` too many axes."""
     return stock(mode, op, x, x.ndim - 1 if dim == -1 else dim, *others, **named)
 
 
 def _name_promoted_outputs(program: ExportedProgram) -> None:
-    """The exporter may cast a result back after promoting its op, and then return the result from before that cast."""
+    """Point each output's spec at the node that now gives it.
+
+    The exporter may cast a result back after promoting its op, and would then return the result from before that cast.
+    """
     for spec, node in zip(program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True):
         if isinstance(node, torch.fx.Node):
             spec.arg.name = node.name
@@ -66,7 +68,7 @@ def _name_promoted_outputs(program: ExportedProgram) -> None:
 def run_exporter(
     model: Any, args: tuple[Any, ...], table: Mapping[Any, Any], **options: Any
 ) -> tuple[torch.onnx.ONNXProgram, Limits]:
-    """`table` has the caller's own translations. The result is not yet optimised."""
+    """Export without optimising, and return the program and its guards. `table` has the caller's own translations."""
     attention = ATTENTION_TRANSLATIONS if (options["opset_version"] or 0) < ATTENTION_OPSET else {}
     ours = for_exporter({**TRANSLATIONS, **LENGTH_TRANSLATIONS, **attention, asserted: translate_assertion})
     remove_assertions, translate = _fx_passes.remove_assertion_nodes, _core._exported_program_to_onnx_program
@@ -90,7 +92,7 @@ def run_exporter(
         limits.guards = guards_of(traced, branches)
         for module in traced.graph_module.modules():
             keep_assertions(module.graph)
-            in_float64(module.graph)
+            declare_float64(module.graph)
         remove_assertions(traced.graph_module)
         _name_promoted_outputs(traced)
         result = translate(traced, **settings)
@@ -98,10 +100,10 @@ def run_exporter(
         names = (each.arg.name for each in traced.graph_signature.input_specs if _is_fed(each))
         by_name = dict(zip(names, result.model.graph.inputs, strict=True))
         limits.inputs = {length: by_name[length.input_name] for length in input_lengths(traced)}
-        part_unchecked_lengths(result.model, limits.guards, limits.inputs)
+        separate_unchecked_lengths(result.model, limits.guards, limits.inputs)
         check_assertions(result.model)
-        OutputFixPass()(result.model)  # So that an input that is returned, and that output, each get their name.
-        result.model.opset_imports.setdefault("", OPSET)  # That may have added the only standard node.
+        OutputFixPass()(result.model)  # An input that is also an output must get both of its names.
+        result.model.opset_imports.setdefault("", OPSET)  # The pass may have added the only standard node.
         return result
 
     with (

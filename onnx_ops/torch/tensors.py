@@ -1,4 +1,4 @@
-"""Tensors as the NumPy arrays that the CPU kernels take, and back."""
+"""Converts tensors to the NumPy arrays that the CPU kernels take, and back."""
 
 import ml_dtypes
 import numpy as np
@@ -23,7 +23,7 @@ _ONNX_TYPES = {torch_dtype(helper.tensor_dtype_to_np_dtype(each)): each for each
 
 
 def onnx_type(dtype: torch.dtype) -> int | None:
-    """None if the domain has no such type."""
+    """Return the ONNX element type, or None if our ops take no such type."""
     return _ONNX_TYPES.get(dtype)
 
 

@@ -17,11 +17,11 @@ from onnx_ops.torch.formulas import holds_from
 
 Trace = Callable[[], ExportedProgram]
 
-_MOST_LENGTHS, _MOST_TRACES = 4, 8  # Past these, every branch is taken to make a difference.
+_MAX_LENGTHS, _MAX_TRACES = 4, 8  # Past these, every branch is taken to make a difference.
 
 
 def _steps(graph: fx.Graph) -> list[str]:
-    """What it computes, whatever the names of its nodes and the order of those that only handle lengths."""
+    """List the graph's steps in a form that ignores node names, and the order of the nodes that only handle lengths."""
     numbers: dict[fx.Node, str] = {}
     steps: list[str] = []
     for node in graph.nodes:
@@ -43,7 +43,7 @@ def _is_same(one: ExportedProgram, other: ExportedProgram) -> bool:
 
 
 def _small_cases(symbols: Sequence[sympy.Symbol]) -> Iterator[Lengths]:
-    """A length that is left out is 2 or more."""
+    """Yield each way to set some of the lengths to 0 or 1. A length that a case omits is 2 or more."""
     for lengths in product((None, 0, 1), repeat=len(symbols)):
         yield {symbol: sympy.Integer(n) for symbol, n in zip(symbols, lengths, strict=True) if n is not None}
 
@@ -59,14 +59,15 @@ def _makes_no_difference(case: Lengths, trace: Trace, program: ExportedProgram, 
         return all(each.free_symbols <= case.keys() for each in new) and _is_same(program, other)
 
 
-def _binding(trace: Trace, program: ExportedProgram, branches: Sequence[Branch]) -> Sequence[Branch]:
+def _branches_to_guard(trace: Trace, program: ExportedProgram, branches: Sequence[Branch]) -> Sequence[Branch]:
+    """Return the branches that need a guard, leaving out those for lengths of 0 or 1 that give the same program."""
     small = [each for each in branches if holds_from(2, each.condition) and not holds_from(0, each.condition)]
     symbols = sorted({symbol for each in small for symbol in each.condition.free_symbols}, key=str)
-    if len(symbols) > _MOST_LENGTHS:
+    if len(symbols) > _MAX_LENGTHS:
         return branches
     cases = [(case, [each for each in small if is_false_for(case, each.condition)]) for case in _small_cases(symbols)]
     cases = [(case, broken) for case, broken in cases if broken]
-    if len(cases) > _MOST_TRACES:
+    if len(cases) > _MAX_TRACES:
         return branches
     differing = [(case, broken) for case, broken in cases if not _makes_no_difference(case, trace, program, branches)]
     if len(differing) == len(cases):
@@ -74,16 +75,16 @@ def _binding(trace: Trace, program: ExportedProgram, branches: Sequence[Branch])
     binding = [each for each in branches if each not in small]
     for case, broken in differing:
         apart = (sympy.Ne(s, case[s], evaluate=False) if s in case else sympy.Lt(s, 2) for s in symbols)
-        binding.append(Branch(_any_of(list(apart)), broken[0].place))
+        binding.append(Branch(_any_of(list(apart)), broken[0].location))
     return binding
 
 
 def _any_of(conditions: Sequence[sympy.Basic]) -> sympy.Basic:
-    """Left as it is, since sympy would take each length to be positive."""
+    """Return the unsimplified Or of the conditions. To simplify it, sympy would take each length to be positive."""
     return conditions[0] if len(conditions) == 1 else sympy.Or(*conditions, evaluate=False)
 
 
 def trace_with_branches(trace: Trace) -> tuple[ExportedProgram, Sequence[Branch]]:
     with recording_branches({}) as taken:
         program = trace()
-    return program, _binding(trace, program, list(dict.fromkeys(taken)))
+    return program, _branches_to_guard(trace, program, list(dict.fromkeys(taken)))

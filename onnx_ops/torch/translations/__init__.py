@@ -16,5 +16,5 @@ from onnx_ops.torch.translations.registry import TRANSLATIONS, for_exporter
 
 
 def translation_table() -> dict[Any, Callable[..., Any]]:
-    """The `custom_translation_table` for `torch.onnx.export`."""
+    """Return our translations, as the `custom_translation_table` for `torch.onnx.export`."""
     return for_exporter(TRANSLATIONS)

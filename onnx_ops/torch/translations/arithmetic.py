@@ -1,4 +1,4 @@
-"""Ops on each element. The repairs make Div, Mod and Pow of integers safe."""
+"""Elementwise ops. The repairs make Div, Mod and Pow of integers safe."""
 
 import numpy as np
 import onnx_ir as ir
@@ -14,21 +14,25 @@ aten, prims = torch.ops.aten, torch.ops.prims
 _HALF = torch.finfo(torch.float16)
 
 
-def _scaled(op: Builder, op_type: str, x: Number, y: Number, dtype: ir.DataType) -> ir.Value:
-    """PyTorch scales a float16 by a Python number in float32, so that 0 times -1e9 is 0 and not NaN."""
+def _scale(op: Builder, op_type: str, x: Number, y: Number, dtype: ir.DataType) -> ir.Value:
+    """Apply a multiplication or a division in `dtype`.
+
+    PyTorch scales a float16 by a Python number in float32, so that 0 times -1e9 is 0 and not NaN. So does this, if the
+    number is outside float16's range.
+    """
     number = y.meta.get(NUMBER_KEY, 0) if isinstance(y, ir.Value) else y
     if dtype == ir.DataType.FLOAT16 and number and not _HALF.tiny <= abs(number) <= _HALF.max:
-        return op.cast(_scaled(op, op_type, x, number, FLOAT), dtype)
+        return op.cast(_scale(op, op_type, x, number, FLOAT), dtype)
     return op.node(op_type, as_type(op, x, dtype), as_type(op, y, dtype))[0]
 
 
 @translates(aten.mul.Tensor, aten.mul.Scalar)
 def multiply(op: Builder, x: Number, y: Number) -> ir.Value:
-    return _scaled(op, "And" if (dtype := result_type(x, y)) == BOOL else "Mul", x, y, dtype)
+    return _scale(op, "And" if (dtype := result_type(x, y)) == BOOL else "Mul", x, y, dtype)
 
 
 def _floored_float_quotient(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
-    """Python's: 1 // 0.1 is 9, although 1 / 0.1 rounds to 10."""
+    """Floor-divide floats as Python does: 1 // 0.1 is 9, although 1 / 0.1 rounds to 10."""
     remainder = op.Mod(x, y, fmod=1)
     quotient = op.Round(op.Div(op.Sub(x, remainder), y))
     floored = op.Where(arithmetic.needs_flooring(op, remainder, y), op.Sub(quotient, 1), quotient)
@@ -51,7 +55,7 @@ def divide(op: Builder, x: Number, y: Number, rounding_mode: str | None = None) 
     dtype = result_type(x, y)
     if rounding_mode is None and not dtype.is_floating_point():
         dtype = FLOAT
-    quotient = _scaled(op, "Div", x, y, dtype)
+    quotient = _scale(op, "Div", x, y, dtype)
     if rounding_mode is None or dtype.is_integer():
         return quotient
     return arithmetic.truncated(op, op.rounded(quotient, dtype))
@@ -90,7 +94,7 @@ def _is_within(op: Builder, count: ir.Value, bits: int) -> ir.Value:
     *(aten.__lshift__.Tensor, aten.__lshift__.Scalar),
 )
 def shift_left(op: Builder, x: Number, y: Number) -> ir.Value:
-    """A count that is negative, or as large as the type is wide, shifts every bit out."""
+    """Shift left. A count that is negative, or at least the type's width, shifts every bit out."""
     bits, count, dtype = promoted(op, x, y)
     if isinstance(y, int):
         return op.Mul(bits, as_type(op, 1 << y if 0 <= y < dtype.bitwidth else 0, dtype))
@@ -103,7 +107,7 @@ def shift_left(op: Builder, x: Number, y: Number) -> ir.Value:
     *(aten.__rshift__.Tensor, aten.__rshift__.Scalar),
 )
 def shift_right(op: Builder, x: Number, y: Number) -> ir.Value:
-    """When every bit is shifted out, copies of the sign are left."""
+    """Shift right. When every bit is shifted out, only copies of the sign bit remain."""
     bits, count, dtype = promoted(op, x, y)
     keeps_any = _is_within(op, count, dtype.bitwidth)
     result = arithmetic.shifted_right(op, bits, op.Where(keeps_any, count, dtype.bitwidth - 1), dtype.is_signed())
@@ -132,7 +136,7 @@ def trunc(op: Builder, x: ir.Value) -> ir.Value:
 
 @translates(aten.sign.default)
 def sign(op: Builder, x: ir.Value) -> ir.Value:
-    """That of NaN is 0."""
+    """Return -1, 0 or 1. NaN gives 0, as in PyTorch."""
     if (dtype := dtype_of(x)) == BOOL:
         return x
     return op.Sub(op.Cast(op.Less(0, x), to=dtype), op.Cast(op.Less(x, 0), to=dtype))
@@ -140,7 +144,7 @@ def sign(op: Builder, x: ir.Value) -> ir.Value:
 
 @translates(aten.heaviside.default)
 def heaviside(op: Builder, x: ir.Value, at_zero: ir.Value) -> ir.Value:
-    """That of NaN is 0."""
+    """Return 0, `at_zero` or 1. NaN gives 0, as in PyTorch."""
     return op.Where(op.Equal(x, 0), at_zero, op.Cast(op.Less(0, x), to=dtype_of(x)))
 
 
@@ -178,7 +182,7 @@ def is_nan(op: Builder, x: ir.Value) -> ir.Value:
 
 @translates(aten.isinf.default)
 def is_infinite(op: Builder, x: ir.Value) -> ir.Value:
-    """No integer is infinite as a float32, and IsInf takes no narrower float."""
+    """Widen the input first: IsInf takes no float narrower than float32, and no integer becomes infinite in it."""
     return op.IsInf(widened(op, x))
 
 
@@ -212,7 +216,7 @@ def is_close(
 
 @translates(aten.clamp.default, aten.clamp.Tensor)
 def clamp(op: Builder, x: ir.Value, min: Number | None = None, max: Number | None = None) -> ir.Value:
-    """The exporter has promoted `x`. Unlike Clip, Max and Min keep an infinity and pass on a bound that is NaN."""
+    """Clamp with Max and Min, which unlike Clip keep an infinity and propagate a NaN bound. `x` is already promoted."""
     dtype = dtype_of(x)
     if min is not None:
         x = op.Max(x, as_type(op, min, dtype))

@@ -19,7 +19,7 @@ def _causal_mask(op: Builder, query: ir.Value, key: ir.Value) -> ir.Value:
 
 
 def _for_each_head(op: Builder, x: ir.Value, query: ir.Value) -> ir.Value:
-    """Of grouped-query attention, in which several heads of the query share one of `x`."""
+    """Repeat the heads of `x` to match the query's. In grouped-query attention, several query heads share one."""
     if shape_of(x)[_HEADS] == shape_of(query)[_HEADS]:
         return x
     wanted, given = (op.dimension(each, rank_of(each) + _HEADS) for each in (query, x))

@@ -25,7 +25,7 @@ from onnx_ops.torch.translations.registry import NO_DTYPE, translates
 aten = torch.ops.aten
 
 
-def _chosen(dtype: ir.DataType | None, default: ir.DataType) -> ir.DataType:
+def _dtype_or(dtype: ir.DataType | None, default: ir.DataType) -> ir.DataType:
     return default if dtype is None or dtype in NO_DTYPE else dtype
 
 
@@ -39,7 +39,7 @@ def _default_type(*numbers: Number) -> ir.DataType:
 def scalar_tensor(op: Builder, value: Number, dtype: ir.DataType | None = None, **_: Any) -> Any:
     if dtype in (ir.DataType.COMPLEX64, ir.DataType.COMPLEX128):
         return core.aten_scalar_tensor(value, dtype=dtype)
-    scalar = as_type(op, value, _chosen(dtype, _default_type(0.0)))
+    scalar = as_type(op, value, _dtype_or(dtype, _default_type(0.0)))
     if not isinstance(value, ir.Value):
         scalar.meta[NUMBER_KEY] = value
     return scalar
@@ -47,34 +47,34 @@ def scalar_tensor(op: Builder, value: Number, dtype: ir.DataType | None = None, 
 
 @translates(aten.full.default)
 def full(op: Builder, size: Sequence[Integer], value: Number, dtype: ir.DataType | None = None, **_: Any) -> ir.Value:
-    return op.Expand(as_type(op, value, _chosen(dtype, _default_type(value))), vector_of(op, size))
+    return op.Expand(as_type(op, value, _dtype_or(dtype, _default_type(value))), vector_of(op, size))
 
 
 @translates(aten.full_like.default, aten.fill.Scalar, aten.fill.Tensor)
 def full_like(op: Builder, x: ir.Value, value: Number, dtype: ir.DataType | None = None, **_: Any) -> ir.Value:
-    return op.Expand(as_type(op, value, _chosen(dtype, dtype_of(x))), op.Shape(x))
+    return op.Expand(as_type(op, value, _dtype_or(dtype, dtype_of(x))), op.Shape(x))
 
 
 @translates(aten.new_full.default)
 def new_full(
     op: Builder, x: ir.Value, size: Sequence[Integer], value: Number, dtype: ir.DataType | None = None, **_: Any
 ) -> ir.Value:
-    return full(op, size, value, _chosen(dtype, dtype_of(x)))
+    return full(op, size, value, _dtype_or(dtype, dtype_of(x)))
 
 
 @translates(aten.arange.start, aten.arange.start_step)
 def arange(
     op: Builder, start: Number, end: Number, step: Number = 1, dtype: ir.DataType | None = None, **_: Any
 ) -> ir.Value:
-    """ONNX's Range adds its step again and again, so that one of floats drifts."""
+    """Compute a range of floats as `start + i * step`. ONNX's Range adds its step repeatedly, and so drifts."""
     numbers = start, end, step
-    dtype = _chosen(dtype, _default_type(*numbers))
+    dtype = _dtype_or(dtype, _default_type(*numbers))
     if dtype == INT64 or not any(map(is_float, numbers)):
         return op.cast(op.Range(*(as_type(op, each, INT64) for each in numbers)), dtype)
     first, last, stride = (as_type(op, each, DOUBLE) for each in numbers)
-    places = op.arange(op.Cast(op.Ceil(op.Div(op.Sub(last, first), stride)), to=INT64))
+    positions = op.arange(op.Cast(op.Ceil(op.Div(op.Sub(last, first), stride)), to=INT64))
     wide = DOUBLE if dtype.is_floating_point() else INT64
-    return op.cast(op.Add(op.cast(first, wide), op.Mul(op.cast(places, wide), op.cast(stride, wide))), dtype)
+    return op.cast(op.Add(op.cast(first, wide), op.Mul(op.cast(positions, wide), op.cast(stride, wide))), dtype)
 
 
 @translates(aten.arange.default)
@@ -83,7 +83,7 @@ def arange_from_zero(op: Builder, end: Number, **options: Any) -> ir.Value:
 
 
 def _uniform(op: Builder, shape: ir.Value) -> ir.Value:
-    """In [0, 1). float32 has too few values for ids, or to shuffle them without ties."""
+    """Draw float64 numbers in [0, 1). float32 has too few values for ids, or to shuffle them without ties."""
     return op.RandomUniformLike(op.zeros(shape, DOUBLE))
 
 
@@ -97,7 +97,7 @@ def _random_integers(op: Builder, low: Integer, high: Integer, shape: ir.Value, 
 def randint_between(
     op: Builder, low: Integer, high: Integer, size: Sequence[Integer], dtype: ir.DataType | None = None, **_: Any
 ) -> ir.Value:
-    return _random_integers(op, low, high, vector_of(op, size), _chosen(dtype, INT64))
+    return _random_integers(op, low, high, vector_of(op, size), _dtype_or(dtype, INT64))
 
 
 @translates(aten.randint.default)
@@ -109,7 +109,7 @@ def randint(op: Builder, high: Integer, size: Sequence[Integer], **options: Any)
 def randint_like_between(
     op: Builder, x: ir.Value, low: Integer, high: Integer, dtype: ir.DataType | None = None, **_: Any
 ) -> ir.Value:
-    return _random_integers(op, low, high, op.Shape(x), _chosen(dtype, dtype_of(x)))
+    return _random_integers(op, low, high, op.Shape(x), _dtype_or(dtype, dtype_of(x)))
 
 
 @translates(aten.randint_like.default)
@@ -120,4 +120,4 @@ def randint_like(op: Builder, x: ir.Value, high: Integer, **options: Any) -> ir.
 @translates(aten.randperm.default)
 def randperm(op: Builder, count: Integer, dtype: ir.DataType | None = None, **_: Any) -> ir.Value:
     order = op.ours("Sort", _uniform(op, vector_of(op, [count])), outputs=2)[1]
-    return op.cast(order, _chosen(dtype, INT64))
+    return op.cast(order, _dtype_or(dtype, INT64))

@@ -28,18 +28,18 @@ Indices = Sequence[ir.Value | None]
 _MASK_TYPES = (BOOL, ir.DataType.UINT8)
 
 
-def _not_negative(op: Builder, indices: ir.Value) -> ir.Value:
+def _checked_indices(op: Builder, indices: ir.Value) -> ir.Value:
     return checked(op, indices, [op.none_negative(indices)], f"an index in {indices.name!r} is negative")
 
 
 @translates(aten.embedding.default)
 def embedding(op: Builder, weight: ir.Value, ids: ir.Value, *_: Any, **__: Any) -> ir.Value:
-    return op.Gather(weight, _not_negative(op, ids))
+    return op.Gather(weight, _checked_indices(op, ids))
 
 
 def _refusing_negative_indices(stock: Callable[..., Any], position: int) -> Callable[..., Any]:
     def with_check(op: Builder, *arguments: Any, **named: Any) -> Any:
-        indices = _not_negative(op, arguments[position])
+        indices = _checked_indices(op, arguments[position])
         return stock(*arguments[:position], indices, *arguments[position + 1 :], **named)
 
     return with_check
@@ -59,8 +59,8 @@ for _target, _stock, _position in (
 
 
 def _scatter_operands(op: Builder, x: ir.Value, index: ir.Value, source: Number) -> tuple[ir.Value, ir.Value]:
-    """The checked indices, and an update for each. PyTorch takes a source that is larger than the indices."""
-    index = _not_negative(op, index)
+    """Return the checked indices, and an update for each. PyTorch takes a source that is larger than the indices."""
+    index = _checked_indices(op, index)
     if not rank_of(index):
         index = declared(op.flat(index), dtype_of(index), [1])
     if not isinstance(source, ir.Value) or not rank_of(source):
@@ -72,7 +72,9 @@ def _scatter_operands(op: Builder, x: ir.Value, index: ir.Value, source: Number)
     return index, declared(updates, dtype_of(x), shape_of(index))
 
 
-def _scattered(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: Number, reduction: str | None) -> ir.Value:
+def _scatter_elements(
+    op: Builder, x: ir.Value, dim: int, index: ir.Value, source: Number, reduction: str | None
+) -> ir.Value:
     operands = _scatter_operands(op, x, index, source)
     if rank_of(x):
         return op.ScatterElements(x, *operands, axis=dim, reduction=reduction)
@@ -81,26 +83,26 @@ def _scattered(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: Numb
 
 @translates(aten.scatter.src, aten.scatter.value)
 def scatter(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: Number) -> ir.Value:
-    return _scattered(op, x, dim, index, source, None)
+    return _scatter_elements(op, x, dim, index, source, None)
 
 
 @translates(aten.scatter_add.default)
 def scatter_add(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value) -> ir.Value:
-    return _scattered(op, x, dim, index, source, "add")
+    return _scatter_elements(op, x, dim, index, source, "add")
 
 
 @translates(aten.scatter_reduce.two)
 def scatter_reduce(
     op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, reduce: str, include_self: bool = True
 ) -> Any:
-    index, source = _scatter_operands(op, x, index, source) if rank_of(x) else (_not_negative(op, index), source)
+    index, source = _scatter_operands(op, x, index, source) if rank_of(x) else (_checked_indices(op, index), source)
     if reduce != "mean":
         return core.aten_scatter_reduce(x, dim, index, source, reduce, include_self)
     # The stock translation takes the last update for the mean.
     dtype = dtype_of(x)
     sums = core.aten_scatter_reduce(x, dim, index, source, "sum", include_self)
     before = declared(op.filled(op.Shape(x), int(include_self)), INT64, shape_of(x))
-    counts = op.cast(op.Max(_scattered(op, before, dim, index, 1, "add"), 1), dtype)
+    counts = op.cast(op.Max(_scatter_elements(op, before, dim, index, 1, "add"), 1), dtype)
     sums = op.Cast(sums, to=dtype)
     return op.Div(sums, counts) if dtype.is_floating_point() else floored_quotient(op, sums, counts)
 
@@ -110,10 +112,10 @@ def _put_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, values: ir.V
     return core.aten_index_put(x, [*[None] * (dim % rank_of(x)), vector], values, accumulate)
 
 
-def _written_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, accumulate: bool) -> Any:
+def _checked_put_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, accumulate: bool) -> Any:
     if not rank_of(x):
-        return _scattered(op, x, 0, index, source, "add" if accumulate else None)
-    index = _not_negative(op, index)
+        return _scatter_elements(op, x, 0, index, source, "add" if accumulate else None)
+    index = _checked_indices(op, index)
     fits = op.Equal(op.Size(index), op.dimension(source, dim))
     index = checked(op, index, [fits], f"{source.name!r} has not one slice for each index")
     return _put_along(op, x, dim, index, source, accumulate)
@@ -123,17 +125,17 @@ def _written_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: 
 def index_add(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, alpha: Number = 1) -> Any:
     if isinstance(alpha, ir.Value) or alpha != 1:
         source = declared(op.Mul(source, as_type(op, alpha, dtype_of(x))), dtype_of(x), shape_of(source))
-    return _written_along(op, x, dim, index, source, accumulate=True)
+    return _checked_put_along(op, x, dim, index, source, accumulate=True)
 
 
 @translates(aten.index_copy.default)
 def index_copy(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value) -> Any:
-    return _written_along(op, x, dim, index, source, accumulate=False)
+    return _checked_put_along(op, x, dim, index, source, accumulate=False)
 
 
 @translates(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
 def index_fill(op: Builder, x: ir.Value, dim: int, index: ir.Value, value: Number) -> Any:
-    """It wraps a negative index, though PyTorch decomposes it into `index_copy`, which doesn't."""
+    """Fill slices by index. A negative index wraps, although the `index_copy` of PyTorch's decomposition refuses it."""
     filler = declared(as_type(op, value, dtype_of(x)), dtype_of(x), [])
     if not rank_of(x):
         return op.Where(op.Less(0, op.Size(op.Gather(op.flat(x), index))), filler, x)
@@ -142,7 +144,7 @@ def index_fill(op: Builder, x: ir.Value, dim: int, index: ir.Value, value: Numbe
 
 @translates(aten.repeat_interleave.Tensor)
 def repeated_positions(op: Builder, repeats: ir.Value, output_size: Integer | None = None) -> ir.Value:
-    """The stock translation compares each place in the result with each end."""
+    """Search the running totals of the repeats. The stock translation compares each position with each total."""
     repeats = checked(op, repeats, [op.none_negative(repeats)], f"a count in {repeats.name!r} is negative")
     ends = op.CumSum(op.cast(repeats, INT64), 0)
     total = op.Gather(op.join([0], ends), -1)
@@ -151,21 +153,21 @@ def repeated_positions(op: Builder, repeats: ir.Value, output_size: Integer | No
     return op.cast(op.ours("SearchSorted", ends, op.arange(total), side="right")[0], dtype_of(repeats))
 
 
-def _fitting(op: Builder, mask: ir.Value, x: ir.Value, first_axis: int) -> ir.Value:
-    """The mask as bools, in a run that fails unless it is as long as the axes that it covers."""
+def _checked_mask(op: Builder, mask: ir.Value, x: ir.Value, first_axis: int) -> ir.Value:
+    """Return the mask as bools, and fail the run unless it is as long as the axes of `x` that it covers."""
     axes = [axis for axis, length in enumerate(shape_of(mask)) if not isinstance(length, int)]
     agree = [op.Equal(op.dimension(mask, axis), op.dimension(x, first_axis + axis)) for axis in axes]
     return op.cast(checked(op, mask, agree, f"the mask {mask.name!r} doesn't have the shape of {x.name!r}"), BOOL)
 
 
 def _as_positions(op: Builder, x: ir.Value, indices: Indices) -> list[ir.Value | None]:
-    """One entry for each axis that is indexed or skipped: a mask becomes the coordinates of its true elements."""
+    """Return int64 indices, or None, for each axis. A mask becomes the coordinates of its true elements."""
     positions: list[ir.Value | None] = []
     for index in indices:
         if index is None:
             positions.append(None)
         elif index.dtype in _MASK_TYPES:
-            found = op.NonZero(_fitting(op, index, x, len(positions)))
+            found = op.NonZero(_checked_mask(op, index, x, len(positions)))
             rows = [op.flat(found)] if rank_of(index) == 1 else [op.Gather(found, i) for i in range(rank_of(index))]
             positions += [declared(row, INT64, [None]) for row in rows]
         else:
@@ -187,14 +189,14 @@ def index_put(op: Builder, x: ir.Value, indices: Indices, values: ir.Value, accu
     values = declared(op.cast(values, dtype_of(x)), dtype_of(x), shape_of(values))
     match indices:
         case [ir.Value() as mask] if mask.dtype in _MASK_TYPES and not rank_of(values) and not accumulate:
-            return op.Where(op.unsqueeze(_fitting(op, mask, x, 0), range(rank_of(mask), rank_of(x))), values, x)
+            return op.Where(op.unsqueeze(_checked_mask(op, mask, x, 0), range(rank_of(mask), rank_of(x))), values, x)
     return core.aten_index_put(x, _as_positions(op, x, indices), values, accumulate)
 
 
 @translates(aten.masked_select.default)
 def masked_select(op: Builder, x: ir.Value, mask: ir.Value) -> ir.Value:
     if rank_of(x) == 1 and shape_of(x) == shape_of(mask):
-        return op.Compress(x, _fitting(op, mask, x, 0), axis=0)
+        return op.Compress(x, _checked_mask(op, mask, x, 0), axis=0)
     x, mask = op.Expand(x, op.Shape(mask)), op.Expand(mask, op.Shape(x))
     return op.Compress(op.flat(x), op.flat(mask), axis=0)
 
@@ -212,7 +214,7 @@ def nonzero_static(op: Builder, x: ir.Value, size: Integer, fill_value: int = -1
     return op.slice_axes(op.join(nonzero(op, x), filler), [0], vector_of(op, [size]), [0])
 
 
-def _of_known_classes(stock: Callable[..., Any]) -> Callable[..., Any]:
+def _with_checked_target(stock: Callable[..., Any]) -> Callable[..., Any]:
     def with_check(
         op: Builder,
         scores: ir.Value,
@@ -234,6 +236,6 @@ def _of_known_classes(stock: Callable[..., Any]) -> Callable[..., Any]:
     return with_check
 
 
-translates(aten.nll_loss.default)(_of_known_classes(nn.aten_nll_loss))
-translates(aten.nll_loss_forward.default)(_of_known_classes(nn.aten_nll_loss_forward))
-translates(aten.cross_entropy_loss.default)(_of_known_classes(nn.aten_cross_entropy_loss))
+translates(aten.nll_loss.default)(_with_checked_target(nn.aten_nll_loss))
+translates(aten.nll_loss_forward.default)(_with_checked_target(nn.aten_nll_loss_forward))
+translates(aten.cross_entropy_loss.default)(_with_checked_target(nn.aten_cross_entropy_loss))

@@ -1,6 +1,6 @@
 """Python's arithmetic on lengths that are not fixed, such as `int(0.7 * n)`. Its floats are float64.
 
-The exporter declares each such float as a float32, so these translations need `in_float64` to have run.
+The exporter declares each such float as a float32, so these translations need `declare_float64` to have run.
 """
 
 import math
@@ -27,10 +27,10 @@ def _common(op: Builder, *numbers: Number) -> list[ir.Value]:
 
 
 def _by_node(op_type: str) -> Build:
-    return _by(lambda op, *values: op.node(op_type, *values)[0])
+    return _in_common_type(lambda op, *values: op.node(op_type, *values)[0])
 
 
-def _by(build: Callable[..., ir.Value]) -> Build:
+def _in_common_type(build: Callable[..., ir.Value]) -> Build:
     def on_numbers(op: Builder, *numbers: Number) -> ir.Value:
         return build(op, *_common(op, *numbers))
 
@@ -66,9 +66,9 @@ _NODES = {
 }
 LENGTH_TRANSLATIONS: dict[object, Build] = {
     **{target: _by_node(op_type) for target, op_type in _NODES.items()},
-    operator.ne: _by(Builder.differs),
-    operator.floordiv: _by(floor_divide),
-    operator.mod: _by(arithmetic.floored_remainder),
+    operator.ne: _in_common_type(Builder.differs),
+    operator.floordiv: _in_common_type(floor_divide),
+    operator.mod: _in_common_type(arithmetic.floored_remainder),
     operator.truediv: _true_divide,
     torch.sym_float: _to_float,
     math.floor: _rounding("Floor"),
@@ -89,7 +89,7 @@ def _redeclare(node: fx.Node, example: Callable[..., torch.Tensor]) -> None:
             reader.replace_input_with(node, narrow)
 
 
-def in_float64(graph: fx.Graph) -> None:
+def declare_float64(graph: fx.Graph) -> None:
     """Declare each Python float as a float64. An op on tensors still reads it as a float32, as the exporter expects."""
     for node in list(graph.nodes):
         if node.op == "call_function" and isinstance(node.meta.get("val"), torch.SymFloat):

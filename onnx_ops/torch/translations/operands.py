@@ -13,7 +13,7 @@ from onnx_ops.torch.tensors import numpy_dtype, to_array, torch_dtype
 Number = ir.Value | float  # A tensor, a length that is not fixed, or a Python number.
 Integer = ir.Value | int
 
-NUMBER_KEY = "onnx_ops.number"  # In the `meta` of a constant: the Python number that it was rounded from.
+NUMBER_KEY = "onnx_ops.number"  # The key, in a constant's `meta`, of the Python number that it was rounded from.
 
 
 def dtype_of(x: ir.Value) -> ir.DataType:
@@ -26,7 +26,7 @@ def is_float(number: Number) -> bool:
 
 
 def shape_of(x: ir.Value) -> list[Any]:
-    """As traced: a length that is not an int is a symbol."""
+    """Return the traced shape, in which a length that is not an int is a symbol."""
     assert x.shape is not None
     return list(x.shape)
 
@@ -36,7 +36,7 @@ def rank_of(x: ir.Value) -> int:
 
 
 def declared(value: ir.Value, dtype: ir.DataType, shape: Sequence[Any]) -> ir.Value:
-    """Stock translations read the type and shape of what they are given."""
+    """Set the value's type and shape, which the stock translations read from their operands."""
     value.dtype, value.shape = dtype, ir.Shape(shape)
     return value
 
@@ -46,7 +46,7 @@ def onnx_dtype(dtype: torch.dtype) -> ir.DataType:
 
 
 def stand_in(x: Number) -> Any:
-    """Something that PyTorch promotes as it does the traced value."""
+    """Return a meta tensor or a number that PyTorch promotes as it does the traced value."""
     if not isinstance(x, ir.Value):
         return x
     return torch.empty([1] * rank_of(x), dtype=torch_dtype(dtype_of(x).numpy()), device="meta")
@@ -57,7 +57,7 @@ def result_type(x: Number, y: Number) -> ir.DataType:
 
 
 def as_type(op: Builder, x: Number, dtype: ir.DataType) -> ir.Value:
-    """A number is rounded once, or wraps around. The stock translations take each float through float32."""
+    """Convert to `dtype`. A number is rounded once, or wraps; the stock translations round it to float32 first."""
     if isinstance(x, ir.Value):
         return op.cast(x, dtype)
     widest = torch.float64 if isinstance(x, float) else torch.uint64 if x > HIGHEST else None
@@ -76,7 +76,7 @@ def vector_of(op: Builder, integers: Sequence[Integer]) -> ir.Value:
 
 
 def checked(op: Builder, x: ir.Value, conditions: Sequence[ir.Value], cause: str) -> ir.Value:
-    """`Builder.checked`, for any number of conditions. The result is declared as `x` is."""
+    """Call `Builder.checked` for any number of conditions. The result keeps the declared type and shape of `x`."""
     if not conditions:
         return x
     result = op.checked(x, reduce(op.And, conditions), cause)

@@ -16,7 +16,7 @@ Dims = int | Sequence[int] | None
 
 
 def reduced_axes(x: ir.Value, dim: Dims) -> list[int]:
-    """No dims mean all. A scalar takes the dims 0 and -1, and has no axis."""
+    """Return the sorted axes that `dim` names, or all if it names none. A scalar takes 0 and -1, but has no axis."""
     dims = [dim] if isinstance(dim, int) else dim or range(rank_of(x))
     return sorted(each % rank_of(x) for each in dims) if rank_of(x) else []
 
@@ -28,17 +28,17 @@ def _accumulated_type(x: ir.Value, dtype: ir.DataType | None) -> ir.DataType:
 
 
 def _for_accumulating(op: Builder, x: ir.Value, dtype: ir.DataType | None) -> ir.Value:
-    """The input in the result's type. The stock translations cast the result, which has overflowed by then."""
+    """Cast the input to the result's type. The stock translations cast the result, which has overflowed by then."""
     return op.cast(x, _accumulated_type(x, dtype))
 
 
 def _greatest_flag(op: Builder, flags: ir.Value, axes: Sequence[int], keepdim: bool) -> ir.Value:
-    """Positive if any is true. The maximum of no integers is negative, or in some runtimes 0."""
+    """Return a positive integer where any flag is true. Over no flags it is negative, or in some runtimes 0."""
     return op.reduce("ReduceMax", op.Cast(flags, to=INT32), axes, keepdim)
 
 
 def _tested_axes(x: ir.Value, dim: Dims) -> list[int]:
-    """For `any` and `all`, an empty list of dims means none."""
+    """Return the axes of an `any` or an `all`, for which an empty list of dims means none."""
     return [] if isinstance(dim, Sequence) and not dim else reduced_axes(x, dim)
 
 
@@ -81,7 +81,10 @@ def running_total(op: Builder, x: ir.Value, dim: int, dtype: ir.DataType | None 
 
 @translates(aten.einsum.default)
 def einsum(op: Builder, equation: str, tensors: Sequence[ir.Value], path: Sequence[int] | None = None) -> ir.Value:
-    """The kernel sums an axis of only one operand through float64. With a vector of ones, that is an exact product."""
+    """Translate einsum, and keep it exact for integers.
+
+    The kernel sums in float64 over an axis that only one operand has. So that sum becomes a product with ones.
+    """
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms, operands = left.split(","), list(tensors)
     for term, x in zip(terms.copy(), tensors, strict=True) if dtype_of(tensors[0]).is_integer() else ():
@@ -97,7 +100,7 @@ def einsum(op: Builder, equation: str, tensors: Sequence[ir.Value], path: Sequen
 
 @translates(aten.cumprod.default)
 def cumulative_product(op: Builder, x: ir.Value, dim: int, dtype: ir.DataType | None = None) -> ir.Value:
-    """PyTorch multiplies floats in the next wider type."""
+    """Compute the running product. Floats are multiplied in the next wider type, as in PyTorch."""
     factors, rank = _for_accumulating(op, x, dtype), rank_of(x)
     result_type = _accumulated_type(x, dtype)
     if not rank:
@@ -109,14 +112,14 @@ def cumulative_product(op: Builder, x: ir.Value, dim: int, dtype: ir.DataType | 
 
 
 def _running_extreme(op: Builder, op_type: str, x: ir.Value, dim: int) -> list[ir.Value]:
-    """With the last place that had it."""
+    """Return the running maximum or minimum, and the last position at which each occurred."""
     if not (rank := rank_of(x)):
         return [x, op.constant(0)]
     axis = dim % rank
     extremes = running_by_doubling(op, op_type, x, axis, rank)
     leads = op.Or(op.Equal(x, extremes), op.is_nan(x))
-    places = op.Mul(op.lane_positions(x, axis), op.Cast(leads, to=INT64))
-    return [extremes, running_by_doubling(op, "Max", places, axis, rank)]
+    positions = op.Mul(op.lane_positions(x, axis), op.Cast(leads, to=INT64))
+    return [extremes, running_by_doubling(op, "Max", positions, axis, rank)]
 
 
 @translates(aten.cummax.default)
@@ -129,8 +132,8 @@ def running_minimum(op: Builder, x: ir.Value, dim: int) -> list[ir.Value]:
     return _running_extreme(op, "Min", x, dim)
 
 
-def _of_something(op: Builder, result: ir.Value, x: ir.Value, axes: Sequence[int]) -> ir.Value:
-    """ONNX takes an end of the type for the extreme of nothing, where PyTorch fails."""
+def _checked_not_empty(op: Builder, result: ir.Value, x: ir.Value, axes: Sequence[int]) -> ir.Value:
+    """Fail the run if a reduced axis is empty, as PyTorch does. ONNX would give the type's least or greatest value."""
     doubtful = [axis for axis in axes if not is_never_zero(shape_of(x)[axis])]
     conditions = [op.Less(0, op.dimension(x, axis)) for axis in doubtful]
     return checked(op, result, conditions, f"{x.name!r} is empty, and so has no maximum or minimum")
@@ -138,15 +141,15 @@ def _of_something(op: Builder, result: ir.Value, x: ir.Value, axes: Sequence[int
 
 def _extreme(op: Builder, op_type: str, x: ir.Value, dim: Dims, keepdim: bool) -> ir.Value:
     axes = reduced_axes(x, dim)
-    return _of_something(op, op.reduce(op_type, x, axes, keepdim), x, axes)
+    return _checked_not_empty(op, op.reduce(op_type, x, axes, keepdim), x, axes)
 
 
-def _place_of_extreme(op: Builder, op_type: str, x: ir.Value, dim: int | None, keepdim: bool) -> ir.Value:
+def _position_of_extreme(op: Builder, op_type: str, x: ir.Value, dim: int | None, keepdim: bool) -> ir.Value:
     if dim is None or not rank_of(x):
-        place = op.unsqueeze(op.node(op_type, op.flat(x), keepdims=0)[0], range(rank_of(x) * keepdim))
+        position = op.unsqueeze(op.node(op_type, op.flat(x), keepdims=0)[0], range(rank_of(x) * keepdim))
     else:
-        [place] = op.node(op_type, x, axis=dim % rank_of(x), keepdims=keepdim)
-    return _of_something(op, place, x, reduced_axes(x, dim))
+        [position] = op.node(op_type, x, axis=dim % rank_of(x), keepdims=keepdim)
+    return _checked_not_empty(op, position, x, reduced_axes(x, dim))
 
 
 @translates(aten.max.default, aten.amax.default)
@@ -160,20 +163,20 @@ def minimum(op: Builder, x: ir.Value, dim: Dims = None, keepdim: bool = False) -
 
 
 @translates(aten.argmax.default)
-def place_of_maximum(op: Builder, x: ir.Value, dim: int | None = None, keepdim: bool = False) -> ir.Value:
-    return _place_of_extreme(op, "ArgMax", x, dim, keepdim)
+def position_of_maximum(op: Builder, x: ir.Value, dim: int | None = None, keepdim: bool = False) -> ir.Value:
+    return _position_of_extreme(op, "ArgMax", x, dim, keepdim)
 
 
 @translates(aten.argmin.default)
-def place_of_minimum(op: Builder, x: ir.Value, dim: int | None = None, keepdim: bool = False) -> ir.Value:
-    return _place_of_extreme(op, "ArgMin", x, dim, keepdim)
+def position_of_minimum(op: Builder, x: ir.Value, dim: int | None = None, keepdim: bool = False) -> ir.Value:
+    return _position_of_extreme(op, "ArgMin", x, dim, keepdim)
 
 
 @translates(aten.max.dim)
-def maximum_and_place(op: Builder, x: ir.Value, dim: int, keepdim: bool = False) -> list[ir.Value]:
-    return [maximum(op, x, dim, keepdim), place_of_maximum(op, x, dim, keepdim)]
+def maximum_and_position(op: Builder, x: ir.Value, dim: int, keepdim: bool = False) -> list[ir.Value]:
+    return [maximum(op, x, dim, keepdim), position_of_maximum(op, x, dim, keepdim)]
 
 
 @translates(aten.min.dim)
-def minimum_and_place(op: Builder, x: ir.Value, dim: int, keepdim: bool = False) -> list[ir.Value]:
-    return [minimum(op, x, dim, keepdim), place_of_minimum(op, x, dim, keepdim)]
+def minimum_and_position(op: Builder, x: ir.Value, dim: int, keepdim: bool = False) -> list[ir.Value]:
+    return [minimum(op, x, dim, keepdim), position_of_minimum(op, x, dim, keepdim)]

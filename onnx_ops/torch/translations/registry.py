@@ -16,7 +16,7 @@ from onnxscript import evaluator
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.editing.walking import subgraphs_of, values_defined_in
 
-OPSET = 18  # Of PyTorch's own translations. The exporter converts the whole model from there.
+OPSET = 18  # The opset of PyTorch's own translations. The exporter converts the whole model from there.
 NO_DTYPE = (None, -1)  # The exporter passes -1 for a `dtype` of None.
 
 Build = Callable[..., Any]
@@ -34,11 +34,14 @@ def translates(*targets: Any) -> Callable[[_Function], _Function]:
 
 
 def _recording(build: Build, numbers: Iterator[int]) -> Callable[..., Any]:
-    """`numbers` tells apart checks of one cause, and the values of loops. ONNX Runtime refuses a name used twice."""
+    """Wrap a translation for the exporter, so that its nodes go into the exporter's own list.
+
+    `numbers` makes the names of checks, and of values in subgraphs, unique. ONNX Runtime refuses a name used twice.
+    """
 
     def translation(*positional: Any, **named: Any) -> Any:
         op = Builder(OPSET)
-        # With one list for both, a translation can also call a stock one.
+        # Sharing the exporter's list of nodes lets a translation also call a stock one.
         op.nodes = evaluator.default().nodes  # type: ignore[attr-defined]
         result = build(op, *positional, **named)
         for node in op.nodes:

@@ -1,4 +1,4 @@
-"""Membership, distinct values, searches and sorts: the ops that become our nodes, and our own."""
+"""Membership, distinct values, searches and sorts: PyTorch's ops that become our nodes, and our own custom ops."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ _ISIN_SORTS_FOR_A_SCALAR_FROM = 10
 
 @translates(aten.isin.Tensor_Tensor, aten.isin.Tensor_Scalar, aten.isin.Scalar_Tensor)
 def isin(op: Builder, x: Number, y: Number, assume_unique: bool = False, invert: bool = False) -> ir.Value:
-    """Mixed types are compared as PyTorch compares them, even where that rounds."""
+    """Translate to IsIn. Mixed types are compared as PyTorch compares them, even where that rounds."""
 
     def compared_as(dtype: ir.DataType) -> ir.Value:
         return op.ours("IsIn", as_type(op, x, dtype), as_type(op, y, dtype), invert=invert)[0]
@@ -35,7 +35,8 @@ def isin(op: Builder, x: Number, y: Number, assume_unique: bool = False, invert:
     dtype, left, right = result_type(x, y), stand_in(x), stand_in(y)
     if not isinstance(right, torch.Tensor) or right.ndim == 0:
         return compared_as(dtype)
-    # A scalar gives way to the tensor's type only while PyTorch compares pairs. To sort, it joins them as equals.
+    # For a short `y`, PyTorch compares all pairs, and a scalar takes the tensor's type. For a longer one it sorts both
+    # together, in the type that they promote to as two tensors.
     own_type = left.dtype if isinstance(left, torch.Tensor) else _SCALAR_TYPES[type(left)]
     joined_type = onnx_dtype(torch.promote_types(own_type, right.dtype))
     if joined_type == dtype:
@@ -46,7 +47,7 @@ def isin(op: Builder, x: Number, y: Number, assume_unique: bool = False, invert:
 
 @translates(aten._unique2.default)
 def unique(op: Builder, x: ir.Value, *_: bool, **__: bool) -> list[ir.Value]:
-    """PyTorch sorts even when told that it need not."""
+    """Translate to a sorted Unique, since PyTorch sorts even with `sorted=False`."""
     values, _first, inverse, counts = op.ours("Unique", x, outputs=4)
     return [values, op.reshape_like(inverse, x), counts]
 
@@ -66,7 +67,7 @@ def unique_slices(op: Builder, x: ir.Value, dim: int, *_: bool, **__: bool) -> l
 def unique_consecutive(
     op: Builder, x: ir.Value, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> list[ir.Value]:
-    """A run starts at the first slice, and at each one that differs from the one before."""
+    """Keep the start of each run: the first slice, and each one that differs from the one before."""
     rank = rank_of(x)
     slices, axis = (op.as_vector(x), 0) if dim is None or not rank else (x, dim % rank)
     changes = op.differs(op.slice(slices, 1, HIGHEST, axis), op.slice(slices, 0, -1, axis))
@@ -96,11 +97,11 @@ def searchsorted(
         is_valid = [op.none_negative(sorter), op.all_of(op.Equal(op.Shape(sorter), op.Shape(rows)))]
         cause = f"{sorter.name!r} doesn't hold a position for each boundary"
         rows = op.GatherElements(rows, checked(op, sorter, is_valid, cause), axis=-1)
-    # Our op would stretch a single row.
+    # Our op would broadcast a single row, where PyTorch fails.
     agree = [op.Equal(op.dimension(rows, axis), op.dimension(probes, axis)) for axis in range(rank_of(boundaries) - 1)]
-    [places] = op.ours("SearchSorted", rows, probes, side="right" if right else side or "left")
-    places = checked(op, places, agree, f"{boundaries.name!r} has not one row for each row of values")
-    return op.Cast(places, to=INT32) if out_int32 else places
+    [positions] = op.ours("SearchSorted", rows, probes, side="right" if right else side or "left")
+    positions = checked(op, positions, agree, f"{boundaries.name!r} has not one row for each row of values")
+    return op.Cast(positions, to=INT32) if out_int32 else positions
 
 
 @translates(aten.bucketize.Tensor, aten.bucketize.Scalar)

@@ -21,7 +21,7 @@ def reshape(op: Builder, x: ir.Value, shape: Sequence[Integer]) -> ir.Value:
 
 @translates(aten.squeeze.dim, aten.squeeze.dims)
 def squeeze(op: Builder, x: ir.Value, dim: int | Sequence[int]) -> ir.Value:
-    """PyTorch leaves an axis whose length is not 1, where ONNX fails. So the rank may be known only in the run."""
+    """Remove those of the axes that have length 1; ONNX would fail on the others. The rank may then vary by run."""
     if not (shape := shape_of(x)):
         return x
     axes = {each % len(shape) for each in ([dim] if isinstance(dim, int) else dim)}
@@ -39,7 +39,10 @@ def split_with_sizes(op: Builder, x: ir.Value, sizes: Sequence[Integer], dim: in
 
 @translates(aten.split.Tensor, aten.unsafe_split.Tensor)
 def split(op: Builder, x: ir.Value, size: Integer, dim: int = 0) -> ir.Value | list[ir.Value]:
-    """An empty axis gives one part. onnxscript's optimiser also fails on a size that is a scalar, and not fixed."""
+    """Split into chunks of `size`, from explicit lengths.
+
+    An empty axis gives one chunk. onnxscript's optimiser would also fail on a scalar size that is not fixed.
+    """
     if isinstance(size, int) and isinstance(length := shape_of(x)[dim], int):
         return split_with_sizes(op, x, [min(size, length - each) for each in range(0, length or 1, size or 1)], dim)
     whole = op.dimension(x, dim)
@@ -65,7 +68,7 @@ def unfold(op: Builder, x: ir.Value, dim: int, size: int, step: int) -> Any:
 
 @translates(aten.diagonal.default, aten.diagonal_copy.default)
 def diagonal(op: Builder, x: ir.Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> ir.Value:
-    """The stock translation multiplies by a mask, so that any NaN or infinity spreads to the diagonal."""
+    """Gather the diagonal. The stock translation multiplies by a mask, which spreads any NaN or infinity."""
     rank = rank_of(x)
     pair = [dim1 % rank, dim2 % rank]
     order = [axis for axis in range(rank) if axis not in pair] + pair
@@ -75,8 +78,8 @@ def diagonal(op: Builder, x: ir.Value, offset: int = 0, dim1: int = 0, dim2: int
     )
     rows, columns = (op.length(matrices, axis) for axis in last)
     flat = op.reshape(matrices, op.join(op.slice(op.Shape(matrices), 0, -2), op.Mul(rows, columns)))
-    places = op.Mul(op.arange(op.squeeze(op.Min(rows, columns), [0])), op.Add(columns, 1))
-    return op.Gather(flat, places, axis=rank - 2)
+    positions = op.Mul(op.arange(op.squeeze(op.Min(rows, columns), [0])), op.Add(columns, 1))
+    return op.Gather(flat, positions, axis=rank - 2)
 
 
 @translates(aten.repeat_interleave.self_int)
@@ -90,7 +93,7 @@ def repeat_each(
     return op.reshape(op.Tile(op.unsqueeze(x, [axis + 1]), counts), shape)
 
 
-def _rolled(op: Builder, x: ir.Value, shift: Integer, axis: int) -> ir.Value:
+def _roll_axis(op: Builder, x: ir.Value, shift: Integer, axis: int) -> ir.Value:
     cut = op.Mod(op.Neg(as_type(op, shift, INT64)), op.Max(op.length(x, axis), 1))
     return op.join(op.slice_axes(x, cut, [HIGHEST], [axis]), op.slice_axes(x, [0], cut, [axis]), axis=axis)
 
@@ -100,7 +103,7 @@ def roll(op: Builder, x: ir.Value, shifts: Sequence[Integer], dims: Sequence[int
     if not (rank := rank_of(x)):
         return x
     if not dims:
-        return op.reshape_like(_rolled(op, op.flat(x), shifts[0], 0), x)
+        return op.reshape_like(_roll_axis(op, op.flat(x), shifts[0], 0), x)
     for shift, dim in zip(shifts, dims, strict=True):
-        x = _rolled(op, x, shift, dim % rank)
+        x = _roll_axis(op, x, shift, dim % rank)
     return x

@@ -1,4 +1,4 @@
-"""Functions of floats that the stock translations compute as they are defined, and so overflow or lose small values."""
+"""Functions of floats whose stock translations follow the textbook formula, and so overflow or lose small values."""
 
 import math
 from collections.abc import Callable
@@ -18,8 +18,8 @@ from onnx_ops.torch.translations.registry import translates
 aten = torch.ops.aten
 
 
-def _computed(op: Builder, function: Callable[..., ir.Value], *operands: Number) -> ir.Value:
-    """In float32 or float64. The result has the operands' type, or float32 if they are integers."""
+def _compute_widened(op: Builder, function: Callable[..., ir.Value], *operands: Number) -> ir.Value:
+    """Apply `function` in float32 or float64. The result has the operands' type, or float32 if they are integers."""
     dtype = result_type(operands[0], operands[-1])
     dtype = dtype if dtype.is_floating_point() else FLOAT
     return op.cast(function(op, *(special.widened(op, as_type(op, each, dtype)) for each in operands)), dtype)
@@ -34,7 +34,7 @@ def _angle_of_real(op: Builder, x: ir.Value) -> ir.Value:
 
 
 def _negated_distance(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
-    """-|x - y|, which is 0 for equal infinities too."""
+    """Return -|x - y|, which is 0 for equal infinities too."""
     return op.Where(op.Equal(x, y), 0, op.Neg(op.Abs(op.Sub(x, y))))
 
 
@@ -52,7 +52,7 @@ def _x_log_y(op: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
 
 
 def _logarithm(base: int, op: Builder, x: ir.Value) -> ir.Value:
-    """Exact for a power of the base, since its floor is often taken as a bucket."""
+    """Return a logarithm that is exact for a power of the base, since its floor is often taken as a bucket."""
     result = op.Div(op.Log(op.cast(x, DOUBLE)), math.log(base))
     if op.type_of(x) != DOUBLE:
         return result
@@ -60,8 +60,8 @@ def _logarithm(base: int, op: Builder, x: ir.Value) -> ir.Value:
     return op.Where(op.Equal(op.Pow(op.constant(base, DOUBLE), nearest), x), nearest, result)
 
 
-def _of_tensors(function: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
-    return lambda op, *operands: _computed(op, function, *operands)
+def _as_translation(function: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
+    return lambda op, *operands: _compute_widened(op, function, *operands)
 
 
 for _function, *_targets in (
@@ -79,7 +79,7 @@ for _function, *_targets in (
     (_log_add_exp2, aten.logaddexp2.default),
     (_x_log_y, aten.xlogy.Tensor, aten.xlogy.Scalar_Self, aten.xlogy.Scalar_Other),
 ):
-    translates(*_targets)(_of_tensors(_function))
+    translates(*_targets)(_as_translation(_function))
 
 
 @translates(aten.softplus.default)
@@ -88,7 +88,7 @@ def softplus(op: Builder, x: ir.Value, beta: float = 1, threshold: float = 20) -
         scaled = op.Mul(x, beta)
         return op.Where(op.Less(threshold, scaled), x, op.Div(special.softplus(op, scaled), beta))
 
-    return _computed(op, smooth, x)
+    return _compute_widened(op, smooth, x)
 
 
 @translates(aten.logit.default)
@@ -99,12 +99,15 @@ def logit(op: Builder, x: ir.Value, eps: float | None = None) -> ir.Value:
             chance = op.Where(op.Less(chance, least), least, op.Min(chance, op.Sub(1, least)))
         return op.Log(op.Div(chance, op.Sub(1, chance)))
 
-    return _computed(op, log_odds, x)
+    return _compute_widened(op, log_odds, x)
 
 
 @translates(aten.logsumexp.default)
 def log_sum_exp(op: Builder, x: ir.Value, dim: Dims, keepdim: bool = False) -> ir.Value:
-    """ONNX Runtime's own gives minus infinity if that comes first, and the others are far below 0."""
+    """Subtract the maximum before summing the exponentials.
+
+    ONNX Runtime's ReduceLogSumExp gives minus infinity if that comes first, and the other terms are far below 0.
+    """
     axes = reduced_axes(x, dim)
 
     def shifted(op: Builder, terms: ir.Value) -> ir.Value:
@@ -113,14 +116,14 @@ def log_sum_exp(op: Builder, x: ir.Value, dim: Dims, keepdim: bool = False) -> i
         total = op.Add(op.Log(op.reduce("ReduceSum", op.Exp(op.Sub(terms, shift)), axes, keepdims=True)), shift)
         return total if keepdim else op.squeeze(total, axes)
 
-    return _computed(op, shifted, x)
+    return _compute_widened(op, shifted, x)
 
 
 @translates(aten.logcumsumexp.default)
 def running_log_sum_exp(op: Builder, x: ir.Value, dim: int) -> ir.Value:
     if not (rank := rank_of(x)):
         return x
-    return _computed(op, lambda op, terms: running_by_doubling(op, _log_add_exp, terms, dim % rank, rank), x)
+    return _compute_widened(op, lambda op, terms: running_by_doubling(op, _log_add_exp, terms, dim % rank, rank), x)
 
 
 @translates(aten.special_erfcx.default, aten.special_log_ndtr.default)
