@@ -18,7 +18,7 @@ def words(*items):
 
 
 def keras_model(x, make_layers):
-    """The layers in a row, for batches like x."""
+    """Return a model that applies the layers in sequence to batches like x."""
     keras.utils.set_random_seed(0)
     output = first = keras.Input(x.shape[1:], dtype="string" if x.dtype == object else x.dtype.name, name="x")
     for layer in make_layers():

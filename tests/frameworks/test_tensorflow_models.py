@@ -24,7 +24,7 @@ def assert_close(results, expected):
 
 
 def assert_right(model, name, x, compute):
-    """Also on an empty batch, where TensorFlow takes one."""
+    """Compare the model with `compute` on x, and on an empty batch if TensorFlow takes one."""
     assert [port.name for port in model.graph.input] == [name]
     session = onnx_ops.create_session(model)
     assert_close(run(session, [x]), compute(x))

@@ -99,7 +99,7 @@ def test_bincount_of_ragged_rows(rng):
 
 def test_whole_slices_of_strings_are_gathered():
     def function(x):
-        gathered = [tf.gather(x, places, axis=axis) for places in (1, [[1], [0]]) for axis in (0, -2, 2)]
+        gathered = [tf.gather(x, positions, axis=axis) for positions in (1, [[1], [0]]) for axis in (0, -2, 2)]
         return *gathered, tf.gather(tf.strings.strip(x), [1, 1]), tf.map_fn(lambda row: row + "!", x)
 
     x = np.arange(24).astype(str).astype(object).reshape(4, 3, 2)

@@ -17,7 +17,7 @@ _stock_registry = cache(ONNXRegistry.from_torchlib)
 
 
 def _copy_of_stock_registry(**options):
-    """The exporter builds it anew for each export, which takes longer than a small export itself."""
+    """Copy a cached registry. The exporter would rebuild it each time, which takes longer than a small export."""
     registry = copy.copy(_stock_registry(**options))
     registry.functions = {target: list(choices) for target, choices in registry.functions.items()}
     return registry

@@ -15,10 +15,10 @@ def spec_of(x, shape):
 
 
 def _outcome(function, inputs):
-    """None if it fails."""
+    """Return TensorFlow's results, or None if it fails."""
     try:
         return results_of(function, inputs)
-    except tf.errors.NotFoundError:  # TensorFlow has no kernel, so the table is at fault.
+    except tf.errors.NotFoundError:  # TensorFlow has no kernel, so the case itself is wrong.
         raise
     except tf.errors.OpError:
         return None

@@ -29,7 +29,7 @@ def near(name, function, feeds=IMAGES, **options):
 
 
 def moderate(function):
-    """The kernels reduce large angles in different ways."""
+    """Return a case with only moderate arguments, since the kernels reduce large angles in different ways."""
     values = [0, 1e-6, -1e-3, 0.5, -1, 1, 1.5, -2.5, 30, -100, np.inf, -np.inf, np.nan]
     name = function.__name__
     refused = {"float64": name.title()} if name in WITHOUT_FLOAT64 else {}

@@ -171,7 +171,7 @@ CASES = [
     ),
     Case("array written in order", written(lambda i: i), ROUNDS),
     Case("array written backwards", written(lambda i: 3 - i), ROUNDS),
-    Case("array written at one place", written(lambda i: 0, 1), ROUNDS),
+    Case("array written at one index", written(lambda i: 0, 1), ROUNDS),
     Case("array that grows", written(lambda i: i, 0, dynamic_size=True), ROUNDS),
     Case(
         "scan",

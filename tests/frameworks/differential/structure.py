@@ -10,7 +10,7 @@ i32, i64, f32 = np.int32, np.int64, np.float32
 
 
 def with_each(*others, values=awkward):
-    """A matrix of 3 x 4, with each of these after it."""
+    """Return feeds that pair a 3 x 4 matrix with each of the other arguments in turn."""
     return lambda dtype: [
         (matrices(dtype, values)[0], *(each if isinstance(each, tuple) else (each,))) for each in others
     ]

@@ -1,4 +1,4 @@
-"""Arguments whose lengths must agree. Each is cut in turn, where ONNX would stretch it, skip it or ignore a surplus."""
+"""Arguments whose lengths must agree. Each is cut in turn, since ONNX may broadcast or skip it, or drop a surplus."""
 
 import numpy as np
 import pytest
@@ -51,10 +51,10 @@ def len_of(x):
 
 
 def with_one_cut(arguments, axes):
-    for place, x in enumerate(arguments):
+    for position, x in enumerate(arguments):
         for axis in range(x.ndim)[:axes]:
             for length in sorted({0, 1} - {x.shape[axis]}):
-                yield (*arguments[:place], x.take(range(length), axis), *arguments[place + 1 :])
+                yield (*arguments[:position], x.take(range(length), axis), *arguments[position + 1 :])
 
 
 @pytest.mark.parametrize(("axes", "opset"), [(1, 18), (3, 18), (3, 12)], ids=["batches", "all axes", "opset 12"])
@@ -81,7 +81,7 @@ def test_branches_of_one_input_need_no_check():
 
 
 def test_the_shape_is_still_known_after_a_check():
-    """Without it the pool would need a check too, and the runtime would fuse no later layer."""
+    """Without the shape, the pool would need a check too, and the runtime would fuse no later layer."""
     shape = [None, 8, 8, 3]
     model, [check] = failing_nodes(lambda *x: tf.nn.max_pool2d(tf.concat(x, -1), 2, 2, "VALID"), shape, shape)
     [declared] = (value.type.tensor_type.shape for value in model.graph.value_info if value.name == check.output[0])

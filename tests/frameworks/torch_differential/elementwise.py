@@ -153,7 +153,7 @@ CASES = [
         [[SIZES]],
         error=0,
     ),
-    # On some CPUs PyTorch's root is off in its last place, so this stays where that can't change the whole part.
+    # On some CPUs PyTorch's root is off in its last digit, so this stays where that can't change the whole part.
     Case(
         "buckets by root",
         lambda x: (x.sqrt().floor(), x.double().sqrt().floor()),

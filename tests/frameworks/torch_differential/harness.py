@@ -26,7 +26,7 @@ def _results(function, inputs):
 
 
 def _outcome(function, inputs):
-    """None if it fails."""
+    """Return PyTorch's results, or None if it fails."""
     try:
         return _results(function, inputs)
     except (RuntimeError, IndexError, ValueError, AssertionError):
@@ -47,9 +47,9 @@ def assert_agrees(case, **options):
     quiet.log_severity_level = 4
     model = export(for_all_types, _tensors(example), **options).model_proto
     session = onnx_ops.create_session(model, quiet)
-    for place, of_one_type in enumerate(runs):
+    for position, of_one_type in enumerate(runs):
         for varied in of_one_type:
-            inputs = [x for each in (*examples[:place], varied, *examples[place + 1 :]) for x in each]
+            inputs = [x for each in (*examples[:position], varied, *examples[position + 1 :]) for x in each]
             feeds = {port.name: np.array(x) for port, x in zip(session.get_inputs(), inputs, strict=True)}
             print("inputs:", *(f"{x.dtype}{x.shape} {x.tolist()}" for x in varied))
             if (expected := _outcome(for_all_types, inputs)) is None:

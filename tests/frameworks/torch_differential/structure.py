@@ -15,12 +15,12 @@ def indices(*lists):
 
 
 def rows_by_id(dtype):
-    """Among them an id that is negative, one past either end, and none."""
+    """Return feeds that include a negative id, an id past either end, and no ids."""
     x = awkward(dtype).reshape(4, 3)
     return [(x, ids) for ids in indices([2, 0, 3], [1, -1], [4], [-5], [], [1])] + [(x[:0], *indices([0]))]
 
 
-def places_in_rows(dtype):
+def positions_in_rows(dtype):
     x = awkward(dtype).reshape(3, 4)
     return [(x, i) for i in indices([[3, 0], [1, 2], [0, 1]], [[0, -1]] * 3, [[4]] * 3, [[1]], [[0]] * 4, [[]] * 3)]
 
@@ -56,7 +56,7 @@ def labels(_):
 
 
 def padded_rows(dtype):
-    """Among them a row that is all padding."""
+    """Return feeds that include a row that is all padding."""
     x, keeps = np.sin(np.arange(48, dtype=dtype)).reshape(2, 4, 3, 2), np.array([[1, 1, 0], [0, 0, 0]], bool)
     return [
         (x, keeps),
@@ -92,14 +92,14 @@ CASES = [
     Case("index_select", lambda x, i: (x.index_select(0, i), x.T.index_select(-1, i.int())), rows_by_id, ALL),
     Case("indexing", lambda x, i: (x[i], x.T[:, i], x[i.int(), 1], x[i[:, None], i % 3]), rows_by_id, ALL),
     Case("take", lambda x, i: x.take(i * 3), rows_by_id, TWO),
-    Case("gather", lambda x, i: x.gather(1, i), places_in_rows, ALL),
-    Case("scatter", lambda x, i: (x.scatter(1, i, 1), x.scatter(1, i, x.flip(0))), places_in_rows, ALL),
-    Case("scatter_add", lambda x, i: x.scatter_add(1, i, x), places_in_rows, TWO),
-    Case("scatter_reduce", lambda x, i: x.scatter_reduce(1, i, x.flip(1), "amax"), places_in_rows, ("int64",)),
+    Case("gather", lambda x, i: x.gather(1, i), positions_in_rows, ALL),
+    Case("scatter", lambda x, i: (x.scatter(1, i, 1), x.scatter(1, i, x.flip(0))), positions_in_rows, ALL),
+    Case("scatter_add", lambda x, i: x.scatter_add(1, i, x), positions_in_rows, TWO),
+    Case("scatter_reduce", lambda x, i: x.scatter_reduce(1, i, x.flip(1), "amax"), positions_in_rows, ("int64",)),
     Case(
         "scattered means",
         lambda x, i: [x.scatter_reduce(1, i // 2, x.flip(1), "mean", include_self=each) for each in (True, False)],
-        places_in_rows,
+        positions_in_rows,
         TWO,
     ),
     Case("index_add", lambda x, i: x.index_add(0, i, x[i % 2], alpha=2), lambda t: rows_by_id(t)[:-1], TWO),
