@@ -1,4 +1,4 @@
-// CUB has no host back end, so the OpenMP build has the standard library in its place.
+// CUB has no host back end, so the OpenMP build uses the standard library instead.
 #include "algorithms.cuh"
 
 #ifdef __CUDACC__
@@ -13,7 +13,7 @@
 namespace onnx_ops {
 
 #ifdef __CUDACC__
-// Given no memory, a CUB algorithm only says how much it needs.
+// Calls a CUB algorithm twice: without memory, to learn how much it needs, and then to run it.
 template <class Algorithm>
 void run_with_scratch(Call* call, Algorithm algorithm) {
   size_t bytes = 0;

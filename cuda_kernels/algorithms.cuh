@@ -1,28 +1,34 @@
-// The algorithms that come from CUB. Each type that they take costs seconds to compile, so there are few.
+// The prefix sum and the sorts that come from CUB. Each instantiation takes seconds to compile, so there are few.
 #pragma once
 
 #include "records.cuh"
 
 namespace onnx_ops {
 
-// Replaces each number by the sum of those before it.
+// Replaces each number by the sum of those before it (an exclusive prefix sum, in place).
 void exclusive_sum(Call* call, int64_t* numbers, int64_t count);
 
-// Stable.
+// Sorts the `count` record numbers in `order` by their records, lexicographically, with a stable merge sort.
 void sort_records(Call* call, Records records, Position* order, int64_t count);
 
-// Ordinals, each with a position. A Word is uint32_t or uint64_t.
+// A stable radix sort of (ordinal, position) pairs. Word is uint32_t or uint64_t.
+//
+// The caller fills ordinals() and positions(), calls sort(), and reads the result from them. Each array is a double
+// buffer, whose halves the passes alternate between:
+//
+//   ordinals_   [ half 0 | half 1 ]     current_ says which half has the data
+//   positions_  [ half 0 | half 1 ]
 template <class Word>
 class RadixSorter {
  public:
   RadixSorter(Call* call, int64_t count)
       : call_(call), count_(count), ordinals_(call, 2 * half()), positions_(call, 2 * half()) {}
 
-  // Sorting moves the two arrays.
+  // sort() may switch halves, so ask for these pointers again after it.
   Word* ordinals() const { return ordinals_.data() + current_ * half(); }
   Position* positions() const { return positions_.data() + current_ * half(); }
 
-  // Stable, by the low `bits` of the ordinals.
+  // Sorts the pairs by the low `bits` bits of their ordinals.
   void sort(int bits);
 
  private:

@@ -1,4 +1,4 @@
-// For each element of a lookup's output, the element of `x` and the searched row that it is about.
+// Maps each element of a lookup's output to its element of `x` and its searched row. See contract/rows.h.
 #pragma once
 
 #include "contract/rows.h"
@@ -8,10 +8,10 @@ namespace onnx_ops {
 
 struct BroadcastRows {
   Keys x, searched;
-  int64_t size;  // Of the output.
+  int64_t size;  // The number of elements in the output.
   Rows rows;
 
-  // All of `x` meets all of the other input, whatever their shapes.
+  // Treats the whole searched input as one row, in which all of `x` is looked up, whatever their shapes.
   static BroadcastRows as_one_row(const Call* call) {
     const Tensor *x = probing_input(call), *searched = searched_input(call);
     BroadcastRows broadcast{Keys(*x), Keys(*searched), x->size, {}};
@@ -21,7 +21,7 @@ struct BroadcastRows {
     return broadcast;
   }
 
-  // For an output that has been made, and is not empty.
+  // Broadcasts the rows of `x` against the searched rows. The output must have been made, and must not be empty.
   static BroadcastRows by_row(Call* call) {
     BroadcastRows broadcast = as_one_row(call);
     broadcast.size = call->broadcast.size;
@@ -34,6 +34,7 @@ struct BroadcastRows {
     int64_t row, x_position;
   };
 
+  // Returns the searched row and the position in `x` for a flat position in the output.
   DEVICE Pair at(int64_t position) const {
     int64_t offset = take_digit(&position, rows.run_length);
     BroadcastRun run = run_of_output(&rows, position);

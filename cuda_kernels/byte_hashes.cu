@@ -1,4 +1,4 @@
-// HashBucket and Fingerprint. Each hash is a chain that can't be shared out, so one thread does it.
+// HashBucket and Fingerprint. The steps of one hash depend on each other, so each hash gets one thread.
 #include "contract/byte_hashes.h"
 #include "keys.cuh"
 #include "ops.h"
@@ -23,7 +23,8 @@ void hash_bucket(Call* call) {
   });
 }
 
-// A GPU loads only what is aligned, so the compiler reads single bytes unless it knows better.
+// Hashes `count` slices of `bytes` bytes each. Returns false, and does nothing, unless all are aligned to a Unit. A GPU
+// has no unaligned loads, so the compiler reads single bytes unless it is told the alignment.
 template <class Unit>
 bool fingerprint_in_units(Call* call, int64_t count, size_t bytes, uint64_t* out) {
   const Unit* x = static_cast<const Unit*>(call->inputs[0].data);
@@ -44,6 +45,7 @@ void fingerprint(Call* call) {
   if (count == 0) return;
   size_t bytes = x.size / count * type_width(x.type);
   uint64_t* out = static_cast<uint64_t*>(memory);
+  // Use the widest alignment that the slices have.
   fingerprint_in_units<uint64_t>(call, count, bytes, out) || fingerprint_in_units<uint32_t>(call, count, bytes, out) ||
       fingerprint_in_units<uint8_t>(call, count, bytes, out);
 }

@@ -7,7 +7,7 @@
 # openmp                C++       CPU       none
 # stand_in              C++       CUDA      the library ONNX_OPS_STAND_IN
 
-# A local toolkit goes first, since it suits the local driver. PyPI's is in the build's environment.
+# Prefer a local toolkit, which suits the local driver, to the one from PyPI in the build's environment.
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import nvidia; print(';'.join(path + '/cu13/bin' for path in nvidia.__path__), end='')"
   OUTPUT_VARIABLE PYPI_TOOLKITS ERROR_QUIET)
@@ -28,14 +28,14 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
 enable_language(CXX)
 file(GLOB DEVICE_SOURCES CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cu")
-# Reading the toolkit's headers is most of a file's cost, so the ops are compiled as one, beside CUB's algorithms.
+# Reading the toolkit's headers is most of a file's cost, so the ops are compiled as one unit (a unity build).
 set_source_files_properties("${CMAKE_CURRENT_LIST_DIR}/algorithms.cu" "${CMAKE_CURRENT_LIST_DIR}/registry.cu"
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(ONNX_OPS_TEST_DEVICE MATCHES "openmp|stand_in")
   find_package(OpenMP REQUIRED COMPONENTS CXX)
   set_source_files_properties(${DEVICE_SOURCES} PROPERTIES LANGUAGE CXX)
-  set(DEVICE device_on_openmp)  # A name of its own lets one build folder keep both kinds of objects.
+  set(DEVICE device_on_openmp)  # A separate target name lets one build folder keep both kinds of objects.
   add_library(${DEVICE} OBJECT ${DEVICE_SOURCES})
   target_include_directories(${DEVICE} SYSTEM PRIVATE "${TOOLKIT}/include/cccl" "${TOOLKIT}/include")
   target_compile_options(${DEVICE} PRIVATE -fno-strict-aliasing ${SANITIZERS})
@@ -46,7 +46,8 @@ else()
   # PyPI's toolkit keeps its libraries in lib, where nvcc doesn't look.
   string(APPEND CMAKE_CUDA_FLAGS " -L${TOOLKIT}/lib")
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Machine code for each generation, and PTX for later ones. CUDA 12 also knows some older than the kernels take.
+    # Build machine code for each major architecture, and PTX for later ones. In CUDA 12, all-major would include
+    # architectures that are too old for the kernels.
     execute_process(COMMAND "${NVCC}" --list-gpu-arch OUTPUT_VARIABLE KNOWN_ARCHITECTURES)
     if(KNOWN_ARCHITECTURES MATCHES "compute_60")
       set(CMAKE_CUDA_ARCHITECTURES 70-real 80-real 90)

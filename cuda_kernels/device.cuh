@@ -1,7 +1,7 @@
-// What every device kernel runs on: the call's stream and allocator, and two ways to start threads.
+// The base of every device kernel: launches on the call's stream, scratch memory, and atomics.
 //
-// The same sources also build for OpenMP, where tests can run them without a GPU. Only this file and algorithms.cu
-// tell the two apart.
+// for_each runs one thread per index, and for_each_block one thread block per index. The same sources also build for
+// OpenMP, where tests can run them without a GPU. Only this file, algorithms.cu and registry.cu tell the two apart.
 #pragma once
 
 #include <algorithm>
@@ -12,15 +12,15 @@
 
 #ifdef __CUDACC__
 #define DEVICE __device__
-#define ANYWHERE __host__ __device__
+#define HOST_DEVICE __host__ __device__
 #else
 #define DEVICE
-#define ANYWHERE
+#define HOST_DEVICE
 #endif
 
 namespace onnx_ops {
 
-// Thrown once the call has recorded why it failed.
+// Thrown after the reason for a failure has been recorded in the call.
 struct Failed {};
 
 inline void require(bool succeeded) {
@@ -28,26 +28,26 @@ inline void require(bool succeeded) {
 }
 
 template <class T>
-ANYWHERE constexpr T lesser(T one, T other) {
+HOST_DEVICE constexpr T lesser(T one, T other) {
   return other < one ? other : one;
 }
 
-ANYWHERE constexpr int64_t ceil_div(int64_t count, int64_t step) { return (count + step - 1) / step; }
+HOST_DEVICE constexpr int64_t ceil_div(int64_t count, int64_t step) { return (count + step - 1) / step; }
 
-// The threads that share one piece of fast memory. They all run a body's own code, so it must read or write memory
-// that changes only within `each`, and call `each` equally often in every thread.
+// A thread block. Every thread runs the code of a body that is outside `each`, so that code must not touch memory that
+// changes during the launch, and must call `each` equally often in every thread.
 struct Block {
   static constexpr int kThreads = 256;
   int64_t index;
 
-  // Runs step(0) to step(count - 1) in any order, and waits for them all.
+  // Runs step(0) to step(count - 1) in any order, then waits at a barrier for all of them.
   template <class Step>
   DEVICE void each(int count, Step step) const {
 #ifdef __CUDACC__
     for (int item = threadIdx.x; item < count; item += kThreads) step(item);
     __syncthreads();
 #else
-    // Backwards, so that the tests notice a step that relies on the natural order.
+    // The loop runs backwards, so that the tests notice a step that relies on ascending order.
     for (int item = count - 1; item >= 0; item--) step(item);
 #endif
   }
@@ -66,13 +66,14 @@ inline void fill_bytes(Call* call, void* memory, int byte, size_t bytes) {
 
 inline void wait_for_stream(Call* call) { check(call, cudaStreamSynchronize(stream_of(call))); }
 
-// Waits for the stream, so it is only for a count or an error.
+// Waits for the stream, which stalls the host. Use it only to read a count or an error.
 inline void copy_to_host(Call* call, void* target, const void* source, size_t bytes) {
   check(call, cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, stream_of(call)));
   wait_for_stream(call);
 }
 
-// While a model loads, ONNX Runtime gives a node no stream, and doesn't promise that its device is the current one.
+// Gives the call a stream, and makes the constant's device current for the life of this object. While a model loads,
+// ONNX Runtime gives a node no stream, and doesn't promise that the node's device is the current one.
 class LoadingStream {
  public:
   LoadingStream(Call* call, const void* constant) {
@@ -106,6 +107,7 @@ __global__ void __launch_bounds__(Block::kThreads) run_blocks(int64_t first_bloc
   body(Block{first_block + blockIdx.x}, shared);
 }
 
+// Calls launch(first_block, block_count) as often as it takes to stay within CUDA's limit on the size of a grid.
 template <class Launch>
 void launch_grids(Call* call, int64_t blocks, Launch launch) {
   constexpr int64_t kMaxGrid = INT32_MAX;
@@ -115,6 +117,7 @@ void launch_grids(Call* call, int64_t blocks, Launch launch) {
   }
 }
 
+// Runs body(index) for each index below `count`, in any order.
 template <class Body>
 void for_each(Call* call, int64_t count, Body body) {
   launch_grids(call, ceil_div(count, Block::kThreads), [&](int64_t first, unsigned blocks) {
@@ -166,7 +169,7 @@ T read_back(Call* call, const T* address) {
   return value;
 }
 
-// Scratch memory. It may be freed while kernels that use it are queued: see ordered_scratch.h.
+// An array in device scratch memory. It may be destroyed while kernels that use it are queued: see ordered_scratch.h.
 template <class T>
 class Buffer {
  public:
@@ -178,6 +181,7 @@ class Buffer {
     require(data_ != nullptr);
   }
 
+  // Sets every byte to `byte`.
   Buffer(Call* call, int64_t count, int byte) : Buffer(call, count) {
     fill_bytes(call, data_, byte, count * sizeof(T));
   }
@@ -190,7 +194,7 @@ class Buffer {
 
   T* data() const { return data_; }
 
-  // Hands a prepared constant over to its node.
+  // Gives up ownership of the memory, for a prepared constant that its node will release.
   const void* keep() { return std::exchange(data_, nullptr); }
 
  private:
@@ -198,7 +202,8 @@ class Buffer {
   T* data_ = nullptr;
 };
 
-// Relaxed order is enough: threads pass results to each other only from one kernel, or one step, to the next.
+// Atomic access to one word. Relaxed order is enough, because no word is used to publish other memory: a thread reads
+// another's plain writes only in a later launch, or after the barrier of Block::each.
 template <class T, cuda::thread_scope kScope = cuda::thread_scope_device>
 struct Atomic {
   DEVICE explicit Atomic(T& address) : target_(address) {}
@@ -207,7 +212,7 @@ struct Atomic {
   DEVICE void store(T value) const { target_.store(value, cuda::memory_order_relaxed); }
   DEVICE void add(T amount) const { target_.fetch_add(amount, cuda::memory_order_relaxed); }
 
-  // Looking first spares the many threads that meet one popular value from queueing to write it.
+  // Loading first keeps the many threads that have the same frequent key from contending to write.
   DEVICE void store_min(T value) const {
     if (value < load()) target_.fetch_min(value, cuda::memory_order_relaxed);
   }
@@ -216,7 +221,7 @@ struct Atomic {
     if (load() & bits) target_.fetch_and(~bits, cuda::memory_order_relaxed);
   }
 
-  // Stores `value` if the place is vacant, and returns what it held before.
+  // Stores `value` if the word equals `empty` (compare-and-swap). Returns what the word held before.
   DEVICE T claim(T empty, T value) const {
     T held = load();
     if (held == empty) target_.compare_exchange_strong(held, value, cuda::memory_order_relaxed);
@@ -230,7 +235,7 @@ struct Atomic {
 template <class T>
 using SharedAtomic = Atomic<T, cuda::thread_scope_block>;
 
-// A position within what is sorted or numbered. 32 bits halve the memory that those ops move.
+// A position among the elements that Sort or Unique works on. Using 32 bits halves the memory that those ops move.
 using Position = uint32_t;
 constexpr Position kNoPosition = UINT32_MAX;
 

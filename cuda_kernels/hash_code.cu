@@ -1,47 +1,49 @@
-// HashCode: the tree, one level for each launch.
+// HashCode: a tree reduction, with one launch for each level. A level folds each run of FOLD_RUN words into one hash.
 //
-// Folding is linear, so neighbouring threads can each fold one load of a run, and the run's hash be made from those.
+// The fold (hash * FOLD_FACTOR + word) is linear. So neighbouring threads each fold one packet of a run, which
+// coalesces their loads, and one thread then combines the packets' hashes into the run's.
 #include "keys.cuh"
 #include "ops.h"
 
 namespace onnx_ops {
 
-// What one load instruction fetches.
+// The keys that one 16-byte vector load fetches.
 template <class Key>
-struct alignas(16) Piece {
+struct alignas(16) Packet {
   static constexpr int kKeys = 16 / sizeof(Key), kPerRun = FOLD_RUN / kKeys;
   Key keys[kKeys];
 };
 
 template <class Key>
 struct FoldTile {
-  static constexpr int kRuns = 4 * Block::kThreads / Piece<Key>::kPerRun;
-  uint64_t folded[kRuns][Piece<Key>::kPerRun + 1];  // The padding spreads the runs over the banks.
+  static constexpr int kRuns = 4 * Block::kThreads / Packet<Key>::kPerRun;
+  uint64_t folded[kRuns][Packet<Key>::kPerRun + 1];  // The padding avoids shared-memory bank conflicts.
 };
 
-// The type is a constant, so that the loop has no branch on it.
+// Writes the hash of each run of `data` to `hashes`. The type is a constant, so that the loops don't branch on it.
 template <class Key, int kType>
 void fold_runs(Call* call, const void* data, int64_t size, uint64_t* hashes) {
   using Tile = FoldTile<Key>;
   const Key* x = static_cast<const Key*>(data);
   int64_t runs = run_count(size);
-  int64_t runs_in_pieces = reinterpret_cast<uintptr_t>(x) % alignof(Piece<Key>) == 0 ? size / FOLD_RUN : 0;
+  // Only full runs of aligned data are read in packets. The other runs are read one key at a time.
+  int64_t vector_runs = reinterpret_cast<uintptr_t>(x) % alignof(Packet<Key>) == 0 ? size / FOLD_RUN : 0;
   for_each_block<Tile>(call, ceil_div(runs, Tile::kRuns), [=] DEVICE(Block block, Tile& tile) {
-    constexpr int kPerRun = Piece<Key>::kPerRun;
+    constexpr int kPerRun = Packet<Key>::kPerRun;
     int64_t first = block.index * Tile::kRuns;
     block.each(Tile::kRuns * kPerRun, [&](int item) {
-      if (first + item / kPerRun >= runs_in_pieces) return;
-      Piece<Key> piece = reinterpret_cast<const Piece<Key>*>(x)[first * kPerRun + item];
+      if (first + item / kPerRun >= vector_runs) return;
+      Packet<Key> packet = reinterpret_cast<const Packet<Key>*>(x)[first * kPerRun + item];
       uint64_t hash = 0;
-      for (Key key : piece.keys) hash = fold(hash, hash_word(key, kType));
+      for (Key key : packet.keys) hash = fold(hash, hash_word(key, kType));
       tile.folded[item / kPerRun][item % kPerRun] = hash;
     });
     block.each(lesser<int64_t>(Tile::kRuns, runs - first), [&](int item) {
       int64_t run = first + item;
-      uint64_t hash = FOLD_START, piece_factor = 1;
-      for (int key = 0; key < Piece<Key>::kKeys; key++) piece_factor *= FOLD_FACTOR;
-      if (run < runs_in_pieces)
-        for (int piece = 0; piece < kPerRun; piece++) hash = hash * piece_factor + tile.folded[item][piece];
+      uint64_t hash = FOLD_START, packet_factor = 1;
+      for (int key = 0; key < Packet<Key>::kKeys; key++) packet_factor *= FOLD_FACTOR;
+      if (run < vector_runs)
+        for (int packet = 0; packet < kPerRun; packet++) hash = hash * packet_factor + tile.folded[item][packet];
       else
         for (int64_t i = run * FOLD_RUN; i < lesser(size, (run + 1) * FOLD_RUN); i++)
           hash = fold(hash, hash_word(x[i], kType));
@@ -50,6 +52,7 @@ void fold_runs(Call* call, const void* data, int64_t size, uint64_t* hashes) {
   });
 }
 
+// Returns fold_runs for a type. Types whose bits give the same words share an instantiation.
 auto* fold_runs_of(int type) {
   switch (type) {
     case INT8: return fold_runs<uint8_t, INT8>;
@@ -78,7 +81,7 @@ void hash_code(Call* call) {
   void* out;
   require(scalar_output(call, &out));
   uint64_t* result = static_cast<uint64_t*>(out);
-  // `legacy` reads at most 1,024 elements, so one thread does it. For no elements the two agree.
+  // `legacy` reads at most 1,024 elements, so one thread computes it. On an empty input, both algorithms agree.
   if (call->attributes.algorithm == ALGORITHM_LEGACY || size == 0)
     for_each(call, 1, [=] DEVICE(int64_t) { *result = legacy_hash(x, size, type); });
   else

@@ -1,5 +1,7 @@
-// InvertPermutation: a scatter into zeros, and one pass to check it. A repeated value leaves some place
-// unwritten, and so a zero that is not where the lane's first element points.
+// InvertPermutation: a scatter, y[x[i]] = i in each lane, and one pass to check it.
+//
+// `y` starts as zeros. In a permutation, only the position that a lane's first element points to stays zero. A repeated
+// value leaves some other position unwritten, so a zero anywhere else proves the input invalid.
 #include "keys.cuh"
 #include "ops.h"
 
@@ -10,18 +12,23 @@ struct Permutations {
   Lanes lanes;
   int type;
 
-  // A vector is spared the 64-bit divisions, which are slow on a GPU.
-  DEVICE int64_t row(int64_t position) const {
+  // Returns a flat position's index along the axis. A single lane skips the 64-bit divisions, which are slow on a GPU.
+  DEVICE int64_t index_in_lane(int64_t position) const {
     return lanes.outer * lanes.inner == 1 ? position : position / lanes.inner % lanes.length;
   }
 
-  // The position that the element at `position` points to, or -1 if it is no index.
+  // Returns the flat position that the element at `position` points to, or -1 if that element is not a valid index.
   DEVICE int64_t target(int64_t position) const {
     int64_t index = key_to_index(x[position], type, lanes.length);
-    return index == lanes.length ? -1 : position + (index - row(position)) * lanes.inner;
+    return index == lanes.length ? -1 : position + (index - index_in_lane(position)) * lanes.inner;
   }
 };
 
+// Writes the inverse to `y`, and returns whether every lane is a permutation. Waits for the stream.
+//
+// If a value is repeated, several threads store to one element of `y`. That store is volatile, which PTX treats as a
+// relaxed atomic; CUDA has no native atomic of one or two bytes. The check fails whichever thread wins. Several threads
+// may also set `invalid`, all to 1.
 bool scatter_and_check(Call* call, Permutations input, int64_t size, void* y) {
   Keys written(y, input.type);
   Buffer<uint32_t> flag(call, 1, 0);
@@ -30,15 +37,18 @@ bool scatter_and_check(Call* call, Permutations input, int64_t size, void* y) {
   for_each(call, size, [=] DEVICE(int64_t position) {
     int64_t target = input.target(position);
     if (target < 0) Atomic<uint32_t>(*invalid).store(1);
-    else written.store(y, target, integer_to_key(input.row(position), input.type));
+    else written.store_volatile(y, target, integer_to_key(input.index_in_lane(position), input.type));
   });
   for_each(call, size, [=] DEVICE(int64_t position) {
-    if (written[position] == 0 && input.target(position - input.row(position) * input.lanes.inner) != position)
-      Atomic<uint32_t>(*invalid).store(1);
+    if (written[position] != 0) return;
+    int64_t lane_start = position - input.index_in_lane(position) * input.lanes.inner;
+    if (input.target(lane_start) != position) Atomic<uint32_t>(*invalid).store(1);
   });
   return !read_back(call, invalid);
 }
 
+// Fails the call, naming the first element that is not a valid index or that repeats an earlier one in its lane. Both
+// passes take atomic minimums, so the message doesn't depend on the order of the threads.
 void report_first_fault(Call* call, Permutations input, int64_t size) {
   Buffer<uint64_t> buffer(call, size + 1, 0xFF);
   uint64_t *first_to_point_at = buffer.data(), *first_fault = buffer.data() + size;

@@ -1,6 +1,21 @@
-// Finds keys in rows. Keys within a narrow range are looked up by their value, and others in a hash table.
+// An index of the keys in each searched row: a direct-address table if their range is dense, or else a hash table.
 //
-// Both take the same memory, and each kernel tells from the bounds there which it holds. So the host never waits.
+// Both forms use the same memory. Each thread tells which form it is from the bounds at its start, so the host never
+// waits to learn the range.
+//
+//   hashed  [ Bounds | the slots of a KeyTable, for all rows | first_columns, if positions are kept ]
+//   dense   [ Bounds | the cells of row 0 | the cells of row 1 | ...                                ]
+//
+// The dense form is addressed by a key's ordinal minus the lowest ordinal. If positions are kept, a 32-bit cell holds
+// one key's first column, or kNoPosition. If not, the cells are an inverted bitmap: a clear bit means present.
+//
+// The caller attaches bytes() of memory, then launches find_bounds (or skips it, to force the hashed form) and
+// insert_keys. Later launches may call find.
+//
+// Invariants:
+//   - The memory starts as all ones, which means empty in every part.
+//   - The bounds cover all rows, and don't change once insertion has begun.
+//   - Threads update the same bound, cell or column only by an atomic minimum or AND, so their order doesn't matter.
 #pragma once
 
 #include "contract/rows.h"
@@ -10,7 +25,8 @@ namespace onnx_ops {
 
 constexpr int64_t kAbsent = -1;
 
-// Of the keys' ordinals, NaN aside. Both start as all ones, like the rest of the index, and only fall.
+// The lowest and highest ordinals of the keys, apart from NaN. The highest is stored inverted, so that both fields
+// start as all ones and only decrease.
 struct Bounds {
   uint64_t low, inverted_high;
 };
@@ -18,11 +34,11 @@ struct Bounds {
 template <class Word>
 struct KeyIndex {
   int64_t rows, length;
-  bool keeps_positions;
-  int64_t cells_per_row;  // By value, a 32-bit cell has the place of one key, or a clear bit for each of 32.
+  bool keeps_positions;  // Whether the op returns positions, and not only membership.
+  int64_t cells_per_row;  // The number of 32-bit cells in a row's share of the memory.
   Bounds* bounds = nullptr;
   KeyTable<Word> table;
-  Position* first_columns = nullptr;  // For each slot of the table, the first place of its key.
+  Position* first_columns = nullptr;  // For each slot of the table, the first column that has its key.
 
   KeyIndex(const Call* call, int64_t rows, int64_t length)
       : rows(rows), length(length), keeps_positions(call->op->outputs[0].type == INT64), table(call, length) {
@@ -49,7 +65,7 @@ struct KeyIndex {
     if (keeps_positions) Atomic<Position>(first_columns[slot]).store_min(column);
   }
 
-  // kAbsent, or the key's first place, or 0 if places are not kept.
+  // Returns kAbsent if the row lacks the key. Otherwise returns the key's first column, or 0 if positions are not kept.
   DEVICE int64_t find(int64_t row, Word key) const {
     if (is_dense()) {
       uint64_t offset = ordinal(key) - bounds->low;
@@ -70,15 +86,16 @@ struct KeyIndex {
  private:
   DEVICE uint32_t* cells(int64_t row) const { return reinterpret_cast<uint32_t*>(table.slots) + row * cells_per_row; }
 
-  // Never, if the keys were not measured.
+  // Returns whether the range of the keys fits in a row's cells. It is false if find_bounds was skipped.
   DEVICE bool is_dense() const {
     uint64_t low = bounds->low, high = ~bounds->inverted_high;
     return low <= high && high - low < static_cast<uint64_t>(cells_per_row) * (keeps_positions ? 1 : 32);
   }
 };
 
+// Writes the index's bounds, by a min-max reduction: within each thread, then each block, then across the blocks.
 template <class Word>
-void measure(Call* call, KeyIndex<Word> index, Keys keys) {
+void find_bounds(Call* call, KeyIndex<Word> index, Keys keys) {
   constexpr int kTile = 16 * Block::kThreads;
   int64_t size = index.rows * index.length;
   for_each_block<Bounds>(call, ceil_div(size, kTile), [=] DEVICE(Block block, Bounds& tile) {
@@ -102,7 +119,7 @@ void measure(Call* call, KeyIndex<Word> index, Keys keys) {
 }
 
 template <class Word>
-void fill(Call* call, KeyIndex<Word> index, Keys keys) {
+void insert_keys(Call* call, KeyIndex<Word> index, Keys keys) {
   for_each(call, index.rows * index.length, [=] DEVICE(int64_t position) {
     int64_t row = position, column = take_digit(&row, index.length);
     index.insert(row, column, keys[position]);

@@ -1,4 +1,19 @@
-// Sets of keys in device memory: open addressing, filled by all threads at once.
+// A concurrent hash set: open addressing with linear probing, filled by compare-and-swap.
+//
+// Each searched row has its own table, of `count` slots and one flag. A slot holds a canonical key, or kEmptyKey (all
+// ones). The key that is itself all ones can't go in a slot, so its presence is recorded by setting the flag to 0.
+//
+//   slots  [ slot 0 | slot 1 | ... | slot count - 1 | flag ][ slot 0 | ...
+//           <------------------- row 0 ------------------->  <-- row 1 ...
+//
+// The caller supplies memory that is set to all ones, inserts keys in one or more launches, and finds them afterwards.
+//
+// Invariants:
+//   - A row is less than half full, so every probe sequence ends at an empty slot.
+//   - A slot changes at most once, from empty to a key. So threads may insert at once: those with equal keys probe the
+//     same slots, one of them claims the first empty slot, and the others see their key there.
+//   - NaN is never stored.
+//   - find uses plain loads, so it must not run in the same launch as insert.
 #pragma once
 
 #include "keys.cuh"
@@ -7,31 +22,29 @@ namespace onnx_ops {
 
 constexpr int64_t kNoSlot = -1;
 
-// A table is at most half full, and narrow keys can't fill one larger than their range.
+// Returns a slot count that keeps a table less than half full. Keys of 1 or 2 bytes have only 2^8 or 2^16 values.
 inline int64_t slots_for(int64_t keys, int width) {
   return 2 * (width <= 2 ? std::min<int64_t>(keys, int64_t{1} << 8 * width) : keys) + 1;
 }
 
-// The slot, of `count`, where the search for a hash starts.
+// Returns the slot where a probe starts: the hash scaled to [0, count) by a multiplication, which uses its high bits.
 DEVICE inline int64_t home_slot(uint64_t hash, int64_t count) {
   return static_cast<int64_t>(static_cast<unsigned __int128>(hash) * static_cast<uint64_t>(count) >> 64);
 }
 
 DEVICE inline int64_t next_slot(int64_t slot, int64_t count) { return slot + 1 == count ? 0 : slot + 1; }
 
-// A table in memory that starts as all ones. Each row has a stretch of its own: `count` slots, and one more that is 0
-// if the row holds the key that equals kVacant.
 template <class Word>
 struct KeyTable {
   static constexpr Word kEmptyKey = ~Word{0};
 
   struct Insertion {
-    int64_t slot;  // kNoSlot for a NaN.
+    int64_t slot;  // An index into `slots`, or kNoSlot for a NaN.
     bool is_repeat;
   };
 
   Word* slots = nullptr;
-  int64_t count;
+  int64_t count;  // The number of slots in a row, without the flag.
   uint64_t seed;
   KeyRule rule;
 
@@ -40,7 +53,7 @@ struct KeyTable {
 
   int64_t row_size() const { return count + 1; }
 
-  // Without the fold, keys that differ only in their top bits, as whole doubles do, crowd together under some seeds.
+  // Without the XOR, keys that differ only in their top bits, such as whole-number doubles, cluster under some seeds.
   DEVICE int64_t home(uint64_t key) const { return home_slot(mix64(key ^ key >> 32, seed), count); }
 
   DEVICE Insertion insert(int64_t row, Word key) const {
@@ -54,7 +67,7 @@ struct KeyTable {
     }
   }
 
-  // The key's slot, or kNoSlot. A NaN is never inserted, so it is never found.
+  // Returns the key's index in `slots`, or kNoSlot. A NaN is never inserted, so it is never found.
   DEVICE int64_t find(int64_t row, Word key) const {
     key = canonical(key, rule);
     int64_t start = row * (count + 1);

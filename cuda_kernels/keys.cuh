@@ -1,11 +1,11 @@
-// The elements of a tensor as keys, whatever their type.
+// A view of a tensor's elements as keys, whatever their type. contract/keys.h defines keys and ordinals.
 #pragma once
 
 #include "device.cuh"
 
 namespace onnx_ops {
 
-// The width is a value, so that one kernel serves every type. All threads take the same branch on it.
+// The width is a run-time value, so that one kernel serves every type. All threads take the same branch on it.
 struct Keys {
   const void* data;
   int width;
@@ -16,7 +16,7 @@ struct Keys {
 
   DEVICE uint64_t operator[](int64_t position) const { return load_key(data, position, width); }
 
-  // Sorts as the element does, within the element's own bits.
+  // Returns an unsigned integer that sorts as the element does, and has no more bits than the element.
   DEVICE uint64_t ordinal(int64_t position) const {
     uint64_t key = (*this)[position];
     key = canonical(key, rule);
@@ -25,20 +25,30 @@ struct Keys {
 
   DEVICE uint64_t all_bits() const { return UINT64_MAX >> (64 - 8 * width); }
 
-  // For an error's message: it waits for the stream.
+  // Copies one key to the host, for an error message. Waits for the stream.
   uint64_t read(Call* call, int64_t position) const {
     uint64_t key = 0;
     copy_to_host(call, &key, static_cast<const char*>(data) + position * width, width);
     return key;
   }
 
-  // Writes to another tensor of this type.
+  // Writes a key to `target`, which is another tensor of this type.
   DEVICE void store(void* target, int64_t position, uint64_t key) const {
     switch (width) {
       case 1: static_cast<uint8_t*>(target)[position] = key; break;
       case 2: static_cast<uint16_t*>(target)[position] = key; break;
       case 4: static_cast<uint32_t*>(target)[position] = key; break;
       default: static_cast<uint64_t*>(target)[position] = key;
+    }
+  }
+
+  // Like store, for an element that other threads may write at the same time.
+  DEVICE void store_volatile(volatile void* target, int64_t position, uint64_t key) const {
+    switch (width) {
+      case 1: static_cast<volatile uint8_t*>(target)[position] = key; break;
+      case 2: static_cast<volatile uint16_t*>(target)[position] = key; break;
+      case 4: static_cast<volatile uint32_t*>(target)[position] = key; break;
+      default: static_cast<volatile uint64_t*>(target)[position] = key;
     }
   }
 };
@@ -49,7 +59,7 @@ inline int64_t total_size(const Call* call) {
   return total;
 }
 
-// Runs `Op<Word>::run` with the narrowest type that holds a key and that atomics and the radix sort take.
+// Runs `Op<Word>::run`. Word is the narrowest type that holds a key and that the atomics and the radix sort accept.
 template <template <class> class Op, class... Arguments>
 auto by_word(Call* call, Arguments... arguments) {
   return type_width(call->type) == 8 ? Op<uint64_t>::run(call, arguments...) : Op<uint32_t>::run(call, arguments...);

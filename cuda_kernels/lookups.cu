@@ -1,39 +1,44 @@
-// IsIn, ListDiff, IsInRow and IndexOf: the ops that look elements up among the keys of a row.
-#include "key_index.cuh"
+// IsIn, ListDiff, IsInRow and IndexOf: the ops that look up elements among the keys of a row. Search picks the method.
 #include "broadcast_rows.cuh"
+#include "key_index.cuh"
 #include "ops.h"
 #include "selection.cuh"
 
 namespace onnx_ops {
 
-constexpr int64_t kAlwaysScanned = 8;
+// A linear scan of a row this short costs no more than a probe of an index.
+constexpr int64_t kMaxAlwaysScanned = 8;
 
-// A hash table of so few stays in the caches, so a launch to learn whether they are dense would not pay.
+// A hash table of this many keys stays in cache, so a launch to learn whether they are dense would not pay.
 constexpr int64_t kMaxCachedKeys = 1 << 14;
 
-// An index costs two more launches. A scan is chosen where it is as short as a probe, or adds up to about as much.
+// An index costs two more launches. Rows of up to 64 keys are scanned, unless all the scans would cost more than that.
 inline bool is_worth_an_index(const BroadcastRows& broadcast) {
   int64_t length = broadcast.rows.length;
-  return length > kAlwaysScanned && (length > 64 || broadcast.size * length > 1 << 25);
+  return length > kMaxAlwaysScanned && (length > 64 || broadcast.size * length > 1 << 25);
 }
 
+// Returns the first column that equals `wanted` in the row at `start`, or kAbsent. The loop runs backwards, so that the
+// first match is the last one kept, and needs no early exit.
 template <class Key>
 DEVICE int64_t scan(const Keys& keys, int64_t start, int length, Key wanted) {
   if (is_nan(wanted, keys.rule)) return kAbsent;
   const Key* row = static_cast<const Key*>(keys.data) + start;
-  Key telling_bits = wanted & keys.rule.magnitude ? UINT64_MAX : keys.rule.magnitude;
+  // If `wanted` is a floating-point zero, the sign bit is ignored, so that 0 matches -0.
+  Key compared_bits = wanted & keys.rule.magnitude ? UINT64_MAX : keys.rule.magnitude;
   int first = kAbsent;
-  for (int column = length - 1; column >= 0; column--) first = (row[column] ^ wanted) & telling_bits ? first : column;
+  for (int column = length - 1; column >= 0; column--) first = (row[column] ^ wanted) & compared_bits ? first : column;
   return first;
 }
 
-// The part of a search that kernels take by value.
+// The view of a Search that kernels capture by value.
 template <class Word>
 struct Finder {
   BroadcastRows broadcast;
-  KeyIndex<Word> index;  // Without memory, the rows are scanned.
+  KeyIndex<Word> index;  // If it has no memory attached, the rows are scanned.
 
-  // For an element of the output: kAbsent, or the key's first place. Any place may stand for it if none were kept.
+  // Looks up the key for a flat position in the output. Returns kAbsent, or the key's first column in its row. For an
+  // op that keeps no positions, only the difference from kAbsent has a meaning.
   DEVICE int64_t find(int64_t position) const {
     auto [row, x_position] = broadcast.at(position);
     Word wanted = broadcast.x[x_position];
@@ -45,6 +50,13 @@ struct Finder {
   }
 };
 
+// Picks the method of a lookup, and builds and owns its index if it needs one. The first case that applies is taken:
+//
+//   the input is constant, and prepare_keys indexed it   that index
+//   is_worth_an_index is false                           a linear scan of the row
+//   there are at most kMaxCachedKeys keys                a hash table
+//   the keys' range is dense (KeyIndex::is_dense)        a direct-address table: a bitmap, or an array of columns
+//   otherwise                                            a hash table
 template <class Word>
 class Search {
  public:
@@ -54,8 +66,9 @@ class Search {
     if (call->prepared) finder.index.attach(const_cast<void*>(call->prepared));
     if (!memory_.data()) return;
     finder.index.attach(memory_.data());
-    if (broadcast.rows.count * broadcast.rows.length > kMaxCachedKeys) measure(call, finder.index, broadcast.searched);
-    fill(call, finder.index, broadcast.searched);
+    int64_t key_count = broadcast.rows.count * broadcast.rows.length;
+    if (key_count > kMaxCachedKeys) find_bounds(call, finder.index, broadcast.searched);
+    insert_keys(call, finder.index, broadcast.searched);
   }
 
   Finder<Word> finder;
@@ -70,8 +83,8 @@ struct PrepareIndex {
     KeyIndex<Word> index(call, rows, length);
     Buffer<char> memory(call, index.bytes(), 0xFF);
     index.attach(memory.data());
-    measure(call, index, keys);
-    fill(call, index, keys);
+    find_bounds(call, index, keys);
+    insert_keys(call, index, keys);
     return memory.keep();
   }
 };
@@ -80,7 +93,7 @@ const void* prepare_keys(Call* call, const Tensor& keys) {
   bool has_rows = call->op->layout == LAYOUT_ROWS;
   int64_t length = has_rows ? length_from_end(&keys, 0) : keys.size;
   require(!has_rows || check_row_length(call, length));
-  return length > kAlwaysScanned ? by_word<PrepareIndex>(call, Keys(keys), keys.size / length, length) : nullptr;
+  return length > kMaxAlwaysScanned ? by_word<PrepareIndex>(call, Keys(keys), keys.size / length, length) : nullptr;
 }
 
 template <class Word>
@@ -102,6 +115,7 @@ struct WritePositions {
   }
 };
 
+// Writes ListDiff's outputs: the selected elements of `x` in order, and their positions if the node wants them.
 void write_selected(Call* call, Keys x, const Selection& selection) {
   void* out;
   int64_t *positions, count = selection.count();
@@ -142,7 +156,8 @@ void is_in_row(Call* call) {
 void index_of(Call* call) {
   void* positions;
   require(broadcast_output(call, &positions));
-  if (call->broadcast.size) by_word<WritePositions>(call, BroadcastRows::by_row(call), static_cast<int64_t*>(positions));
+  if (call->broadcast.size == 0) return;
+  by_word<WritePositions>(call, BroadcastRows::by_row(call), static_cast<int64_t*>(positions));
 }
 
 }  // namespace onnx_ops

@@ -1,10 +1,10 @@
-// MultiUnique: all inputs go into one table, many in each launch.
+// MultiUnique: inserts every input into one hash set (key_table.cuh), many inputs per launch, and looks for a repeat.
 #include "key_table.cuh"
 #include "ops.h"
 
 namespace onnx_ops {
 
-// As many inputs as fit well within a launch's arguments. Each block takes one tile of one of them.
+// The inputs of one launch, few enough to fit well within its arguments. Each block takes one tile of one input.
 struct InputBatch {
   static constexpr int kInputs = 64, kTile = 512;
 
@@ -23,6 +23,7 @@ struct InputBatch {
     blocks += ceil_div(tensor.size, kTile);
   }
 
+  // Returns the input that a block works on, by binary search.
   DEVICE Input input_of(int64_t block) const {
     int index = 0;
     for (int step = kInputs / 2; step; step /= 2)
@@ -33,7 +34,10 @@ struct InputBatch {
 
 template <class Word>
 struct MultiUnique {
-  // Threads race on the answer, but only to clear it. CUDA has no atomic of one byte.
+  // Inserts a batch, and clears `*all_distinct` on a repeat. A block that starts after that skips its work.
+  //
+  // Threads race on that byte, but only ever write 0, and a stale read only costs work. It is volatile, which PTX
+  // treats as a relaxed atomic; CUDA has no native atomic of one byte.
   static void insert(Call* call, KeyTable<Word> set, InputBatch batch, volatile uint8_t* all_distinct) {
     int width = type_width(call->type);
     for_each_block<bool>(call, batch.blocks, [=] DEVICE(Block block, bool& is_undecided) {

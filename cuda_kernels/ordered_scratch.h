@@ -1,8 +1,11 @@
-// Makes the host's device memory safe to release while kernels that use it are queued.
+// Stream-ordered scratch memory: makes device memory safe to release while kernels that use it are still queued.
 //
-// ONNX Runtime has such memory, from KernelContext_GetScratchBuffer, but aborts the process when that runs out. Its
-// plain allocator fails cleanly, but would give a released block to a concurrent run at once. So a released block is
-// held until an event shows that its stream has passed it, and goes back when any node next allocates.
+// ONNX Runtime offers this as KernelContext_GetScratchBuffer, but aborts the process when that runs out. Its plain
+// allocator fails cleanly, but would give released memory to a concurrent run at once. So a release only records an
+// event on the stream. The memory is held until that event completes, and is returned when any node next allocates.
+//
+//   allocator --take--> in_use_ --hold--> held_ --release_held--> allocator
+//                          ^---reuse_held---'
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -15,7 +18,8 @@
 
 namespace onnx_ops {
 
-// Takes the place of the call's host for as long as it lives. What is still in use then is a prepared constant.
+// Replaces the call's host for the life of this object. Memory that is still in use at the end is a prepared constant,
+// which its node releases.
 class OrderedScratch : Host {
  public:
   explicit OrderedScratch(Call* call) : Host(*call->host), call_(call), real_(call->host) {
@@ -23,53 +27,55 @@ class OrderedScratch : Host {
     release_on_device = [](Call* call, void* memory) { of(call).hold(memory); };
     make_output = [](Call* call, int index, const int64_t* shape, int64_t rank, void** data) {
       const OrderedScratch& self = of(call);
-      return self.insist([&](Call* call) { return self.real_->make_output(call, index, shape, rank, data); });
+      return self.with_retry([&](Call* call) { return self.real_->make_output(call, index, shape, rank, data); });
     };
     call->host = this;
   }
 
   ~OrderedScratch() {
     call_->host = real_;
-    if (call_->error == OUT_OF_MEMORY) unload(call_->loaded);  // The next run may need all that there is.
-    for (Piece& kept : in_use_) cudaEventDestroy(kept.passed);
+    if (call_->error == OUT_OF_MEMORY) unload(call_->loaded);  // The next run may need all the memory.
+    for (Allocation& kept : in_use_) cudaEventDestroy(kept.last_use);
   }
 
+  // Waits for the memory that is held for a node, and releases it.
   static void unload(const Call* node) {
-    give_back([&](const Piece& piece) { return piece.node == node && wait_for(piece); });
+    release_held([&](const Allocation& allocation) { return allocation.node == node && wait_for(allocation); });
   }
 
  private:
-  struct Piece {
+  struct Allocation {
     const Call* node;
     cudaStream_t stream;
     size_t bytes;
     void* memory;
-    cudaEvent_t passed;
+    cudaEvent_t last_use;  // Recorded on `stream` when the kernel releases the memory.
   };
 
-  // Of all nodes. It is never destroyed, since a session may outlive static objects.
-  static inline std::list<Piece>& held_ = *new std::list<Piece>;
+  // All nodes share this list, under `mutex_`. It is never destroyed, since a session may outlive static objects.
+  static inline std::list<Allocation>& held_ = *new std::list<Allocation>;
   static inline std::mutex mutex_;
 
   static OrderedScratch& of(Call* call) { return *static_cast<OrderedScratch*>(const_cast<Host*>(call->host)); }
 
-  // After an error of the device, nothing that is queued will run either.
-  static bool wait_for(const Piece& piece) { return cudaEventSynchronize(piece.passed), true; }
+  // Returns true even after a device error, since no queued kernel will run then.
+  static bool wait_for(const Allocation& allocation) { return cudaEventSynchronize(allocation.last_use), true; }
 
-  static bool is_passed(const Piece& piece) {
-    if (cudaEventQuery(piece.passed) != cudaErrorNotReady) return true;
-    cudaGetLastError();  // The next launch would take that for its own error.
+  static bool is_idle(const Allocation& allocation) {
+    if (cudaEventQuery(allocation.last_use) != cudaErrorNotReady) return true;
+    cudaGetLastError();  // Clears cudaErrorNotReady, which the next launch would report as its own error.
     return false;
   }
 
+  // Returns to the host's allocator each held allocation that `is_free` accepts.
   template <class Condition>
-  static void give_back(Condition is_free) {
+  static void release_held(Condition is_free) {
     std::lock_guard lock(mutex_);
-    held_.remove_if([&](const Piece& piece) {
-      if (!is_free(piece)) return false;
-      Call call = *piece.node;  // A copy, since a failure would be written in it.
-      call.host->release_on_device(&call, piece.memory);
-      cudaEventDestroy(piece.passed);
+    held_.remove_if([&](const Allocation& allocation) {
+      if (!is_free(allocation)) return false;
+      Call call = *allocation.node;  // A copy, so that a failure is not recorded in the node's own call.
+      call.host->release_on_device(&call, allocation.memory);
+      cudaEventDestroy(allocation.last_use);
       return true;
     });
   }
@@ -80,26 +86,28 @@ class OrderedScratch : Host {
 
   cudaStream_t stream() const { return static_cast<cudaStream_t>(call_->stream); }
 
-  // Keeps a node in a loop from piling up memory while the GPU lags behind.
-  bool take_own_again(size_t bytes) {
+  // Moves to `in_use_` an allocation of a suitable size that this node released on this stream, if there is one. This
+  // keeps a node in a loop from piling up memory while the GPU lags behind.
+  bool reuse_held(size_t bytes) {
     std::lock_guard lock(mutex_);
-    for (auto piece = held_.begin(); piece != held_.end(); ++piece) {
-      bool fits = piece->bytes >= bytes && piece->bytes / 2 <= bytes;
-      if (!fits || piece->node != call_->loaded || piece->stream != stream()) continue;
-      // One handle, cudaStreamPerThread, stands for many streams.
-      if (cudaStreamWaitEvent(stream(), piece->passed, 0) != cudaSuccess) return false;
-      in_use_.splice(in_use_.end(), held_, piece);
+    for (auto allocation = held_.begin(); allocation != held_.end(); ++allocation) {
+      bool fits = allocation->bytes >= bytes && allocation->bytes / 2 <= bytes;
+      if (!fits || allocation->node != call_->loaded || allocation->stream != stream()) continue;
+      // Equal handles need not be one stream: cudaStreamPerThread is a different one in each thread.
+      if (cudaStreamWaitEvent(stream(), allocation->last_use, 0) != cudaSuccess) return false;
+      in_use_.splice(in_use_.end(), held_, allocation);
       return true;
     }
     return false;
   }
 
-  // Memory that is only held must not make a run fail.
-  template <class Allocation>
-  std::invoke_result_t<Allocation, Call*> insist(Allocation allocate) const {
+  // Calls `allocate`. If that fails, waits for all held memory, releases it and tries again, so that memory that is
+  // only held never makes a run fail.
+  template <class Allocate>
+  std::invoke_result_t<Allocate, Call*> with_retry(Allocate allocate) const {
     Call attempt = *call_;
     if (auto result = allocate(&attempt)) return result;
-    give_back(wait_for);
+    release_held(wait_for);
     return allocate(call_);
   }
 
@@ -108,24 +116,25 @@ class OrderedScratch : Host {
     if (!succeeds(cudaStreamIsCapturing(stream(), &capture))) return nullptr;
     if (capture != cudaStreamCaptureStatusNone)
       return fail(call_, RUNTIME_FAILURE, "it needs scratch memory, so it can't be part of a CUDA graph"), nullptr;
-    give_back(is_passed);
-    if (take_own_again(bytes)) return in_use_.back().memory;
-    Piece& piece = in_use_.emplace_back(Piece{call_->loaded, stream(), bytes});
-    if (!succeeds(cudaEventCreateWithFlags(&piece.passed, cudaEventDisableTiming))) return in_use_.pop_back(), nullptr;
-    return piece.memory = insist([&](Call* call) { return real_->allocate_on_device(call, bytes); });
+    release_held(is_idle);
+    if (reuse_held(bytes)) return in_use_.back().memory;
+    Allocation& allocation = in_use_.emplace_back(Allocation{call_->loaded, stream(), bytes});
+    if (!succeeds(cudaEventCreateWithFlags(&allocation.last_use, cudaEventDisableTiming)))
+      return in_use_.pop_back(), nullptr;
+    return allocation.memory = with_retry([&](Call* call) { return real_->allocate_on_device(call, bytes); });
   }
 
   void hold(void* memory) {
-    auto piece = in_use_.begin();
-    while (piece->memory != memory) ++piece;
-    if (!succeeds(cudaEventRecord(piece->passed, stream()))) cudaStreamSynchronize(stream());
+    auto allocation = in_use_.begin();
+    while (allocation->memory != memory) ++allocation;
+    if (!succeeds(cudaEventRecord(allocation->last_use, stream()))) cudaStreamSynchronize(stream());
     std::lock_guard lock(mutex_);
-    held_.splice(held_.end(), in_use_, piece);
+    held_.splice(held_.end(), in_use_, allocation);
   }
 
   Call* call_;
   const Host* real_;
-  std::list<Piece> in_use_;
+  std::list<Allocation> in_use_;
 };
 
 template <Kernel kernel>

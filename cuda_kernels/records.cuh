@@ -1,4 +1,6 @@
-// What Unique compares: the slices along its axis, which without an axis are single elements.
+// Records are what Unique compares: the slices along its axis or, without an axis, single elements.
+//
+// With the input viewed as [outer, length, inner], record r is x[:, r, :], and its elements are indexed in that order.
 #pragma once
 
 #include "keys.cuh"
@@ -9,9 +11,10 @@ struct Records {
   Keys x;
   Lanes lanes;
 
-  ANYWHERE int64_t count() const { return lanes.length; }
-  ANYWHERE int64_t length() const { return lanes.outer * lanes.inner; }
+  HOST_DEVICE int64_t count() const { return lanes.length; }
+  HOST_DEVICE int64_t length() const { return lanes.outer * lanes.inner; }
 
+  // Returns the flat position in `x` of a record's element.
   DEVICE int64_t position(int64_t record, int64_t index) const {
     if (lanes.outer == 1) return record * lanes.inner + index;
     return (index / lanes.inner * lanes.length + record) * lanes.inner + index % lanes.inner;
@@ -19,12 +22,13 @@ struct Records {
 
   DEVICE uint64_t element(int64_t record, int64_t index) const { return x[position(record, index)]; }
 
-  DEVICE bool agree_at(int64_t index, int64_t one, int64_t other) const {
+  DEVICE bool equal_at(int64_t index, int64_t one, int64_t other) const {
     uint64_t left = element(one, index), right = element(other, index);
     return !is_nan(left, x.rule) && canonical(left, x.rule) == canonical(right, x.rule);
   }
 
-  // Whether one sorts before the other. A sort has so many unrolled comparisons that it is slow to compile inline.
+  // Returns whether record `one` sorts before record `other`, lexicographically. It is not inlined, because a sort has
+  // so many unrolled comparisons that it would be slow to compile.
   DEVICE __attribute__((noinline)) bool operator()(Position one, Position other) const {
     for (int64_t index = 0; index < length(); index++) {
       uint64_t left = x.ordinal(position(one, index)), right = x.ordinal(position(other, index));
@@ -34,7 +38,7 @@ struct Records {
   }
 };
 
-// Writes each record's leader: the first record that equals it or, if it holds a NaN, itself.
+// Writes each record's representative: the first record that equals it. A record with a NaN represents itself.
 void find_representatives(Call* call, Records records, Position* representatives);
 
 }  // namespace onnx_ops

@@ -1,4 +1,4 @@
-// Hands the device kernels to the library.
+// Defines `device_kernels`, the table through which the library finds the device kernels.
 #include <algorithm>
 #include <string>
 
@@ -34,8 +34,9 @@ namespace {
 std::string dotted(int major, int minor) { return std::to_string(major) + "." + std::to_string(minor); }
 std::string cuda_name(int version) { return "CUDA " + dotted(version / 1000, version % 1000 / 10); }
 
-// None of these calls makes a context, which would take GPU memory from a process that may never use the GPU.
-std::string find_obstacle() {
+// Returns why the kernels can't run on this machine, or "" if they can. None of these calls makes a CUDA context, which
+// would take GPU memory from a process that may never use the GPU.
+std::string find_problem() {
   int driver = 0, count = 0, newest = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) return "there is no NVIDIA driver";
   if (driver / 1000 < CUDART_VERSION / 1000)
@@ -56,12 +57,12 @@ std::string find_obstacle() {
          dotted(oldest_built / 10, oldest_built % 10) + " and later; see CUDAARCHS in docs/cuda.md";
 }
 #else
-std::string find_obstacle() { return ""; }
+std::string find_problem() { return ""; }
 #endif
 
 const char* why_unusable() {
-  static const std::string obstacle = find_obstacle();
-  return obstacle.empty() ? nullptr : obstacle.c_str();
+  static const std::string problem = find_problem();
+  return problem.empty() ? nullptr : problem.c_str();
 }
 
 }  // namespace

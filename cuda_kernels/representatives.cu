@@ -1,11 +1,24 @@
-// Finds each record's leader with a table of record numbers: equal records meet in one slot, which keeps the lowest.
+// Finds each record's representative with a concurrent hash table: open addressing with linear probing.
+//
+// A slot holds a record's number, or kNoPosition if it is empty. Keys are compared by reading the records themselves.
+// One launch inserts every record and notes its slot, and the next reads the representative from that slot.
+//
+//   records          [ b  a  b  c  a ]
+//   slots            [ -  1  -  -  0  -  3  -  -  -  - ]
+//   representatives  [ 0  1  0  3  1 ]
+//
+// Invariants:
+//   - There are at least as many slots as distinct records, and normally over twice as many, so every probe ends.
+//   - An empty slot is claimed by compare-and-swap. After that it changes only by an atomic minimum, to the number of
+//     an equal record. So a comparison with any number read from it gives the same answer, and the lowest one remains.
+//   - A record with a NaN is never inserted.
 #include "key_table.cuh"
 #include "records.cuh"
 
 namespace onnx_ops {
 
-// A thread walks a record up to this length. Longer ones are shared out in pieces.
-constexpr int kPieceLength = 32;
+// The most elements that one thread reads in the usual case. Longer records are split into chunks.
+constexpr int kChunkLength = 32;
 
 struct RepresentativeTable {
   Records records;
@@ -13,7 +26,7 @@ struct RepresentativeTable {
   int64_t count;
   uint64_t seed;
 
-  // The slot where the search starts, or kNoSlot if the record holds a NaN.
+  // Returns the slot where the record's probe starts, or kNoSlot if the record holds a NaN.
   DEVICE int64_t home(Position record) const {
     uint64_t hash = seed;
     for (int64_t index = 0; index < records.length(); index++) {
@@ -26,11 +39,11 @@ struct RepresentativeTable {
 
   DEVICE bool equal(Position one, Position other) const {
     for (int64_t index = 0; index < records.length(); index++)
-      if (!records.agree_at(index, one, other)) return false;
+      if (!records.equal_at(index, one, other)) return false;
     return true;
   }
 
-  // The record's slot, or kNoPosition.
+  // Inserts a record and returns its slot, or kNoPosition if it holds a NaN.
   DEVICE Position insert(Position record) const {
     int64_t slot = home(record);
     if (slot == kNoSlot) return kNoPosition;
@@ -44,8 +57,9 @@ struct RepresentativeTable {
   }
 };
 
-// With `only`, the records that it doesn't flag take no part, and keep their leaders.
-void find_by_walking(Call* call, Records records, Position* representatives, const uint32_t* only = nullptr) {
+// Finds the representatives with one thread per record. If `only` is given, the records that it doesn't flag are left
+// out, and keep the representatives that they have.
+void find_by_records(Call* call, Records records, Position* representatives, const uint32_t* only = nullptr) {
   int64_t count = slots_for(records.count(), records.length() == 1 ? records.x.width : 8);
   count = lesser<int64_t>(count, kNoPosition);
   Buffer<Position> memory(call, count, 0xFF);
@@ -54,54 +68,61 @@ void find_by_walking(Call* call, Records records, Position* representatives, con
     if (!only || only[record]) representatives[record] = table.insert(record);
   });
   for_each(call, records.count(), [=] DEVICE(int64_t record) {
-    if (!only || only[record]) representatives[record] = representatives[record] == kNoPosition ? record : table.slots[representatives[record]];
+    if (only && !only[record]) return;
+    Position slot = representatives[record];
+    representatives[record] = slot == kNoPosition ? record : table.slots[slot];
   });
 }
 
-// A piece is every n-th element of a record, so that neighbouring threads read neighbouring elements.
-struct Pieces {
+// Splits each record into chunks. A chunk is every `per_record`-th element of its record. Chunks are numbered by record
+// first or by start first, whichever makes neighbouring threads read neighbouring elements.
+struct Chunks {
   int64_t per_record, record_count;
   bool is_record_major;
 
-  explicit Pieces(Records records)
-      : per_record(ceil_div(records.length(), kPieceLength)),
+  explicit Chunks(Records records)
+      : per_record(ceil_div(records.length(), kChunkLength)),
         record_count(records.count()),
         is_record_major(records.lanes.inner > 1) {}
 
   int64_t count() const { return per_record * record_count; }
-  DEVICE int64_t record(int64_t piece) const { return is_record_major ? piece / per_record : piece % record_count; }
-  DEVICE int64_t start(int64_t piece) const { return is_record_major ? piece % per_record : piece / record_count; }
+  DEVICE int64_t record(int64_t chunk) const { return is_record_major ? chunk / per_record : chunk % record_count; }
+  DEVICE int64_t start(int64_t chunk) const { return is_record_major ? chunk % per_record : chunk / record_count; }
 };
 
-// Takes records with one hash to be equal, and then checks that. The few that the check refutes, by a collision or
-// a NaN, are walked: any record that equals one of them is refuted too.
-void find_by_pieces(Call* call, Records records, Position* representatives) {
-  Pieces pieces(records);
+// Finds the representatives with one thread per chunk. It groups the records by a 32-bit hash, and compares each with
+// its group's first. The few that mismatch, by a collision or a NaN, are grouped again by find_by_records. That is
+// enough, because any record that equals a mismatched one has mismatched too.
+//
+// The threads of one record share two words. They add to its hash atomically, which gives the same sum in any order,
+// and they only ever store 1 to its flag.
+void find_by_chunks(Call* call, Records records, Position* representatives) {
+  Chunks chunks(records);
   Buffer<uint32_t> memory(call, 2 * records.count(), 0);
-  uint32_t *hashes = memory.data(), *refuted = hashes + records.count();
+  uint32_t *hashes = memory.data(), *mismatched = hashes + records.count();
   uint64_t seed = call->seed;
-  for_each(call, pieces.count(), [=] DEVICE(int64_t piece) {
-    int64_t record = pieces.record(piece);
-    uint64_t hash = mix64(pieces.start(piece), seed);
-    for (int64_t index = pieces.start(piece); index < records.length(); index += pieces.per_record) {
+  for_each(call, chunks.count(), [=] DEVICE(int64_t chunk) {
+    int64_t record = chunks.record(chunk);
+    uint64_t hash = mix64(chunks.start(chunk), seed);
+    for (int64_t index = chunks.start(chunk); index < records.length(); index += chunks.per_record) {
       uint64_t key = records.element(record, index);
       hash = absorb(hash, canonical(key, records.x.rule));
     }
     Atomic<uint32_t>(hashes[record]).add(mix64(hash, seed) >> 32);
   });
-  find_by_walking(call, {Keys(hashes, UINT32), {1, records.count(), 1}}, representatives);
-  for_each(call, pieces.count(), [=] DEVICE(int64_t piece) {
-    int64_t record = pieces.record(piece), representative = representatives[record];
+  find_by_records(call, {Keys(hashes, UINT32), {1, records.count(), 1}}, representatives);
+  for_each(call, chunks.count(), [=] DEVICE(int64_t chunk) {
+    int64_t record = chunks.record(chunk), representative = representatives[record];
     if (representative == record) return;
-    for (int64_t index = pieces.start(piece); index < records.length(); index += pieces.per_record)
-      if (!records.agree_at(index, record, representative)) return Atomic<uint32_t>(refuted[record]).store(1);
+    for (int64_t index = chunks.start(chunk); index < records.length(); index += chunks.per_record)
+      if (!records.equal_at(index, record, representative)) return Atomic<uint32_t>(mismatched[record]).store(1);
   });
-  find_by_walking(call, records, representatives, refuted);
+  find_by_records(call, records, representatives, mismatched);
 }
 
 void find_representatives(Call* call, Records records, Position* representatives) {
-  if (records.length() > kPieceLength) find_by_pieces(call, records, representatives);
-  else find_by_walking(call, records, representatives);
+  if (records.length() > kChunkLength) find_by_chunks(call, records, representatives);
+  else find_by_records(call, records, representatives);
 }
 
 }  // namespace onnx_ops

@@ -1,4 +1,4 @@
-// What happens around every kernel.
+// The steps around every kernel: bool inputs are normalised, and exceptions become failures of the call.
 #include <exception>
 #include <vector>
 
@@ -7,7 +7,8 @@
 
 namespace onnx_ops {
 
-// Any byte but 0 is true. The kernels compare bits, so they are given copies of 0 and 1 only.
+// Points each tensor to a copy of its data, within `copy`, that has only 0 and 1. Any nonzero byte means true, but the
+// kernels compare bits.
 void normalise_bools(Call* call, Tensor* tensors, int64_t count, uint8_t* copy) {
   for (Tensor* tensor = tensors; tensor < tensors + count; tensor++) {
     const uint8_t* bytes = static_cast<const uint8_t*>(tensor->data);
@@ -53,7 +54,7 @@ const void* prepare(Call* call, const Tensor* constant) noexcept {
     if (copy.data()) normalise_bools(call, &tensor, 1, copy.data());
     bool is_sorted = strcmp(call->op->name, "SearchSorted") == 0;
     prepared = is_sorted ? prepare_sorted(call, tensor) : prepare_keys(call, tensor);
-    wait_for_stream(call);  // Runs use other streams.
+    wait_for_stream(call);  // The runs that read the result use other streams.
   });
   return prepared;
 }

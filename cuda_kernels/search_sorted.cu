@@ -1,10 +1,13 @@
-// SearchSorted: one pass checks the rows and writes their ordinals, so that a step of the search is a bare comparison.
+// SearchSorted: a branchless binary search, with one thread for each element of the output.
+//
+// One pass first checks the order of the rows and converts them to ordinals, in the same layout, so that each step of
+// the search is one unsigned comparison. For a constant input, that pass runs once, when the model loads.
 #include "broadcast_rows.cuh"
 #include "ops.h"
 
 namespace onnx_ops {
 
-// The rows as ordinals.
+// The searched rows as ordinals, and the first position at which they are out of order.
 template <class Word>
 class CheckedRows {
  public:
@@ -13,6 +16,7 @@ class CheckedRows {
     write(call, tensor, ordinals.data(), first_fault_.data());
   }
 
+  // Threads that find a fault take an atomic minimum, so the first fault is reported whatever their order.
   static void write(Call* call, const Tensor& tensor, Word* ordinals, uint64_t* first_fault) {
     Keys sorted(tensor);
     int64_t length = length_from_end(&tensor, 0);
@@ -22,7 +26,7 @@ class CheckedRows {
     });
   }
 
-  // Waits for the stream.
+  // Fails the call unless every row ascends. Waits for the stream.
   void require_order() const {
     uint64_t fault = read_back(call_, first_fault_.data());
     require(fault == UINT64_MAX || fail_unsorted(call_, &tensor_, fault));
@@ -49,7 +53,8 @@ const void* prepare_sorted(Call* call, const Tensor& sorted) { return by_word<Pr
 
 template <class Word>
 struct SearchSorted {
-  // Every search takes the same steps, so the threads of a warp stay together, and within a row whatever its order.
+  // Every search takes the same number of steps, so the threads of a warp don't diverge. A search stays within its row
+  // even if that is unsorted, so it can be queued before the order is known.
   static void search(Call* call, const Word* ordinals, int64_t* positions) {
     if (call->broadcast.size == 0) return;
     BroadcastRows broadcast = BroadcastRows::by_row(call);
@@ -59,9 +64,10 @@ struct SearchSorted {
       const Word* row = ordinals + pair.row * broadcast.rows.length;
       Word wanted = broadcast.x.ordinal(pair.x_position);
       Position position = 0;
-      for (Position choices = broadcast.rows.length + 1; choices > 1; choices -= choices / 2) {
-        Word pivot = row[position + choices / 2 - 1];
-        if (is_right ? pivot <= wanted : pivot < wanted) position += choices / 2;
+      // The result is in [position, position + candidates).
+      for (Position candidates = broadcast.rows.length + 1; candidates > 1; candidates -= candidates / 2) {
+        Word pivot = row[position + candidates / 2 - 1];
+        if (is_right ? pivot <= wanted : pivot < wanted) position += candidates / 2;
       }
       positions[i] = position;
     });

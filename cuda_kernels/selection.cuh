@@ -1,4 +1,15 @@
-// Compaction: a bit for each position, and for each word of them the number of bits before it.
+// Stream compaction by a bitmask and a prefix sum.
+//
+// It takes a predicate on positions. It leaves a bit for each position, and for each word of 32 bits the number of set
+// bits in the words before it. A selected position's index in the compacted output is then its rank: its word's start,
+// plus the set bits below it in that word. With words of 4 bits, the lowest on the left:
+//
+//   words   [ 1 0 1 1 | 0 0 1 0 | 0 0 0 0 ]
+//   starts  [ 0       | 3       | 4       ]
+//
+// Invariants:
+//   - Bits past the last position are clear.
+//   - There is one word more than the positions need, so the last start is the total.
 #pragma once
 
 #include <cuda/std/bit>
@@ -7,7 +18,7 @@
 
 namespace onnx_ops {
 
-// The part of a selection that kernels take by value.
+// The view of a Selection that kernels capture by value.
 struct Selected {
   static constexpr int kBits = 32;
   uint32_t* words;
@@ -17,7 +28,7 @@ struct Selected {
 
   DEVICE bool has(int64_t position) const { return words[position / kBits] >> position % kBits & 1; }
 
-  // How many selected positions are lower.
+  // Returns the number of selected positions below `position`.
   DEVICE int64_t rank(int64_t position) const {
     return starts[position / kBits] + count_bits(words[position / kBits] & ((1u << position % kBits) - 1));
   }
@@ -26,10 +37,11 @@ struct Selected {
 constexpr int kSelectionTileWords = 32;
 
 struct SelectionTile {
-  uint8_t flags[kSelectionTileWords][Selected::kBits + 4];  // The padding puts each row in another bank.
+  uint8_t flags[kSelectionTileWords][Selected::kBits + 4];  // The padding avoids shared-memory bank conflicts.
 };
 
-// There is one word more than the positions need, so that the last start is the total.
+// Writes the words, and each word's count of set bits as its start. The flags are gathered in shared memory, so that
+// only one thread writes each word.
 template <class Predicate>
 void mark_selected(Call* call, int64_t size, int64_t word_count, Selected selected, Predicate is_selected) {
   constexpr int kBits = Selected::kBits, kWords = kSelectionTileWords;
@@ -50,7 +62,7 @@ void mark_selected(Call* call, int64_t size, int64_t word_count, Selected select
 
 class Selection {
  public:
-  // Asks the predicate once about each position below `size`, and waits for the count.
+  // Evaluates the predicate once for each position below `size`. Waits for the stream, to read the count.
   template <class Predicate>
   Selection(Call* call, int64_t size, Predicate is_selected)
       : word_count_(ceil_div(size, Selected::kBits) + 1), words_(call, word_count_), starts_(call, word_count_) {

@@ -1,14 +1,21 @@
-// Unique. Each element, or slice, finds its leader: the first one that equals it. The leaders are the result.
+// Unique: grouping by a hash table, stream compaction and, for sorted output, a sort of the distinct records.
+//
+// Equal records (records.cuh) form a group, whose representative is its first record.
+//
+//   records            [ b  a  b  c  a ]
+//   representatives    [ 0  1  0  3  1 ]   from representatives.cu
+//   is_representative  [ 1  1  0  1  0 ]   a Selection, whose ranks number the groups in order of first occurrence
+//   firsts             [ 0  1  3 ]         the representatives in output order; [ 1  0  3 ] if sorted
 #include "ops.h"
 #include "selection.cuh"
 
 namespace onnx_ops {
 
-// Sorted or not, the groups are first numbered in the order of their leaders.
+// Maps a record to its group's position in the output.
 struct Groups {
   Selected is_representative;
   const Position* representatives;
-  const Position* sorted_ranks;  // NULL if that order is the output's.
+  const Position* sorted_ranks;  // By order of first occurrence, each group's sorted rank. NULL if not sorted.
 
   DEVICE Position of(int64_t record) const {
     Position group = is_representative.rank(representatives[record]);
@@ -16,7 +23,7 @@ struct Groups {
   }
 };
 
-// Both sorts are stable, which leaves the NaNs in their own order.
+// Sorts `firsts` by value, for records of one element. Like sort_records it is stable, so NaNs keep their input order.
 template <class Word>
 struct SortElements {
   static void run(Call* call, Keys x, Position* firsts, int64_t count) {
@@ -30,6 +37,7 @@ struct SortElements {
   }
 };
 
+// Makes the first output, and gathers into it the records that `firsts` lists.
 void write_values(Call* call, Records records, const Position* firsts, int64_t count) {
   void* values;
   require(selection_output(call, count, &values));
@@ -42,34 +50,38 @@ void write_values(Call* call, Records records, const Position* firsts, int64_t c
   });
 }
 
-// A block's own counts, for the groups that come first to each slot. A popular group is all but sure to have one, and
-// so costs one addition to device memory for each tile.
-struct Tally {
+// A block's private counts, in shared memory: a direct-mapped cache whose slots go to the first group that claims them.
+// A frequent group almost surely gets a slot, and then costs one atomic addition to device memory for each tile.
+struct BlockHistogram {
   static constexpr int kSlots = 1024, kTile = 2048;
   Position groups[kSlots];
   uint32_t counts[kSlots];
 };
 
+// Adds each group's size to `counts`, which must start as zeros, and writes `inverse` unless it is NULL. A group
+// without a slot is counted directly in device memory. All additions are atomic, so their order doesn't matter.
 void count_groups(Call* call, Groups groups, int64_t size, int64_t* inverse, int64_t* counts) {
-  for_each_block<Tally>(call, ceil_div(size, Tally::kTile), [=] DEVICE(Block block, Tally& tally) {
-    int64_t start = block.index * Tally::kTile;
-    block.each(Tally::kSlots, [&](int slot) {
-      tally.groups[slot] = kNoPosition;
-      tally.counts[slot] = 0;
+  int64_t blocks = ceil_div(size, BlockHistogram::kTile);
+  for_each_block<BlockHistogram>(call, blocks, [=] DEVICE(Block block, BlockHistogram& histogram) {
+    int64_t start = block.index * BlockHistogram::kTile;
+    block.each(BlockHistogram::kSlots, [&](int slot) {
+      histogram.groups[slot] = kNoPosition;
+      histogram.counts[slot] = 0;
     });
-    block.each(lesser<int64_t>(Tally::kTile, size - start), [&](int item) {
-      Position group = groups.of(start + item), slot = group % Tally::kSlots;
+    block.each(lesser<int64_t>(BlockHistogram::kTile, size - start), [&](int item) {
+      Position group = groups.of(start + item), slot = group % BlockHistogram::kSlots;
       if (inverse) inverse[start + item] = group;
-      Position held = SharedAtomic<Position>(tally.groups[slot]).claim(kNoPosition, group);
-      if (held == kNoPosition || held == group) SharedAtomic<uint32_t>(tally.counts[slot]).add(1);
+      Position held = SharedAtomic<Position>(histogram.groups[slot]).claim(kNoPosition, group);
+      if (held == kNoPosition || held == group) SharedAtomic<uint32_t>(histogram.counts[slot]).add(1);
       else Atomic<int64_t>(counts[group]).add(1);
     });
-    block.each(Tally::kSlots, [&](int slot) {
-      if (tally.counts[slot]) Atomic<int64_t>(counts[tally.groups[slot]]).add(tally.counts[slot]);
+    block.each(BlockHistogram::kSlots, [&](int slot) {
+      if (histogram.counts[slot]) Atomic<int64_t>(counts[histogram.groups[slot]]).add(histogram.counts[slot]);
     });
   });
 }
 
+// Makes and writes those of the indices, inverse indices and counts that the node wants.
 void write_groups(Call* call, Groups groups, const Position* firsts, int64_t count) {
   int64_t size = call->lanes.length, *indices, *inverse, *counts;
   require(optional_output(call, UNIQUE_INDICES, count, &indices) &&
@@ -102,6 +114,7 @@ void unique(Call* call) {
   for_each(call, records.count(), [=] DEVICE(int64_t record) {
     if (is_representative.has(record)) firsts[is_representative.rank(record)] = record;
   });
+  // Single elements take a radix sort, and longer records a merge sort.
   if (call->attributes.sorted && count > 1) {
     if (records.length() == 1) by_word<SortElements>(call, records.x, firsts, count);
     else sort_records(call, records, firsts, count);

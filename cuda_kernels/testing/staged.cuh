@@ -24,13 +24,13 @@ class Staging {
     if (stream_) cudaStreamDestroy(stream_);
   }
 
-  // ONNX_OPS_STAGED_RUNS asks for more than one run, of which the fastest is timed.
+  // Runs the kernel as many times as ONNX_OPS_STAGED_RUNS says, or once, and records the fastest time.
   void run(Kernel kernel) {
     start();
     std::vector<Tensor> inputs(outer_->inputs, outer_->inputs + outer_->input_count);
     for (Tensor& input : inputs) input.data = copy_in(input.data, input.size * type_width(input.type));
-    auto* parked = static_cast<const size_t*>(outer_->prepared);
-    const void* prepared = parked ? copy_in(parked + 1, *parked) : nullptr;
+    auto* host_copy = static_cast<const size_t*>(outer_->prepared);
+    const void* prepared = host_copy ? copy_in(host_copy + 1, *host_copy) : nullptr;
     const char* runs = getenv("ONNX_OPS_STAGED_RUNS");
     for (int run = 0; run < (runs ? atoi(runs) : 1); run++) {
       float milliseconds = run_once(kernel, inputs.data(), prepared);
@@ -42,19 +42,19 @@ class Staging {
     check(outer_, cudaStreamSynchronize(stream_));
   }
 
-  // The node releases the result as host memory, so it is parked there between runs, after its size.
+  // The node releases the result as host memory, so it is kept on the host between runs: its size, then its bytes.
   const void* prepare(Tensor constant) {
     start();
     constant.data = copy_in(constant.data, constant.size * type_width(constant.type));
     Call call = on_device();
     void* prepared = const_cast<void*>(onnx_ops::prepare(&call, &constant));
-    pass_on_failure(call);
+    propagate_failure(call);
     if (!prepared) return nullptr;
     memory_.push_back(prepared);
-    Buffer<size_t> parked(outer_, 1 + ceil_div(sizes_[prepared], sizeof(size_t)));
-    *parked.data() = sizes_[prepared];
-    check(outer_, cudaMemcpy(parked.data() + 1, prepared, sizes_[prepared], cudaMemcpyDeviceToHost));
-    return parked.keep();
+    Buffer<size_t> host_copy(outer_, 1 + ceil_div(sizes_[prepared], sizeof(size_t)));
+    *host_copy.data() = sizes_[prepared];
+    check(outer_, cudaMemcpy(host_copy.data() + 1, prepared, sizes_[prepared], cudaMemcpyDeviceToHost));
+    return host_copy.keep();
   }
 
  private:
@@ -64,7 +64,7 @@ class Staging {
     size_t bytes = 0;
   };
 
-  // The stream doesn't wait for the default one, so work that strays there goes wrong.
+  // The stream doesn't synchronise with the default stream, so the tests notice work that is wrongly queued there.
   void start() {
     cudaMemPool_t pool;
     uint64_t keep_all = UINT64_MAX;
@@ -75,6 +75,7 @@ class Staging {
     check(outer_, cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
   }
 
+  // Returns a copy of the call whose scratch memory and outputs are on the GPU.
   Call on_device() {
     host_ = *outer_->host;
     host_.make_output = make_output;
@@ -87,7 +88,7 @@ class Staging {
     return call;
   }
 
-  void pass_on_failure(const Call& call) {
+  void propagate_failure(const Call& call) {
     if (failed(&call) && !failed(outer_)) {
       outer_->error = call.error;
       memcpy(outer_->message, call.message, sizeof call.message);
@@ -101,7 +102,7 @@ class Staging {
     call.prepared = prepared;
     check(outer_, cudaEventRecord(started_, stream_));
     kernel(&call);
-    pass_on_failure(call);
+    propagate_failure(call);
     float milliseconds;
     check(outer_, cudaEventRecord(ended_, stream_));
     check(outer_, cudaEventSynchronize(ended_));
@@ -109,6 +110,7 @@ class Staging {
     return milliseconds;
   }
 
+  // Allocates device memory that lasts as long as this object.
   void* keep(size_t bytes) {
     void* memory;
     check(outer_, cudaMallocAsync(&memory, std::max<size_t>(bytes, 1), stream_));

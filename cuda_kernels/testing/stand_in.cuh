@@ -1,5 +1,6 @@
-// For tests only: runs the OpenMP build of a kernel for a node on the real CUDA provider, whose CUDA libraries are
-// those of tests/cuda/provider. They check each piece of device memory, and give the address at which the host can use it.
+// For tests only: runs the OpenMP build of a kernel for a node on the real CUDA provider, with the stand-in CUDA
+// libraries of tests/cuda/provider. Their stand_in_open checks a range of device memory, and returns the address at
+// which the host can use it.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -15,7 +16,7 @@ extern "C" void* stand_in_open(void* stream, const void* memory, size_t bytes, b
 
 namespace onnx_ops {
 
-// Takes the place of the call's host for as long as it lives.
+// Replaces the call's host for the life of this object, and opens all device memory that the kernel is given.
 class StandInHost : Host {
  public:
   explicit StandInHost(Call* call) : Host(*call->host), call_(call), real_(call->host) {
@@ -37,7 +38,7 @@ class StandInHost : Host {
  private:
   static const StandInHost& of(Call* call) { return *static_cast<const StandInHost*>(call->host); }
 
-  // Calls a function of the real host, with the call as that gave it.
+  // Calls a function of the real host, with the call's original host and inputs restored meanwhile.
   template <class Function, class... Arguments>
   static auto outside(Call* call, Function Host::*function, Arguments... arguments) {
     struct Restorer {
