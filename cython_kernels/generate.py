@@ -14,6 +14,8 @@ _ATTRIBUTES = {attribute.name: attribute for row in _ROWS for attribute in row.a
 
 
 def _enums() -> list[dict[str, int]]:
+    """Return the members of each C enum, by name."""
+
     def numbered(names: Iterable[str]) -> dict[str, int]:
         return {name.upper(): number for number, name in enumerate(names)}
 
@@ -44,6 +46,7 @@ def _enums() -> list[dict[str, int]]:
 
 
 def _attribute_fields() -> list[str]:
+    """Return the fields of the C struct Attributes: for each attribute, a flag and then its integers."""
     return [
         f"int64_t {field}"
         for name, attribute in _ATTRIBUTES.items()
@@ -71,11 +74,13 @@ def _names_declarations() -> Iterable[str]:
 
 
 def _port(port: Port) -> str:
+    """Return the C initialiser of a Port (contract/operator.h)."""
     extent = f"EXTENT_{port.extent.name}" if port.extent else "0"
     return f'{{"{port.name}", {port.fixed_type or 0}, ARITY_{port.arity.upper()}, {extent}}}'
 
 
 def _attribute(attribute: Attribute) -> str:
+    """Return the C initialiser of an Attribute (contract/operator.h)."""
     shared = _ATTRIBUTES[attribute.name]
     if (attribute.count, attribute.choices) != (shared.count, shared.choices):
         raise ValueError(f"the attributes named '{attribute.name}' share a field, and so must have one form")
@@ -93,6 +98,7 @@ def _attribute(attribute: Attribute) -> str:
 
 
 def _row(number: int, row: Operator) -> Iterable[str]:
+    """Yield the lines of the C initialiser of an Operator (contract/operator.h)."""
     prepared = [port.name for port in row.inputs].index(row.prepared_input) if row.prepared_input else -1
     yield (
         f'  {{"{row.name}", {number}, {sum(1 << each for each in row.types):#x}, LAYOUT_{row.layout.name}, {prepared}, '
@@ -127,6 +133,7 @@ def _kernel_list() -> Iterable[str]:
 
 
 def generated_files() -> dict[Path, str]:
+    """Return the text that each generated file should have."""
     contents = {
         "names.h": _names_header(),
         "names.pxd": _names_declarations(),

@@ -1,5 +1,5 @@
-# The entry points of libonnx_ops, and all of it apart from the kernels themselves: their dispatch and the adapter to
-# ONNX Runtime. It is linked as plain C and never imported.
+# The entry points of libonnx_ops. This unit also holds everything but the kernels: their dispatch, and the adapter to
+# ONNX Runtime. It is linked as plain C and never imported. dispatch/library.h describes the onnx_ops_* functions.
 
 from contract.call cimport BAD_INPUT, Call, DeviceKernels, Scratch
 from contract.messages cimport fail, failed
@@ -17,6 +17,7 @@ cdef Registration registration
 
 
 cdef public OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) noexcept nogil:
+    """Add our domain to a session's options. ONNX Runtime calls this when it loads a library of custom ops."""
     cdef OrtStatus* status = NULL
     if not bind_to_base(base, &status):
         return status
@@ -29,7 +30,7 @@ cdef public OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtAp
 
 
 cdef public OrtStatus* OnnxOpsAddToExtensions(const OrtApiBase* base, AddExternalCustomOp add) noexcept nogil:
-    """Hand our kernels to onnxruntime-extensions, once. `base` may be NULL."""
+    """Register our kernels with onnxruntime-extensions, unless that is done already. `base` may be NULL."""
     cdef OrtStatus* status = NULL
     if base and not bind_to_base(base, &status):
         return status

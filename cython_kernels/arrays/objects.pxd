@@ -1,4 +1,4 @@
-# Python's str and bytes objects as the kernels' strings. They lie anywhere, so each loop fetches them ahead.
+# Presents Python's str and bytes objects as the kernels' strings. They are scattered in memory, so the loops prefetch.
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsStringAndSize
@@ -28,7 +28,7 @@ cdef struct HeldString:
 
 
 cdef inline void* address_of(array) except? NULL:
-    """Where a contiguous array's data is, for as long as the array lives."""
+    """Return the address of a contiguous array's data, which is valid for as long as the array lives."""
     cdef Py_buffer buffer
     PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
     cdef void* address = buffer.buf
@@ -37,13 +37,14 @@ cdef inline void* address_of(array) except? NULL:
 
 
 cdef inline int kind_of(PyObject* item) noexcept:
-    """Both bits for what is neither."""
+    """Return TEXT for a str, BYTES for a bytes object, and TEXT | BYTES for anything else."""
     if item != NULL and (PyUnicode_CheckExact(item) or PyUnicode_Check(item)):
         return TEXT
     return BYTES if item != NULL and PyBytes_Check(item) else TEXT | BYTES
 
 
 cdef inline bint copy_if_strings(items, PyObject** out, Py_ssize_t count) except -1:
+    """Store references to the first `count` items in `out`. Stop and return False at one that is not str or bytes."""
     cdef list listed = items if type(items) is list else list(items)
     cdef PyObject* item
     cdef Py_ssize_t index
@@ -59,6 +60,7 @@ cdef inline bint copy_if_strings(items, PyObject** out, Py_ssize_t count) except
 
 
 cdef inline int hold_as_bytes(HeldString* held, item) except -1:
+    """Point `held` to a bytes object, or to an encoded copy of a str that has lone surrogates."""
     cdef Py_ssize_t length
     if isinstance(item, str):
         item = str.encode(item, errors="surrogatepass")
@@ -69,9 +71,9 @@ cdef inline int hold_as_bytes(HeldString* held, item) except -1:
 
 
 cdef inline int hold_strings(Tensor* tensor, array) except -1:
-    """Point to the objects' own bytes, until release_strings. Returns their kinds, as bits.
+    """Point the tensor to the bytes of the array's objects, until release_strings. Return the OR of their kinds.
 
-    It stops at a mixture. The tensor's size counts those that are held.
+    It stops as soon as that is TEXT | BYTES. The tensor's size is left as the number of objects that are held.
     """
     cdef PyObject** items = <PyObject**>address_of(array)
     cdef int64_t index, count = tensor.size
@@ -100,7 +102,7 @@ cdef inline int hold_strings(Tensor* tensor, array) except -1:
 
 
 cdef inline void release_strings(const Tensor* tensor) noexcept:
-    """Does nothing for any other tensor."""
+    """Undo hold_strings. Do nothing for a tensor that it didn't fill."""
     cdef HeldString* held = <HeldString*>tensor.data
     cdef int64_t index
     if tensor.type == STRING and tensor.item_size == sizeof(HeldString):

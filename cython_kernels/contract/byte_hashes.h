@@ -19,7 +19,7 @@ PORTABLE uint64_t read_half(const char* bytes) {
   return half;
 }
 
-/* One byte is read twice, or three times, if there are fewer than three. */
+/* Packs the first, middle and last bytes into a word, at these shifts. With fewer than three bytes, some coincide. */
 PORTABLE uint64_t read_ends_and_middle(const char* bytes, size_t length, int middle_shift, int last_shift) {
   return (uint64_t)(uint8_t)bytes[0] | (uint64_t)(uint8_t)bytes[length / 2] << middle_shift |
          (uint64_t)(uint8_t)bytes[length - 1] << last_shift;
@@ -37,26 +37,29 @@ typedef struct WordPair {
   uint64_t low, high;
 } WordPair;
 
-/* What it carries from one block of 64 bytes to the next. */
+/* The state that is carried from one block of 64 bytes to the next. */
 typedef struct FarmState {
   uint64_t x, y, z;
   WordPair front, back;
 } FarmState;
 
+/* FarmHash calls this ShiftMix. */
 PORTABLE uint64_t farm_stir(uint64_t word) { return word ^ word >> 47; }
 
+/* Hashes two words into one. FarmHash calls this HashLen16. */
 PORTABLE uint64_t farm_join(uint64_t one, uint64_t other, uint64_t factor) {
   return farm_stir((other ^ farm_stir((one ^ other) * factor)) * factor) * factor;
 }
 
-/* `low` is a sum of the four words, and `high` their hash. */
+/* Mixes four words. In the result, `low` is an intermediate sum and `high` is their hash. */
 PORTABLE WordPair farm_four_words(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t addend, uint64_t factor) {
   uint64_t sum = rotate_right(a + b, 43) + rotate_right(c, 30) + d;
   WordPair result = {sum, farm_join(sum, a + rotate_right(b + addend, 18) + c, factor)};
   return result;
 }
 
-/* A short text is hashed from the words at its two ends, in a way of its own for each range of lengths. */
+/* A text of up to 64 bytes is hashed from the words at its two ends, by a different formula for each range of lengths.
+ * farm_4_to_7 and farm_8_to_16 return the two words to give to farm_join. */
 
 PORTABLE uint64_t farm_factor(size_t length) { return FARM_2 + 2 * length; }
 
@@ -75,6 +78,7 @@ PORTABLE WordPair farm_8_to_16(uint64_t first, uint64_t last, size_t length) {
   return to_join;
 }
 
+/* Mixes the first two and the last two words of a text of 17 to 64 bytes. */
 PORTABLE WordPair farm_outer_words(uint64_t scaled_first, uint64_t second, uint64_t next_to_last, uint64_t last,
                                    size_t length) {
   uint64_t factor = farm_factor(length);
@@ -98,6 +102,7 @@ PORTABLE uint64_t fingerprint_up_to_64(const char* bytes, size_t length) {
   return farm_join(to_join.low, to_join.high, factor);
 }
 
+/* Mixes 32 bytes with two seeds. FarmHash calls this WeakHashLen32WithSeeds. */
 PORTABLE WordPair farm_half_block(const char* bytes, uint64_t one, uint64_t other) {
   uint64_t start = one + read_word(bytes), last = read_word(bytes + 24);
   uint64_t sum = start + read_word(bytes + 8) + read_word(bytes + 16);
@@ -157,7 +162,7 @@ PORTABLE void sip_absorb(uint64_t* state, uint64_t word) {
   state[0] ^= word;
 }
 
-/* Fewer than eight bytes, padded with zeros. */
+/* Reads fewer than eight bytes as a word, padded with zeros. */
 PORTABLE uint64_t read_part_of_word(const char* bytes, size_t length) {
   if (length >= 4) return read_half(bytes) | read_half(bytes + length - 4) << 8 * (length - 4);
   return length ? read_ends_and_middle(bytes, length, 8 * (int)(length / 2), 8 * (int)(length - 1)) : 0;
@@ -175,7 +180,7 @@ PORTABLE uint64_t sip_hash(const char* bytes, size_t length, uint64_t key0, uint
   return state[0] ^ state[1] ^ state[2] ^ state[3];
 }
 
-/* A hash as a bucket, without a division for each. */
+/* Barrett reduction: a hash modulo the number of buckets, by multiplying with a precomputed reciprocal. */
 
 typedef struct Divisor {
   uint64_t value; /* Below 2^63. */
@@ -187,19 +192,20 @@ PORTABLE Divisor divisor_of(uint64_t value) {
   return divisor;
 }
 
-/* The estimate of the quotient is short by at most one. */
+/* The estimated quotient is too small by at most one, so one subtraction corrects the remainder. */
 PORTABLE uint64_t remainder_of(uint64_t hash, Divisor divisor) {
   uint64_t rest = hash - (uint64_t)((unsigned __int128)hash * divisor.reciprocal >> 64) * divisor.value;
   return rest < divisor.value ? rest : rest - divisor.value;
 }
 
-/* An integer's decimal text. */
+/* Conversion of integers to decimal text, in groups of eight digits. */
 
 enum { DECIMAL_ROOM = 24, DECIMAL_GROUP = 100000000 };
 
 #define EVERY_BYTE 0x0101010101010101u
 
-/* Each digit of a number below 10^8 in a byte, the first lowest. It is halved three times, all parts at once. */
+/* Returns the eight digits of a number below 10^8, one per byte, with the leading digit in the lowest byte. It splits
+ * the number into fours, twos and single digits, dividing all fields of the word with one multiplication (SWAR). */
 PORTABLE uint64_t eight_digits(uint64_t number) {
   uint64_t upper = multiply_halves(number, 109951163) >> 40;
   uint64_t fours = upper | (number - multiply_halves(upper, 10000)) << 32;
@@ -209,7 +215,7 @@ PORTABLE uint64_t eight_digits(uint64_t number) {
   return upper | (twos - upper * 10) << 8;
 }
 
-/* Writes the text so that it ends with the room, and returns its length. */
+/* Writes a number's text, right-aligned, into the DECIMAL_ROOM bytes at `room`, and returns the text's length. */
 PORTABLE size_t write_decimal(uint64_t magnitude, int is_negative, char* room) {
   size_t start = DECIMAL_ROOM - 1;
   for (int word = 2; word >= 0; word--, magnitude /= DECIMAL_GROUP) {
@@ -222,38 +228,41 @@ PORTABLE size_t write_decimal(uint64_t magnitude, int is_negative, char* room) {
   return DECIMAL_ROOM - start + is_negative;
 }
 
-/* In plain arithmetic, since vectors can't count a word's zeros. */
-PORTABLE uint64_t zeros_before(uint64_t digits) {
+/* Counts the leading zeros in a result of eight_digits. It uses plain arithmetic, since vector instruction sets can't
+ * count trailing zero bits. */
+PORTABLE uint64_t leading_zero_digits(uint64_t digits) {
   uint64_t flags = ((digits - 1) & ~digits) >> 7 & EVERY_BYTE;
   flags += flags >> 32;
   flags += flags >> 16;
   return (flags + (flags >> 8)) & 0xFF;
 }
 
-PORTABLE uint64_t word_across(uint64_t one, uint64_t next, uint64_t bits) {
+/* Returns the 64 bits that start at bit `bits`, from 0 to 63, of the 128-bit number whose low word is `one`. */
+PORTABLE uint64_t funnel_shift(uint64_t one, uint64_t next, uint64_t bits) {
   return one >> bits | next << 1 << (63 - bits);
 }
 
-/* The fingerprint of a decimal text that fits `words` words, from its groups of eight digits. The text is never in
- * memory and nothing branches, so a loop of these is vectorised. */
+/* Returns the fingerprint of a number's decimal text, given the number's three groups of eight digits. The text must
+ * fit in `words` words. It is never stored in memory and nothing branches, so a loop of these calls is vectorised. */
 PORTABLE uint64_t fingerprint_of_decimal(uint64_t top, uint64_t middle, uint64_t last, uint64_t is_negative,
                                          int words) {
   top = words > 2 ? eight_digits(top) : 0;
   middle = words > 1 ? eight_digits(middle) : 0;
   last = eight_digits(last);
-  uint64_t start = (top ? 0 : middle ? 8 : 16) + zeros_before(top ? top : middle ? middle : last | (uint64_t)1 << 56);
+  uint64_t start = (top ? 0 : middle ? 8 : 16) +
+                   leading_zero_digits(top ? top : middle ? middle : last | (uint64_t)1 << 56);
   start -= is_negative;
   uint64_t length = DECIMAL_ROOM - start, bits = start % 8 * 8, to_minus = is_negative * ('0' - '-') << bits;
   int is_long = words > 2 && length > 16, is_short = words == 1 || length <= 8;
   top = (top | '0' * EVERY_BYTE) - (is_long ? to_minus : 0);
   middle = (middle | '0' * EVERY_BYTE) - (is_long || is_short ? 0 : to_minus);
   last = (last | '0' * EVERY_BYTE) - (is_short ? to_minus : 0);
-  uint64_t across = word_across(middle, last, bits), first = is_short ? last >> bits : across;
+  uint64_t across = funnel_shift(middle, last, bits), first = is_short ? last >> bits : across;
   WordPair halves = farm_4_to_7((uint32_t)first, last >> 32, length), whole = farm_8_to_16(first, last, length);
   uint64_t usual =
       farm_join(length < 8 ? halves.low : whole.low, length < 8 ? halves.high : whole.high, farm_factor(length));
   uint64_t tiny = farm_1_to_3((first & 0xFF) | ((length > 1 ? first : first << 8) & 0xFF00) | last >> 56 << 16, length);
-  uint64_t large = farm_outer_words(word_across(top, middle, bits) * FARM_1, across, middle, last, length).high;
+  uint64_t large = farm_outer_words(funnel_shift(top, middle, bits) * FARM_1, across, middle, last, length).high;
   return is_long ? large : length < 4 ? tiny : usual;
 }
 

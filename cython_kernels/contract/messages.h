@@ -1,4 +1,4 @@
-/* Errors that every kernel words the same way. Each function returns 0, a failed step's result. */
+/* The error messages that the CPU and CUDA kernels share. Each fail function returns 0, as a failed step does. */
 #ifndef ONNX_OPS_MESSAGES_H
 #define ONNX_OPS_MESSAGES_H
 
@@ -8,10 +8,10 @@
 
 #include "numbers.h"
 
-/* Whether any step so far has failed, so that one check serves several reservations. */
+/* Returns whether any step so far has failed, so that one check can follow several allocations. */
 static inline int failed(const Call* call) { return call->error != NO_ERROR; }
 
-/* The first failure of a call is its cause, so later ones don't replace it. */
+/* Records an error in the call, unless it has one already: the first failure is the cause of any later ones. */
 __attribute__((format(printf, 3, 4))) static inline int fail(Call* call, int error, const char* format, ...) {
   if (call->error != NO_ERROR) return 0;
   call->error = error;
@@ -24,7 +24,8 @@ __attribute__((format(printf, 3, 4))) static inline int fail(Call* call, int err
 }
 
 static inline int fail_allocation(Call* call, size_t bytes) {
-  return fail(call, OUT_OF_MEMORY, "out of memory: cannot allocate %" PRIu64 " bytes of scratch space", (uint64_t)bytes);
+  return fail(call, OUT_OF_MEMORY, "out of memory: cannot allocate %" PRIu64 " bytes of scratch space",
+              (uint64_t)bytes);
 }
 
 static inline int fail_output(Call* call, int index, const char* reason) {
@@ -46,20 +47,22 @@ static inline void describe_position(const Tensor* tensor, int64_t position, cha
   }
 }
 
-/* The element at the flat `position` is the first that is less than the one before it in its row. */
+/* Reports the element at the flat `position`, which is the first that is less than the one before it in its row. */
 static inline int fail_unsorted(Call* call, const Tensor* sorted, int64_t position) {
   char coordinates[128] = "";
   describe_position(sorted, position, coordinates, sizeof coordinates);
-  return fail(call, BAD_INPUT, "not in ascending order: sorted[%s] belongs before the element that it follows", coordinates);
+  return fail(call, BAD_INPUT, "not in ascending order: sorted[%s] belongs before the element that it follows",
+              coordinates);
 }
 
-/* Places in a searched row are held in 31 bits. */
+/* Fails the call if a searched row is too long. The kernels hold positions within a row in 31 bits. */
 static inline int check_row_length(Call* call, int64_t length) {
-  return length <= INT32_MAX || fail(call, BAD_INPUT, "a row of %s must be shorter than 2^31, but has %" PRId64 " elements",
-                                     call->op->inputs[call->op->prepared_input].name, length);
+  return length <= INT32_MAX ||
+         fail(call, BAD_INPUT, "a row of %s must be shorter than 2^31, but has %" PRId64 " elements",
+              call->op->inputs[call->op->prepared_input].name, length);
 }
 
-/* `key`, at the flat `position`, is the first element that keeps its lane from being a permutation. */
+/* Reports `key`, at the flat `position`, which is the first element that keeps its lane from being a permutation. */
 static inline int fail_permutation(Call* call, int64_t position, uint64_t key) {
   char coordinates[128] = "", value[32], cause[96] = "is repeated";
   int64_t length = call->lanes.length;

@@ -1,4 +1,4 @@
-/* The numeric meaning of a key, where an op needs one: HashCode's words and permutation indices. */
+/* Conversions between keys and numbers, for HashCode's words, permutation indices and float16 rounding. */
 #ifndef ONNX_OPS_NUMBERS_H
 #define ONNX_OPS_NUMBERS_H
 
@@ -12,7 +12,8 @@ PORTABLE uint32_t float32_bits(float value) {
   return bits;
 }
 
-/* Never computes with a subnormal, which a host may have told the processor to flush to zero. */
+/* Converts the bits of a float16 to those of a float32. It never computes with a subnormal, which a host may have told
+ * the processor to flush to zero. */
 PORTABLE uint32_t widen_float16(uint32_t half) {
   uint32_t magnitude = half & 0x7FFF;
   uint32_t subnormal = float32_bits((float)(int32_t)magnitude * 0x1p-24f);
@@ -26,7 +27,7 @@ PORTABLE uint32_t round_off(uint32_t bits, int count) {
   return (bits + (1u << (count - 1)) - 1 + ((bits >> count) & 1)) >> count;
 }
 
-/* The bits of the float16 that is nearest to a float32, as a float32 again. A NaN stays as it is. */
+/* Rounds the bits of a float32 to the nearest float16, and returns that as float32 bits. A NaN stays as it is. */
 PORTABLE uint32_t round_to_float16(uint32_t single) {
   uint32_t magnitude = single & 0x7FFFFFFF;
   float size;
@@ -38,9 +39,9 @@ PORTABLE uint32_t round_to_float16(uint32_t single) {
   return magnitude > 0x7F800000 ? single : (single & 0x80000000) | rounded;
 }
 
-/* The key that a C cast of `value` to `type` gives; 16-bit floats go through float32. */
+/* Returns the key that a C cast of `value` to `type` gives. 16-bit floats go through float32. */
 PORTABLE uint64_t integer_to_key(int64_t value, int type) {
-  /* Zero is set apart because GCC 12 can fold float to integer to float into a truncation that keeps -0. */
+  /* Zero is handled apart, because GCC 12 can fold float to integer to float into a truncation that keeps -0. */
   if (type == BOOL || value == 0) return value != 0;
   if (!is_float_type(type)) return (uint64_t)value & (UINT64_MAX >> (64 - 8 * type_width(type)));
   if (type == FLOAT64) {
@@ -56,7 +57,7 @@ PORTABLE uint64_t integer_to_key(int64_t value, int type) {
   return (single >> 31) << 15 | (half < 0x7C00 ? half : 0x7C00);
 }
 
-/* What HashCode adds up for one element. */
+/* Returns the word that HashCode folds for an element: its bits, extended to 64. 16-bit floats are widened first. */
 PORTABLE uint64_t hash_word(uint64_t key, int type) {
   switch (type) {
     case INT8: return (uint64_t)(int8_t)key;
@@ -74,7 +75,7 @@ PORTABLE uint64_t fold(uint64_t hash, uint64_t word) { return hash * FOLD_FACTOR
 
 PORTABLE int64_t run_count(int64_t length) { return (length + FOLD_RUN - 1) / FOLD_RUN; }
 
-/* One step of the `legacy` algorithm, from `length` words to run_count(length) hashes.
+/* Runs one step of HashCode's `legacy` algorithm, from `length` words to run_count(length) hashes.
  *
  * Hash b covers the run that starts at b * run_count(length), so from b = 32 on the run is empty and
  * the hash is FOLD_START. `hashes` holds the first 32, and the whole op takes constant time. */
@@ -118,7 +119,7 @@ PORTABLE double float_value(uint64_t key, int type) {
   return single;
 }
 
-/* The index in [0, length) that `key` stands for, or `length` if it stands for none. */
+/* Returns the integer in [0, length) that `key` equals, or `length` if there is none. */
 PORTABLE int64_t key_to_index(uint64_t key, int type, int64_t length) {
   if (!is_float_type(type)) return hash_word(key, type) < (uint64_t)length ? (int64_t)key : length;
   double value = float_value(key, type);
@@ -127,7 +128,7 @@ PORTABLE int64_t key_to_index(uint64_t key, int type, int64_t length) {
   return integer_to_key(index, type) == canonical(key, rule) ? index : length;
 }
 
-/* Whether the type holds every integer below `length`. If not, it holds no permutation that long. */
+/* Returns whether the type can represent every integer below `length`, as a permutation of that length needs. */
 PORTABLE int can_hold_indices(int type, int64_t length) {
   KeyRule rule = key_rule(type);
   if (is_float_type(type)) return (uint64_t)length <= 2 * (rule.sign - rule.infinity) + 1;

@@ -7,31 +7,32 @@
 
 #include "generated/names.h"
 
+/* An input or an output of an op. */
 typedef struct Port {
   const char* name;
-  int type; /* 0 stands for T. */
-  int arity;
-  int extent; /* Of an output. */
+  int type; /* An ONNX type, or 0 for the op's type parameter T. */
+  int arity; /* An ARITY_ constant. */
+  int extent; /* For an output, the EXTENT_ constant that gives its shape. */
 } Port;
 
 typedef struct Attribute {
   const char* name;
-  const char* expected; /* What it must be, in words. */
-  int count; /* Of its integers. More than one are a list. */
-  const char* const* choices; /* Of a string, which is stored as its place among them. They end in NULL. */
-  int64_t least;
+  const char* expected; /* The valid values, in words, for error messages. */
+  int count; /* The number of integers in the value. More than one makes it a list. */
+  const char* const* choices; /* A string's valid values, ending in NULL. It is stored as its index among them. */
+  int64_t least; /* `least` and `most` are inclusive bounds on the first integer. */
   int64_t most;
-  int presence;
+  int presence; /* A PRESENCE_ constant. */
   int64_t default_value;
-  size_t offset; /* In Attributes, of the flag that says whether it has a value. Its integers follow. */
+  size_t offset; /* The offset in Attributes of the flag that says whether it has a value. Its integers follow. */
 } Attribute;
 
 typedef struct Operator {
   const char* name;
-  int number;
+  int number; /* The op's index in the table. */
   uint32_t types; /* Bit t says whether T may be the type t. */
-  int layout;
-  int prepared_input; /* -1 if there is none. */
+  int layout; /* The LAYOUT_ constant that says which shapes the inputs may have. */
+  int prepared_input; /* The input that is prepared when the model loads, if it is constant; -1 for none. */
   int input_count;
   int output_count;
   int attribute_count;

@@ -14,13 +14,14 @@ cdef enum Reading:
     IS_MALFORMED
     RAN_OUT_OF_MEMORY
 
-# Writes an attribute's `count` integers, or the place of its string among the choices.
+# Writes to `values` an attribute's `count` integers or, for a string, its index among the choices.
 ctypedef Reading (*AttributeReader)(const void* source, const Attribute* attribute, int64_t* values) noexcept nogil
 
 
 cdef inline Reading read_choice(
     const Attribute* attribute, const char* text, size_t length, int64_t* choice
 ) noexcept nogil:
+    """Write the index of `text` among the attribute's choices."""
     choice[0] = 0
     while attribute.choices[choice[0]]:
         if strlen(attribute.choices[choice[0]]) == length and memcmp(attribute.choices[choice[0]], text, length) == 0:
@@ -30,6 +31,7 @@ cdef inline Reading read_choice(
 
 
 cdef inline bint read_attributes(Call* call, AttributeReader read, const void* source) noexcept nogil:
+    """Fill `call.attributes` from `source`, with defaults for those that are absent."""
     cdef const Attribute* attribute
     cdef int64_t* has_value
     cdef int64_t* values

@@ -25,7 +25,7 @@ cdef inline bint accepts_type(const Operator* op, int type) noexcept nogil:
 
 
 cdef inline const Port* input_port(const Operator* op, int64_t index) noexcept nogil:
-    """The last port may be variadic."""
+    """Return the port of an input. Inputs past the last port belong to that port, which is then variadic."""
     return &op.inputs[min(index, op.input_count - 1)]
 
 
@@ -37,7 +37,10 @@ cdef inline bint check_input_count(Call* call) noexcept nogil:
 
 
 cdef inline bint check_input_type(Call* call, int64_t index, int type) noexcept nogil:
-    """A saved .ort model is not type-checked again, and a wrong width would be read out of bounds."""
+    """Fail the call unless an input has its port's type.
+
+    A saved .ort model is not type-checked again, and a tensor of the wrong width would be read out of bounds.
+    """
     cdef const Port* port = input_port(call.op, index)
     cdef int expected = port_type(port, call.type)
     return type == expected or fail(call, BAD_INPUT, "%s must have ONNX type %d, but has %d", port.name, expected, type)

@@ -1,4 +1,4 @@
-/* What the build and the processor offer, and what is decided from that once for the process. */
+/* The state of the process, and the instruction sets and device kernels that the build and the processor offer. */
 #include "contract/call.h"
 
 typedef struct Process {
@@ -17,7 +17,7 @@ void list_kernels_baseline(KernelSet*);
 #ifdef ONNX_OPS_WITH_X86_KERNELS
 void list_kernels_avx2(KernelSet*);
 void list_kernels_avx512(KernelSet*);
-/* The features that CMakeLists.txt compiles each set with. */
+/* These must match the features that CMakeLists.txt compiles each instruction set with. */
 #define HAS(feature) __builtin_cpu_supports(feature)
 #define has_avx2() (HAS("avx2") && HAS("bmi") && HAS("bmi2") && HAS("popcnt"))
 #define has_avx512() (has_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))
@@ -30,7 +30,7 @@ void list_kernels_avx512(KernelSet*);
 
 #ifdef ONNX_OPS_WITH_NEON_KERNELS
 void list_kernels_neon(KernelSet*);
-#define has_neon() 1 /* Every 64-bit Arm processor has. */
+#define has_neon() 1 /* Every 64-bit Arm processor has NEON. */
 #else
 #define list_kernels_neon list_kernels_baseline
 #define has_neon() 0

@@ -1,4 +1,4 @@
-# What is decided once for the process: the instruction set and the secret behind the hash seeds.
+# Chooses the instruction set and the secret behind the hash seeds, once for the process, and calls the CPU kernels.
 
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdio cimport snprintf
@@ -31,9 +31,10 @@ cdef extern from "dispatch/process.h" nogil:
     const DeviceKernels* built_device_kernels()
 
 
-cdef inline bint offer_instruction_set(
+cdef inline bint try_instruction_set(
     const char* name, bint supported, void (*list_kernels)(KernelSet*) noexcept nogil
 ) noexcept nogil:
+    """Select this instruction set, and return True, if it is supported and ONNX_OPS_ISA doesn't name another."""
     cdef const char* forced = getenv("ONNX_OPS_ISA")
     if not supported or (forced and forced[0] and strcmp(forced, name)):
         return False
@@ -47,10 +48,10 @@ cdef inline void set_up_process() noexcept nogil:
     process.processor_count = max(1, min(count_processors(), MAX_WORKERS))
     process.secret = random_secret()
     if not (
-        offer_instruction_set("avx512", has_avx512(), list_kernels_avx512)
-        or offer_instruction_set("avx2", has_avx2(), list_kernels_avx2)
-        or offer_instruction_set("neon", has_neon(), list_kernels_neon)
-        or offer_instruction_set("baseline", True, list_kernels_baseline)
+        try_instruction_set("avx512", has_avx512(), list_kernels_avx512)
+        or try_instruction_set("avx2", has_avx2(), list_kernels_avx2)
+        or try_instruction_set("neon", has_neon(), list_kernels_neon)
+        or try_instruction_set("baseline", True, list_kernels_baseline)
     ):
         snprintf(
             process.problem, sizeof(process.problem),
@@ -62,7 +63,7 @@ cdef inline void set_up_process() noexcept nogil:
 
 
 cdef inline bint process_is_ready() noexcept nogil:
-    """If not, `process.problem` says why."""
+    """Set up the process on the first call, and return whether kernels can run. If not, `process.problem` says why."""
     run_once(set_up_process)
     return process.instruction_set != NULL
 

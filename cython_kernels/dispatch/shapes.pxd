@@ -1,4 +1,4 @@
-# The shapes that each layout allows, on any host or device. When a model loads, a length that is not yet known is -1.
+# Checks the inputs' shapes against the op's layout, on any host or device. At load time, an unknown length is -1.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -22,7 +22,7 @@ cdef inline bint check_vectors(Call* call) noexcept nogil:
 
 
 cdef inline bint check_axis(Call* call) noexcept nogil:
-    """Make the axis non-negative, and split the first input's shape around it."""
+    """Make the axis non-negative, and set `call.lanes` by splitting the first input's shape around it."""
     cdef const Tensor* x = call.inputs
     cdef int64_t i, axis = call.attributes.axis
     if axis < -x.rank or axis >= x.rank:
@@ -59,7 +59,7 @@ cdef inline bint check_not_scalar(Call* call, int64_t index) noexcept nogil:
 
 
 cdef inline bint check_rows(Call* call) noexcept nogil:
-    """Broadcast the axes before the last, into `call.broadcast`."""
+    """Check that the axes before the last broadcast, and set `call.broadcast` to the output's shape and size."""
     cdef const Tensor* x = probing_input(call)
     cdef const Tensor* searched = searched_input(call)
     cdef const char* name = input_port(call.op, call.op.prepared_input).name
@@ -78,7 +78,7 @@ cdef inline bint check_rows(Call* call) noexcept nogil:
                 <long long>one, <long long>other,
             )
         call.broadcast.shape[rank - 1 - axis] = other if one == 1 else one
-        # It wraps only for an output that can't be made.
+        # The product wraps only for an output that is too large to allocate.
         size *= <uint64_t>call.broadcast.shape[rank - 1 - axis]
     call.broadcast.size = <int64_t>size
     return not failed(call)

@@ -1,7 +1,7 @@
-/* The part of ONNX Runtime's C ABI that we use, as lists, so that a test can hold the very same
- * lists to the official header. OrtApi is a table of function pointers that is only appended to. */
+/* The part of ONNX Runtime's C ABI that we use, as X-macro lists, so that a test can check the same lists against the
+ * official header. OrtApi is a table of function pointers that is only appended to. */
 
-/* The oldest version that has all of these: ONNX Runtime 1.18. */
+/* ONNX Runtime 1.18 is the oldest version that has everything listed here. */
 #define ONNX_OPS_ORT_API_VERSION 18
 
 /* SLOT(index, result, name, parameters) */
@@ -53,10 +53,11 @@
        (const OrtShapeInferContext*, size_t, const OrtTensorTypeAndShapeInfo*)) \
   SLOT(271, OrtStatus*, SetSymbolicDimensions, (OrtTensorTypeAndShapeInfo*, const char**, size_t)) \
   SLOT(272, OrtStatus*, ReadOpAttr, (const OrtOpAttr*, OrtOpAttrType, void*, size_t, size_t*)) \
-  SLOT(274, OrtStatus*, KernelContext_ParallelFor, (const OrtKernelContext*, void (*)(void*, size_t), size_t, size_t, void*)) \
+  SLOT(274, OrtStatus*, KernelContext_ParallelFor, \
+       (const OrtKernelContext*, void (*)(void*, size_t), size_t, size_t, void*)) \
   SLOT(278, OrtStatus*, KernelInfoGetAllocator, (const OrtKernelInfo*, OrtMemType, OrtAllocator**))
 
-/* MEMBER(result, name, parameters): those of OrtCustomOp, in order, after its version. */
+/* MEMBER(result, name, parameters): the members of OrtCustomOp, in order, after its version. */
 #define ORT_CUSTOM_OP_MEMBERS(MEMBER) \
   MEMBER(void*, CreateKernel, (const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*)) \
   MEMBER(const char*, GetName, (const OrtCustomOp*)) \
@@ -84,12 +85,12 @@
   MEMBER(size_t, GetAliasMap, (int**, int**)) \
   MEMBER(void, ReleaseAliasMap, (int*, int*))
 
-/* MEMBER(result, name, parameters): those of OrtApiBase. */
+/* MEMBER(result, name, parameters): the members of OrtApiBase. */
 #define ORT_API_BASE_MEMBERS(MEMBER) \
   MEMBER(const OrtApi*, GetApi, (uint32_t)) \
   MEMBER(const char*, GetVersionString, (void))
 
-/* MEMBER(result, name, parameters): the first of OrtAllocator, after its version. */
+/* MEMBER(result, name, parameters): the first member of OrtAllocator, after its version. */
 #define ORT_ALLOCATOR_MEMBERS(MEMBER) MEMBER(void*, Alloc, (OrtAllocator*, size_t))
 
 /* CONSTANT(name, value) */

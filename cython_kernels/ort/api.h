@@ -36,7 +36,7 @@ typedef struct OrtFunctions {
 } OrtFunctions;
 
 static OrtFunctions ort;
-static const OrtApi* bound_api; /* NULL until they are copied. Read and written under the registration lock. */
+static const OrtApi* bound_api; /* The table that `ort` was copied from, or NULL. The registration lock guards it. */
 
 static inline void copy_functions(const OrtApi* api) {
 #define COPY_SLOT(index, result, name, parameters) ort.name = (result(*) parameters)((void (*const*)(void))api)[index];
@@ -46,12 +46,12 @@ static inline void copy_functions(const OrtApi* api) {
 
 static OrtAllocator* default_allocator; /* Set along with `bound_api`, unless memory had run out. */
 
-/* A status that is held for a failure that has no memory to make its own. */
+/* A status made in advance, for a failure that has no memory left to make its own. */
 static OrtStatus* spare_status;
 #define has_spare_status() (__atomic_load_n(&spare_status, __ATOMIC_RELAXED) != NULL)
 #define exchange_spare_status(status) __atomic_exchange_n(&spare_status, status, __ATOMIC_ACQ_REL)
 
-/* The bytes between the strings of a tensor if each starts with a String, or else 0. */
+/* The stride of a string tensor's elements, in bytes, if each starts with a String. If it is 0, strings are copied. */
 static size_t string_object_size;
 
 #ifdef ONNX_OPS_COPY_STRINGS

@@ -133,15 +133,17 @@ cdef extern from "ort/api.h" nogil:
 
 
 cdef inline OrtStatus* refusal(const OrtApi* api, const char* message) noexcept nogil:
-    """A status from a runtime that we may not be bound to. CreateStatus is first in every version."""
+    """Make an error status with a runtime that we may not be bound to. CreateStatus is first in every version."""
     return (<OrtFunctions*>api).CreateStatus(ORT_FAIL, message)
 
 
 cdef inline size_t probe_string_objects() noexcept nogil:
-    """The C API gives strings only as a copy, which takes longer than any op. A tensor holds them as std::string, and
-    in GCC's library that starts with a pointer and a length. Strings that we place ourselves show whether it does here.
+    """Return the size of the runtime's string objects if they can be read in place, or else 0.
+
+    The C API gives strings only as a copy, which takes longer than any op. A tensor holds them as std::string, which in
+    GCC's library starts with a pointer and a length. This writes a few strings to a tensor, and looks for that layout.
     """
-    cdef int64_t count = 64  # Enough that the few read below are within the tensor, whatever their size.
+    cdef int64_t count = 64  # Enough that the reads below stay within the tensor, whatever the objects' size.
     cdef size_t index, length, size = 2 * sizeof(String)
     cdef OrtValue* value = NULL
     cdef const String* seen
@@ -155,7 +157,7 @@ cdef inline size_t probe_string_objects() noexcept nogil:
         return 0
     cdef bint matches = succeeds_quietly(ort.GetTensorMutableData(value, <void**>&objects)) and objects != NULL
     for index in range(8 if matches else 0):
-        length = index * index * index  # Short ones lie within their object, and long ones don't.
+        length = index * index * index  # This covers short strings, which lie within their object, and long ones.
         seen = <const String*>(objects + index * size)
         text = NULL
         matches &= (
@@ -169,7 +171,7 @@ cdef inline size_t probe_string_objects() noexcept nogil:
 
 
 cdef inline const char* bind_to_runtime(const OrtApi* api) noexcept nogil:
-    """Returns why the library can't serve this runtime, or NULL."""
+    """Bind the library to this runtime, if it has none yet. Return why it can't serve this runtime, or NULL."""
     lock_registration()
     if bound_api == NULL:
         copy_functions(api)
@@ -192,7 +194,7 @@ cdef inline bint is_bound() noexcept nogil:
 
 
 cdef inline bint succeeds(Call* call, OrtStatus* status) noexcept nogil:
-    """Whether an API call went well. If not, its message becomes the call's failure."""
+    """Return whether an API call succeeded. If not, fail the call with the status's message, and release the status."""
     if status == NULL:
         return True
     fail(call, RUNTIME_FAILURE, "%s", ort.GetErrorMessage(status))
@@ -207,5 +209,5 @@ cdef inline bint succeeds_quietly(OrtStatus* status) noexcept nogil:
 
 
 cdef inline bint was_set(Call* call, bint has_result) noexcept nogil:
-    """Fails the call if a function that returned no status gave no result either."""
+    """Fail the call if an API function that returned no status gave no result either."""
     return has_result or fail(call, OUT_OF_MEMORY, "out of memory inside ONNX Runtime")

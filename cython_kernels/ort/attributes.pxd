@@ -1,4 +1,4 @@
-# A node's attributes, as ONNX Runtime gives them.
+# Reads a node's attributes from ONNX Runtime.
 
 from libc.stdint cimport int64_t
 from libc.string cimport strstr
@@ -9,6 +9,7 @@ from ort.api cimport OrtKernelInfo, OrtStatus, ort, succeeds_quietly
 
 
 cdef inline Reading reading_of(OrtStatus* status) noexcept nogil:
+    """Return what the status of an attempt to read an attribute means, and release the status."""
     if status == NULL:
         return WAS_READ
     # The API tells an absent attribute from one of another type by its message alone.
@@ -17,16 +18,16 @@ cdef inline Reading reading_of(OrtStatus* status) noexcept nogil:
     return IS_ABSENT if is_absent else IS_MALFORMED
 
 
-cdef inline Reading read_string(const OrtKernelInfo* info, const Attribute* attribute, int64_t* position) noexcept nogil:
+cdef inline Reading read_string(const OrtKernelInfo* info, const Attribute* attribute, int64_t* choice) noexcept nogil:
     cdef char text[64]
     cdef size_t size = sizeof(text)
-    text[size - 1] = 1  # A read leaves a NUL as the last byte of its size.
+    text[size - 1] = 1  # A preset (see api.pxd): a successful read leaves a NUL in text[size - 1].
     cdef Reading reading = reading_of(ort.KernelInfoGetAttribute_string(info, attribute.name, text, &size))
     if reading != WAS_READ:
         return reading
     if size > sizeof(text) or text[size - 1]:
         return RAN_OUT_OF_MEMORY
-    return read_choice(attribute, text, size - 1, position)
+    return read_choice(attribute, text, size - 1, choice)
 
 
 cdef inline Reading read_integers(
@@ -37,7 +38,8 @@ cdef inline Reading read_integers(
     values[0] = preset
     if attribute.count == 1:
         return reading_of(ort.KernelInfoGetAttribute_int64(info, attribute.name, values))
-    # The function for lists has one message for an absent attribute and for one of another type.
+    # The function for lists has one message for an absent attribute and for one of another type. So absence is tested
+    # with the function for a single integer.
     cdef Reading reading = reading_of(ort.KernelInfoGetAttribute_int64(info, attribute.name, &single))
     if reading == IS_ABSENT:
         return reading
@@ -52,7 +54,7 @@ cdef inline Reading read_node_attribute(const void* source, const Attribute* att
     cdef int64_t preset
     if attribute.choices:
         return read_string(info, attribute, values)
-    # An attribute may have any value, so it counts as unset only if it keeps two different presets.
+    # An attribute may equal any preset (see api.pxd), so a read has failed only if two different presets survive it.
     for preset in range(2):
         reading = read_integers(info, attribute, values, preset)
         if reading != WAS_READ or values[0] != preset:

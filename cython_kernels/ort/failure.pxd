@@ -21,13 +21,13 @@ cdef inline void keep_spare_status() noexcept nogil:
 
 
 cdef inline OrtStatus* failure(int code, const char* message) noexcept nogil:
-    """The status for a failure, or the spare one. NULL only if that is gone too."""
+    """Return a new error status or, if memory has run out, the spare one. Return NULL only if that is gone too."""
     cdef OrtStatus* status = ort.CreateStatus(code, message)
     return status if status else exchange_spare_status(NULL)
 
 
-cdef inline OrtStatus* returned_or_thrown(OrtStatus* status) noexcept nogil:
-    """Fail a node with this status or, if it is NULL, with an exception. The caller must hold no memory by now.
+cdef inline OrtStatus* status_or_throw(OrtStatus* status) noexcept nogil:
+    """Return an error status or, if it is NULL, throw a C++ exception. The caller must hold no memory by now.
 
     ONNX Runtime catches what a node throws, and C can throw only by asking the runtime's allocator for too much.
     """
@@ -35,11 +35,11 @@ cdef inline OrtStatus* returned_or_thrown(OrtStatus* status) noexcept nogil:
         return status
     if default_allocator:
         default_allocator.Alloc(default_allocator, SIZE_MAX // 2)
-    abort()  # To return would be to report a result that nobody computed.
+    abort()  # Returning would report success for a result that was never computed.
 
 
 cdef inline OrtStatus* status_of(const Call* call) noexcept nogil:
-    """What a node returns to ONNX Runtime after this call."""
+    """Return the status that reports a call's outcome to ONNX Runtime. NULL means success."""
     if not failed(call):
         return NULL
-    return returned_or_thrown(failure(ORT_INVALID_ARGUMENT if call.error == BAD_INPUT else ORT_FAIL, call.message))
+    return status_or_throw(failure(ORT_INVALID_ARGUMENT if call.error == BAD_INPUT else ORT_FAIL, call.message))

@@ -14,9 +14,10 @@ from ort.ports cimport output_name
 
 
 cdef inline bint was_float16(Call* call, const OrtKernelInfo* info) noexcept nogil:
-    """The only sign is the name that the runtime gives to the output of such a node. A saved model keeps that name.
+    """Return whether ONNX Runtime has turned this node from float16 into float32.
 
-    It is not part of the API, so tests/runtime/test_half_precision.py holds the runtime to it.
+    The only sign is the name that it gives to the node's output, which a saved model keeps. That name is not part of
+    the API, so tests/runtime/test_half_precision.py checks it.
     """
     cdef const char* prefix = "InsertedPrecisionFreeCast_"
     cdef Scratch before = call.scratch

@@ -21,7 +21,7 @@ cdef struct OrtHostState:
     OrtKernelContext* context  # NULL while the model loads.
     OrtAllocator* allocator
     OrtAllocator* device_allocator
-    Region outputs[MAX_OUTPUTS]  # Those made so far in this run.
+    Region outputs[MAX_OUTPUTS]  # The memory of the outputs that this run has made so far.
 
 
 cdef inline OrtHostState* state_of(const Call* call) noexcept nogil:
@@ -55,7 +55,7 @@ cdef inline void release_on_device(Call* call, void* memory) noexcept nogil:
 
 cdef inline void parallel_for(Call* call, ParallelBody body, size_t count, void* argument) noexcept nogil:
     succeeds_quietly(ort.KernelContext_ParallelFor(state_of(call).context, body, count, 0, argument))
-    # The pool may refuse the loop without a status. A worker takes whatever is left, which is otherwise nothing.
+    # The pool may refuse the loop without a status. Any one worker finishes whatever work is left, so run one more.
     body(argument, 0)
 
 
@@ -68,7 +68,10 @@ cdef inline bint overlap(Region one, Region other) noexcept nogil:
 
 
 cdef inline bint claim_output(Call* call, int index, Region region) noexcept nogil:
-    """A caller can bind an output to any memory, and the kernels read their inputs and outputs as they write."""
+    """Record an output's memory, and fail the call if it overlaps an input or another output.
+
+    A caller can bind an output to any memory, and the kernels read their inputs and outputs as they write.
+    """
     cdef const char* rule = "output '%s' shares memory with %s '%s'; bind it to a buffer of its own"
     cdef const char* name = call.op.outputs[index].name
     cdef const Tensor* tensor

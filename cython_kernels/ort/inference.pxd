@@ -23,14 +23,14 @@ from ort.node cimport variant_of
 cdef struct Shape:
     size_t rank
     int64_t* lengths  # -1 where unknown.
-    const char** names  # Of the unknown lengths; may be empty.
+    const char** names  # The symbolic names of the unknown lengths. A name may be empty.
 
 cdef struct Symbol:
     char text[32]
 
 
 cdef inline bint read_axis(OrtShapeInferContext* context, int64_t* axis) noexcept nogil:
-    """Whether the node may have an axis. One that can't be read is out of range for every rank."""
+    """Return whether the node may have an axis, and write it. An unreadable one is out of range for every rank."""
     cdef const OrtOpAttr* attribute = NULL
     cdef size_t size
     axis[0] = INT64_MIN
@@ -42,7 +42,7 @@ cdef inline bint read_axis(OrtShapeInferContext* context, int64_t* axis) noexcep
 
 
 cdef inline bint reserve_shape(Shape* shape, size_t rank) noexcept nogil:
-    """Its lengths start as unknown."""
+    """Allocate a shape whose lengths are all unknown. Even at rank 0, it has room for one length."""
     shape[0] = Shape(rank, <int64_t*>calloc(rank + 1, sizeof(int64_t)), <const char**>calloc(rank + 1, sizeof(char*)))
     cdef size_t axis
     for axis in range(rank + 1 if shape.lengths and shape.names else 0):
@@ -61,7 +61,7 @@ cdef inline void free_shape(Shape* shape) noexcept nogil:
 
 
 cdef inline bint read_info(const ShapeInfo* info, Shape* shape, int* type) noexcept nogil:
-    """The API gives an unknown rank as 0. There is room for one length in any case."""
+    """Read a tensor's shape and type. The API gives an unknown rank as 0."""
     cdef size_t rank = SIZE_MAX
     type[0] = -1
     return (
@@ -84,8 +84,8 @@ cdef inline bint read_input_shape(OrtShapeInferContext* context, size_t index, S
     )
 
 
-cdef inline bint describes(const ShapeInfo* info, int type, const Shape* shape) noexcept nogil:
-    """The functions that fill in an info have no result to check, so it is read back."""
+cdef inline bint info_matches(const ShapeInfo* info, int type, const Shape* shape) noexcept nogil:
+    """Return whether `info` has this type and shape. Its setters can fail without a status, so it is read back."""
     cdef Shape held = Shape(0, NULL, NULL)
     cdef int held_type
     cdef size_t axis
@@ -110,7 +110,7 @@ cdef inline void set_first_output(OrtShapeInferContext* context, int type, Shape
             succeeds_quietly(ort.SetTensorElementType(info, type))
             and succeeds_quietly(ort.SetDimensions(info, shape.lengths, shape.rank))
             and succeeds_quietly(ort.SetSymbolicDimensions(info, shape.names, shape.rank))
-            and describes(info, type, shape)
+            and info_matches(info, type, shape)
         ):
             succeeds_quietly(ort.ShapeInferContext_SetOutputTypeShape(context, 0, info))
         ort.ReleaseTensorTypeAndShapeInfo(info)
@@ -118,7 +118,7 @@ cdef inline void set_first_output(OrtShapeInferContext* context, int type, Shape
 
 
 cdef inline Shape* broadcast_rows(Shape* x, Shape* searched) noexcept nogil:
-    """The one of the two that is made into the output's shape, or NULL."""
+    """Overwrite the shape of higher rank with a lookup's output shape, and return it. Return NULL if a rank is 0."""
     cdef Shape* longer = x if x.rank >= searched.rank else searched
     cdef Shape* shorter = searched if longer == x else x
     cdef size_t axis, to
@@ -136,7 +136,7 @@ cdef inline Shape* broadcast_rows(Shape* x, Shape* searched) noexcept nogil:
 
 
 cdef inline Shape* first_output_shape(OrtShapeInferContext* context, const Operator* op, Shape* inputs) noexcept nogil:
-    """It is made out of one of `inputs`. NULL if it is not known."""
+    """Overwrite one of `inputs` with the first output's shape, and return it. Return NULL if that is unknown."""
     cdef int64_t axis, rank = inputs.rank
     cdef int type
     if op.outputs[0].extent == EXTENT_LIKE_INPUT:
@@ -157,7 +157,7 @@ cdef inline Shape* first_output_shape(OrtShapeInferContext* context, const Opera
 
 
 cdef inline OrtStatus* infer_shapes(const OrtCustomOp* custom_op, OrtShapeInferContext* context) noexcept nogil:
-    """Never fails: a shape stays unknown instead, and a faulty node is refused when it is made."""
+    """Set the first output's shape, if it can be told. This never fails: create_node refuses a faulty node."""
     cdef const Operator* op = variant_of(custom_op).op
     cdef Shape inputs[2]
     cdef Shape* output

@@ -19,13 +19,13 @@ from ort.api cimport (
     OrtStatus, OrtTypeInfo, OrtValue, ShapeInfo, bind_to_runtime, ort, refusal, succeeds, was_set,
 )
 from ort.attributes cimport read_node_attribute
-from ort.failure cimport failure, keep_spare_status, returned_or_thrown, status_of
+from ort.failure cimport failure, keep_spare_status, status_of, status_or_throw
 from ort.half_precision cimport round_input, was_float16
 from ort.host cimport OrtHostState, runtime_as_host
 from ort.ports cimport read_arity
 from ort.tensors cimport read_contents, read_shape, read_value_shape
 
-# What ONNX Runtime knows as one custom op: an op, for one element type, on one provider.
+# A variant is what ONNX Runtime knows as one custom op: one of our ops, for one element type, on one provider.
 cdef struct Variant:
     OrtCustomOp base
     const Operator* op
@@ -38,8 +38,8 @@ cdef struct Node:
     OrtHostState host_state
     # Each run starts from a copy of this call. It owns what was prepared, if anything.
     Call loaded
-    Tensor constant  # The input that it was prepared from.
-    bint rounds_inputs  # To float16, which was the node's type in the model.
+    Tensor constant  # The constant input that `loaded.prepared` was built from.
+    bint rounds_inputs  # Whether float32 inputs are rounded to float16: see half_precision.pxd.
 
 
 cdef inline const Variant* variant_of(const OrtCustomOp* op) noexcept nogil:
@@ -47,7 +47,7 @@ cdef inline const Variant* variant_of(const OrtCustomOp* op) noexcept nogil:
 
 
 cdef inline bint check_declared_shapes(Call* loaded, const OrtKernelInfo* info) noexcept nogil:
-    """Refuse at once a node whose inputs are already known to have the wrong shapes."""
+    """Refuse a node while the model loads, if its inputs are already known to have the wrong shapes."""
     cdef Scratch before = loaded.scratch
     cdef Attributes attributes = loaded.attributes
     cdef OrtTypeInfo* type_info
@@ -82,7 +82,7 @@ cdef inline bint check_declared_shapes(Call* loaded, const OrtKernelInfo* info) 
 
 
 cdef inline const void* prepare_on_device(Call* loaded, const Tensor* constant) noexcept nogil:
-    """It works on a copy of the call, since another node may use this one's host meanwhile."""
+    """Prepare a constant on the GPU, with a copy of the call: another node may use this node's host meanwhile."""
     cdef Call call = loaded[0]
     cdef const void* prepared = built_device_kernels().prepare(&call, constant)
     loaded.error = call.error
@@ -91,7 +91,7 @@ cdef inline const void* prepare_on_device(Call* loaded, const Tensor* constant) 
 
 
 cdef inline bint prepare_if_constant(Node* node, const OrtKernelInfo* info) noexcept nogil:
-    """ONNX Runtime doesn't count an initializer as constant if a feed can override it."""
+    """Prepare the op's prepared input, if it is constant. An initializer that a feed can override is not."""
     cdef Call* call = &node.loaded
     cdef const OrtValue* value = NULL
     cdef int index = call.op.prepared_input, is_constant = -1
@@ -116,7 +116,10 @@ cdef inline bint get_allocator(Call* call, const OrtKernelInfo* info, int memory
 
 
 cdef inline bint decide_rounding(Node* node, const OrtKernelInfo* info) noexcept nogil:
-    """Only the CPU provider turns float16 nodes into float32, but a model that it has saved can come to a GPU."""
+    """Set `node.rounds_inputs`, and refuse a node that would have to round on a GPU.
+
+    Only the CPU provider turns float16 nodes into float32, but a model that it has saved can be loaded on a GPU.
+    """
     cdef Call* call = &node.loaded
     node.rounds_inputs = was_float16(call, info)
     if node.rounds_inputs and node.variant.device_kernel and built_device_kernels().provider:
@@ -171,11 +174,11 @@ cdef inline OrtStatus* create_node(
 ) noexcept nogil:
     cdef const char* problem = bind_to_runtime(api)
     if problem:
-        return returned_or_thrown(refusal(api, problem))
+        return status_or_throw(refusal(api, problem))
     keep_spare_status()
     cdef Node* node = <Node*>calloc(1, sizeof(Node))
     if node == NULL:
-        return returned_or_thrown(failure(ORT_FAIL, "onnx-ops: out of memory while loading a node"))
+        return status_or_throw(failure(ORT_FAIL, "onnx-ops: out of memory while loading a node"))
     node.variant = variant_of(op)
     if load_node(node, info):
         state[0] = node
@@ -191,7 +194,7 @@ cdef inline bint read_inputs(Call* call, const Node* node, OrtKernelContext* con
     cdef int64_t index
     call.inputs = <Tensor*>reserve(call, call.input_count, sizeof(Tensor))
     for index in range(call.input_count):
-        value = <const OrtValue*>context  # NULL would not do as the preset: it stands for a missing input.
+        value = <const OrtValue*>context  # The preset can't be NULL, which stands for a missing input.
         if failed(call) or not (
             succeeds(call, ort.KernelContext_GetInput(context, index, &value))
             and was_set(call, value != <const OrtValue*>context)
@@ -201,7 +204,7 @@ cdef inline bint read_inputs(Call* call, const Node* node, OrtKernelContext* con
         if not read_value_shape(call, index, value, tensor):
             return False
         if call.prepared and index == call.op.prepared_input and (tensor.type == STRING or node.rounds_inputs):
-            # This spares another copy, where strings must be copied or floats rounded.
+            # Reuse the strings that were copied, or the floats that were rounded, when the model loaded.
             tensor.data = node.constant.data
             tensor.item_size = node.constant.item_size
         elif read_contents(call, value, tensor) and node.rounds_inputs:
@@ -210,7 +213,7 @@ cdef inline bint read_inputs(Call* call, const Node* node, OrtKernelContext* con
 
 
 cdef inline bint read_stream(Call* call, OrtKernelContext* context) noexcept nogil:
-    call.stream = call  # NULL would not do as the preset: it is CUDA's default stream.
+    call.stream = call  # The preset can't be NULL, which is CUDA's default stream.
     return (
         succeeds(call, ort.KernelContext_GetGPUComputeStream(context, &call.stream))
         and was_set(call, call.stream != <void*>call)
@@ -227,6 +230,7 @@ cdef inline OrtStatus* run_node(void* state, OrtKernelContext* context) noexcept
     host_state.context = context
     call.host_state = &host_state
     call.scratch = empty
+    # A table that was prepared on the device is probed with the call's seed, so that seed must stay.
     if not (node.variant.device_kernel and call.prepared):
         call.seed = fresh_seed()
     call.max_workers = process.processor_count

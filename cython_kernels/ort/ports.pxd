@@ -1,4 +1,4 @@
-# Which inputs and outputs a node has, as ONNX Runtime tells when the model loads.
+# Reads which inputs and outputs a node has, when the model loads.
 
 from libc.stdint cimport SIZE_MAX
 
@@ -10,7 +10,7 @@ from ort.api cimport OrtKernelInfo, ort, succeeds, was_set
 
 
 cdef inline size_t output_name_size(Call* call, const OrtKernelInfo* info, size_t index) noexcept nogil:
-    """The bytes of an output's name with its NUL, or 0 on failure."""
+    """Return the size of an output's name in bytes, with its NUL, or 0 on failure."""
     cdef size_t size = 0
     if succeeds(call, ort.KernelInfo_GetOutputName(info, index, NULL, &size)) and was_set(call, size != 0):
         return size
@@ -18,18 +18,19 @@ cdef inline size_t output_name_size(Call* call, const OrtKernelInfo* info, size_
 
 
 cdef inline const char* output_name(Call* call, const OrtKernelInfo* info, size_t index) noexcept nogil:
-    """The name in scratch memory, or NULL on failure."""
+    """Return an output's name, in scratch memory, or NULL on failure."""
     cdef size_t size = output_name_size(call, info, index)
     cdef char* name = <char*>reserve(call, size, 1)
     if failed(call):
         return NULL
-    name[size - 1] = 1  # Where the NUL will be.
+    name[size - 1] = 1  # A preset (see api.pxd): a successful read puts the NUL here.
     if succeeds(call, ort.KernelInfo_GetOutputName(info, index, name, &size)) and was_set(call, name[size - 1] == 0):
         return name
     return NULL
 
 
 cdef inline bint read_arity(Call* call, const OrtKernelInfo* info) noexcept nogil:
+    """Set the call's input count and wanted outputs. An output is wanted if it has a name."""
     cdef size_t index, inputs = SIZE_MAX, outputs = SIZE_MAX
     if not (
         succeeds(call, ort.KernelInfo_GetInputCount(info, &inputs))

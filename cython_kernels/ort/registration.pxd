@@ -1,4 +1,4 @@
-# The two ways into ONNX Runtime: as a library of its own, or through onnxruntime-extensions.
+# Registers the ops with ONNX Runtime: directly, as a library of custom ops, or through onnxruntime-extensions.
 
 from generated.names cimport DOMAIN_NAME
 from ort.api cimport (
@@ -17,11 +17,11 @@ ctypedef public c_bool (*AddExternalCustomOp)(const OrtCustomOp*) noexcept nogil
 cdef struct Registration:
     Variants variants
     OrtCustomOpDomain* domain
-    int added_to_extensions  # How many of the variants.
+    int added_to_extensions  # The number of variants that onnxruntime-extensions has accepted.
 
 
 cdef inline bint bind_to_base(const OrtApiBase* base, OrtStatus** status) noexcept nogil:
-    """Whether the library can serve this runtime. If not, `status` says why, if there is memory for it."""
+    """Bind to this runtime, and return whether the library can serve it. If not, `status` says why, memory allowing."""
     cdef const OrtApi* api = base.GetApi(ONNX_OPS_ORT_API_VERSION)
     cdef const char* problem = bind_to_runtime(api) if api else <const char*>"onnx-ops needs a newer ONNX Runtime"
     if problem:
@@ -49,7 +49,10 @@ cdef inline OrtStatus* create_domain(Registration* registration) noexcept nogil:
 
 
 cdef inline bint add_to_extensions(Registration* registration, AddExternalCustomOp add) noexcept nogil:
-    """It needs no runtime: the first node that is made binds one. After a refusal it can be tried again."""
+    """Add the remaining variants to onnxruntime-extensions. Return False if it refuses one; a later call resumes.
+
+    This needs no runtime: the first node that is made binds one.
+    """
     list_variants(&registration.variants)
     while registration.added_to_extensions < registration.variants.count:
         if not add(&registration.variants.items[registration.added_to_extensions].base):

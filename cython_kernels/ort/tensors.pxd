@@ -11,7 +11,7 @@ from ort.api cimport OrtValue, ShapeInfo, ort, string_object_size, succeeds, was
 
 
 cdef inline bint read_shape(Call* call, const ShapeInfo* info, Tensor* tensor) noexcept nogil:
-    """Fill in all but the data. The size is -1 if any length is unknown."""
+    """Fill in a tensor's type, shape and size. The size is -1 if any length is unknown."""
     cdef size_t i, rank = SIZE_MAX, size = 1
     cdef bint unknown = False
     if not (succeeds(call, ort.GetDimensionsCount(info, &rank)) and was_set(call, rank != SIZE_MAX)):
@@ -47,6 +47,7 @@ cdef inline bint read_value_shape(Call* call, int64_t index, const OrtValue* val
 
 
 cdef inline bint copy_strings(Call* call, const OrtValue* value, Tensor* tensor) noexcept nogil:
+    """Point the tensor to a copy of its strings in scratch memory, for when they can't be read in place."""
     cdef size_t length = SIZE_MAX
     cdef int64_t i
     if not (succeeds(call, ort.GetStringTensorDataLength(value, &length)) and was_set(call, length != SIZE_MAX)):

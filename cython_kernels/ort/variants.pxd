@@ -63,7 +63,7 @@ cdef inline int get_output_kind(const OrtCustomOp* op, size_t index) noexcept no
 
 
 cdef inline int get_one(const OrtCustomOp* _op) noexcept nogil:
-    """Variadic arguments number at least one, and share one type."""
+    """Return 1, which serves as both the minimum arity and the homogeneity flag of variadic arguments."""
     return 1
 
 
@@ -97,12 +97,14 @@ cdef inline void add_variant(Variants* variants, const Operator* op, int type, K
 
 
 cdef inline void list_variants(Variants* variants) noexcept nogil:
+    """Fill `variants`, unless it is filled already."""
     cdef const DeviceKernels* device = built_device_kernels()
     cdef bint has_device_kernel
     cdef int index, type
     if variants.count:
         return
-    # ONNX Runtime would choose a kernel that can't run, and every run would fail. Without it, the node is on the CPU.
+    # Leave out device kernels that can't run, so that the nodes go to the CPU. ONNX Runtime would otherwise choose
+    # them, and every run would fail.
     if device and device.provider and device.why_unusable():
         device = NULL
     for index in range(OP_COUNT):
@@ -110,6 +112,7 @@ cdef inline void list_variants(Variants* variants) noexcept nogil:
             if not accepts_type(&operators[index], type):
                 continue
             has_device_kernel = device != NULL and device.run[index] != NULL and type != STRING
+            # A test build's device kernel has no provider, and replaces the CPU kernel.
             if not has_device_kernel or device.provider != NULL:
                 add_variant(variants, &operators[index], type, NULL)
             if has_device_kernel:
