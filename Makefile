@@ -72,7 +72,7 @@ test-web: $(INSTALLED) build/web/node_modules
 lint: $(HAS_PACKAGES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES))
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES)) tests/kernels/*.pyx
 	$(BIN)/mypy
 
 stress: $(INSTALLED)

@@ -10,8 +10,8 @@ _SIZES = (2_000_000, 20_000_000)
 def _measure(name: str, works: list[Work]) -> None:
     peaks = []
     for work in works:
-        outputs, peak = run_kernel(work.op, work.inputs, work.wanted, **work.attributes)
-        peaks.append(peak)
+        outputs, stats = run_kernel(work.op, work.inputs, work.wanted, **work.attributes)
+        peaks.append(stats.peak_scratch_bytes)
     data = sum(x.nbytes for x in (*work.inputs, *outputs.values()))
     row(name, *(f"{peak / 1e6:,.1f} MB" for peak in peaks), times(peaks[-1] / data))
 

@@ -15,9 +15,9 @@ void hash_bucket(Call* call) {
   for_each(call, call->inputs[0].size, [=] DEVICE(int64_t i) {
     uint64_t key = x[i];
     bool is_negative = key & x.rule.sign;
-    alignas(8) char room[DECIMAL_ROOM];
+    alignas(8) char room[DECIMAL_BUFFER_SIZE];
     size_t length = write_decimal(is_negative ? -key & x.all_bits() : key, is_negative, room);
-    const char* text = room + DECIMAL_ROOM - length;
+    const char* text = room + DECIMAL_BUFFER_SIZE - length;
     uint64_t hash = has_key ? sip_hash(text, length, key0, key1) : fingerprint_up_to_64(text, length);
     static_cast<uint64_t*>(out)[i] = remainder_of(hash, buckets);
   });

@@ -19,3 +19,8 @@ def build_library(name, *definitions, **environment):
     for command in (["-S", ROOT, "-B", folder, *options], ["--build", folder, "--parallel", str(os.cpu_count())]):
         subprocess.run(["cmake", *command], env=environment, check=True)
     return folder / "libonnx_ops.so"
+
+
+def runtime_library(name):
+    """The path of one of the C compiler's own libraries, such as a sanitizer's."""
+    return subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()

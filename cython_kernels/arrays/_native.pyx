@@ -29,11 +29,11 @@ cdef extern from "dispatch/library.h" nogil:
 LIBRARY_NAME = (<bytes>ONNX_OPS_LIBRARY_NAME).decode()
 
 cdef enum:
-    SIZE_HEADER = 16  # Before each allocation, keeping malloc's alignment.
+    SIZE_HEADER = 16  # The bytes before each allocation that hold its size. This many keep malloc's alignment.
 
 cdef struct HostState:
     PyObject* outputs
-    PyObject* loops
+    PyObject* loop_seconds
     int64_t scratch_bytes
     int64_t peak_scratch_bytes
 
@@ -68,8 +68,10 @@ cdef void run_worker(void* argument) noexcept nogil:
 
 
 cdef void parallel_for(Call* _call, ParallelBody body, size_t count, void* argument) noexcept nogil:
-    """Threads last for one loop, so none is lost to a fork. One that can't start is not missed:
-    any one worker finishes the whole loop."""
+    """Run a loop on new threads, which end with it, so that a fork leaves no dead pool behind.
+
+    A thread that can't start does no harm, since any one worker finishes the whole loop.
+    """
     cdef Worker workers[MAX_WORKERS]
     cdef size_t index
     for index in range(1, count):
@@ -83,10 +85,11 @@ cdef void parallel_for(Call* _call, ParallelBody body, size_t count, void* argum
             join_thread(&workers[index].thread)
 
 
-cdef void time_loop(Call* call, ParallelBody body, size_t count, void* argument) noexcept with gil:
+cdef void time_loop(Call* call, ParallelBody body, size_t _count, void* argument) noexcept with gil:
+    """Run a whole loop on the calling thread, and record its time."""
     started = perf_counter()
     body(argument, 0)
-    (<list>(<HostState*>call.host_state).loops).append((count, perf_counter() - started))
+    (<list>(<HostState*>call.host_state).loop_seconds).append(perf_counter() - started)
 
 
 cdef class Outputs:
@@ -108,7 +111,7 @@ cdef bint make_output(Call* call, int index, const int64_t* shape, int64_t rank,
 
 
 cdef bint note_source(Call* _call, int64_t source, void* output, int64_t target) noexcept nogil:
-    """A string output is an array of positions, by which the caller picks from its own array."""
+    """Record a string's position instead of copying it. The caller then indexes its own array of strings."""
     (<int64_t*>output)[target] = source
     return True
 
@@ -150,15 +153,15 @@ class MixedObjectsError(TypeError):
 
 def run(
     bytes op_name, int element_type, list inputs, make, unsigned wanted_outputs, int workers,
-    dict attributes not None, uint64_t seed=0, list loops=None,
+    dict attributes not None, uint64_t seed=0, list loop_seconds=None,
 ):
     """Run a kernel on (shape, contiguous array) pairs, with `make(index, shape)` for outputs.
 
     An array of strings has objects, or else the address and the length of each.
-    Returns the outputs by index, and the most scratch memory that was held at once. Seed 0 is random.
+    Returns the outputs by index, the peak bytes of scratch memory, and the number of rehashes. Seed 0 is random.
     """
     cdef Outputs outputs = Outputs()
-    cdef HostState state = HostState(<PyObject*>outputs, <PyObject*>loops, 0, 0)
+    cdef HostState state = HostState(<PyObject*>outputs, <PyObject*>loop_seconds, 0, 0)
     cdef Host host = Host(allocate, release, parallel_for, make_output, note_source, NULL, NULL)
     cdef Tensor* tensors
     cdef Call call
@@ -167,7 +170,7 @@ def run(
     outputs.make = make
     outputs.arrays = {}
     memset(&call, 0, sizeof(call))
-    if loops is not None:
+    if loop_seconds is not None:
         host.parallel_for = time_loop
     call.host = &host
     call.host_state = &state
@@ -196,11 +199,11 @@ def run(
         if kinds == TEXT | BYTES:
             raise MixedObjectsError
         if read_attributes(&call, read_given_attribute, <PyObject*>attributes):
-            started = 0 if loops is None else perf_counter()
+            started = 0 if loop_seconds is None else perf_counter()
             with nogil:
                 onnx_ops_run(&call)
-            if loops is not None:
-                loops.append((1, perf_counter() - started))
+            if loop_seconds is not None:
+                loop_seconds.append(perf_counter() - started)
     finally:
         for index in range(call.input_count):
             free(tensors[index].shape)
@@ -211,7 +214,7 @@ def run(
     if call.error != NO_ERROR:
         kind = ValueError if call.error == BAD_INPUT else MemoryError if call.error == OUT_OF_MEMORY else RuntimeError
         raise kind((<bytes>call.message).decode(errors="replace"))
-    return outputs.arrays, state.peak_scratch_bytes
+    return outputs.arrays, state.peak_scratch_bytes, call.rehashes
 
 
 def collect_strings(items, out):

@@ -200,7 +200,7 @@ PORTABLE uint64_t remainder_of(uint64_t hash, Divisor divisor) {
 
 /* Conversion of integers to decimal text, in groups of eight digits. */
 
-enum { DECIMAL_ROOM = 24, DECIMAL_GROUP = 100000000 };
+enum { DECIMAL_BUFFER_SIZE = 24, DECIMAL_GROUP = 100000000 };
 
 #define EVERY_BYTE 0x0101010101010101u
 
@@ -215,9 +215,9 @@ PORTABLE uint64_t eight_digits(uint64_t number) {
   return upper | (twos - upper * 10) << 8;
 }
 
-/* Writes a number's text, right-aligned, into the DECIMAL_ROOM bytes at `room`, and returns the text's length. */
+/* Writes a number's text, right-aligned, into the DECIMAL_BUFFER_SIZE bytes at `room`, and returns its length. */
 PORTABLE size_t write_decimal(uint64_t magnitude, int is_negative, char* room) {
-  size_t start = DECIMAL_ROOM - 1;
+  size_t start = DECIMAL_BUFFER_SIZE - 1;
   for (int word = 2; word >= 0; word--, magnitude /= DECIMAL_GROUP) {
     uint64_t digits = eight_digits(word == 0 ? magnitude : magnitude % DECIMAL_GROUP);
     uint64_t text = digits | '0' * EVERY_BYTE;
@@ -225,7 +225,7 @@ PORTABLE size_t write_decimal(uint64_t magnitude, int is_negative, char* room) {
     start = digits ? 8 * word + trailing_zeros(digits) / 8 : start;
   }
   room[start - 1] = '-';
-  return DECIMAL_ROOM - start + is_negative;
+  return DECIMAL_BUFFER_SIZE - start + is_negative;
 }
 
 /* Counts the leading zeros in a result of eight_digits. It uses plain arithmetic, since vector instruction sets can't
@@ -252,7 +252,7 @@ PORTABLE uint64_t fingerprint_of_decimal(uint64_t top, uint64_t middle, uint64_t
   uint64_t start = (top ? 0 : middle ? 8 : 16) +
                    leading_zero_digits(top ? top : middle ? middle : last | (uint64_t)1 << 56);
   start -= is_negative;
-  uint64_t length = DECIMAL_ROOM - start, bits = start % 8 * 8, to_minus = is_negative * ('0' - '-') << bits;
+  uint64_t length = DECIMAL_BUFFER_SIZE - start, bits = start % 8 * 8, to_minus = is_negative * ('0' - '-') << bits;
   int is_long = words > 2 && length > 16, is_short = words == 1 || length <= 8;
   top = (top | '0' * EVERY_BYTE) - (is_long ? to_minus : 0);
   middle = (middle | '0' * EVERY_BYTE) - (is_long || is_short ? 0 : to_minus);

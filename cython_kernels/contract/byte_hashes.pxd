@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 
 cdef extern from "contract/byte_hashes.h" nogil:
     enum:
-        DECIMAL_ROOM, DECIMAL_GROUP
+        DECIMAL_BUFFER_SIZE, DECIMAL_GROUP
 
     ctypedef struct Divisor:
         pass

@@ -12,7 +12,7 @@ enum {
 
 enum { NO_ERROR, BAD_INPUT, OUT_OF_MEMORY, RUNTIME_FAILURE };
 
-/* More than any memory holds, and too few for a size in bytes to wrap. */
+/* A limit on counts of items. It exceeds any memory, yet its product with an item's size cannot overflow. */
 #define MAX_ITEMS ((int64_t)1 << 48)
 
 typedef struct String {
@@ -29,7 +29,8 @@ typedef struct Tensor {
   int type;
 } Tensor;
 
-/* The first input seen as [outer, length, inner], where `length` runs along the op's axis. */
+/* The first input, reshaped to [outer, length, inner], where `length` is that of the op's axis. A lane is one of the
+ * outer * inner vectors along that axis. */
 typedef struct Lanes {
   int64_t outer;
   int64_t length;
@@ -71,7 +72,7 @@ struct Call {
   int64_t input_count;
   Attributes attributes;
   Lanes lanes;
-  Tensor broadcast; /* For an op on rows: the shape and size of its output. */
+  Tensor broadcast; /* For an op on rows: the broadcast shape and size, which are its output's. */
   unsigned wanted_outputs; /* Bit i stands for output i. */
   const void* prepared; /* What the op made of its prepared input when the model loaded, or NULL. */
   uint64_t seed;
@@ -79,15 +80,16 @@ struct Call {
   void* stream; /* The device kernels' cudaStream_t. */
   const Call* loaded; /* For the device kernels: the node's own call, whose host serves for as long as it lasts. */
   Scratch scratch;
-  size_t peak_allocated; /* The peak of scratch.borrowed. */
+  size_t peak_allocated; /* The peak of scratch.allocated. */
+  int rehashes; /* How often colliding hashes made the kernel start again with another seed. */
   int error;
   char message[384];
 };
 
 typedef int (*Kernel)(Call*);
 
-/* Works on a constant input once, in scratch memory that lasts as long as the node. Runs share the result, and only
- * read it. NULL on failure. */
+/* Builds an op's table of a constant input, in scratch memory that lasts as long as the node. All runs share the table,
+ * and only read it. Returns NULL on failure. */
 typedef const void* (*Prepare)(Call*, const Tensor* constant);
 
 /* All the CPU kernels, as compiled for one instruction set. */
@@ -133,7 +135,7 @@ static inline int output_like_input(Call* call, void** data) {
   return call->host->make_output(call, 0, call->inputs->shape, call->inputs->rank, data);
 }
 
-/* `count` elements of the first input or, if the node has an axis, `count` of its slices. */
+/* Makes output 0, for `count` elements of the first input or, if the node has an axis, for `count` of its slices. */
 static inline int selection_output(Call* call, int64_t count, void** data) {
   if (!call->attributes.has_axis) return vector_output(call, 0, count, data);
   int64_t* length = &call->inputs->shape[call->attributes.axis];

@@ -1,4 +1,4 @@
-# call.h, as Cython sees them.
+# call.h, as Cython sees it.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -67,6 +67,7 @@ cdef extern from "contract/call.h" nogil:
         const Call* loaded
         Scratch scratch
         size_t peak_allocated
+        int rehashes
         int error
         char message[384]
 

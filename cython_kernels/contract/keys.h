@@ -18,8 +18,8 @@
 #define prefetch_sequential(address) ((void)0)
 #else
 #define trailing_zeros(word) __builtin_ctzll(word)
-/* For a loop that reads in order but computes in stages, which the processor's own prefetcher stalls on.
- * The address may lie past the end of the data: a prefetch never faults. */
+/* Prefetches 8 KB past an address. A loop that reads in order but computes in stages needs this, because the hardware
+ * prefetcher stalls between its stages. The target may lie past the end of the data: a prefetch never faults. */
 #define prefetch_sequential(address) __builtin_prefetch((const void*)((uintptr_t)(address) + 8192), 0)
 #endif
 
@@ -30,6 +30,7 @@ typedef struct KeyRule {
   uint64_t reversed;  /* The bits whose order runs backwards in a negative value. */
 } KeyRule;
 
+/* Returns the bytes in an element. A string counts as 8, the width of its hash. */
 PORTABLE int type_width(int type) {
   switch (type) {
     case BOOL: case INT8: case UINT8: return 1;
@@ -59,14 +60,14 @@ PORTABLE KeyRule key_rule(int type) {
   return rule;
 }
 
-/* Macros, so that a loop over narrow keys is vectorised at their own width. */
+/* What follows are macros, so that a loop over narrow keys is vectorised at the keys' own width. */
 #define LIKE(key, value) ((__typeof__(key))(value))
 
-/* NaN equals nothing. Any other two keys are equal when their canonical forms are. */
+/* A key's canonical form has 0 for -0. NaN equals nothing; other keys are equal if their canonical forms are. */
 #define is_nan(key, rule) (((key) & LIKE(key, (rule).magnitude)) > LIKE(key, (rule).infinity))
 #define canonical(key, rule) LIKE(key, ((key) & LIKE(key, (rule).magnitude)) ? (key) : 0)
 
-/* Maps a canonical key to an unsigned integer that sorts as its value does, with NaN last. */
+/* Maps a canonical key to its ordinal: an unsigned integer that sorts as the key's value does, with NaN last. */
 #define to_ordinal(key, rule) \
   LIKE(key, is_nan(key, rule) ? LIKE(key, UINT64_MAX) : (key) ^ LIKE(key, (rule).sign) ^ \
                 (((key) & LIKE(key, (rule).sign)) ? LIKE(key, (rule).reversed) : 0))
@@ -74,7 +75,7 @@ PORTABLE KeyRule key_rule(int type) {
   LIKE(ordinal, (ordinal) ^ LIKE(ordinal, (rule).sign) ^ \
                     (((ordinal) & LIKE(ordinal, (rule).sign)) ? 0 : LIKE(ordinal, (rule).reversed)))
 
-/* The seeded hash of a key, as a number below `range`, in the high half of the result.
+/* Hashes a key with a seed. The high half of the result is the hash, scaled to [0, range) by a multiplication.
  *
  * It needs only products of the low halves of two words, which every vector instruction set has, and
  * is a macro so that vectors of words can use it. The first product is the NH universal hash: which
@@ -92,19 +93,19 @@ PORTABLE uint32_t hash_below(uint64_t key, uint64_t seed, uint32_t range) {
   return (uint32_t)(HASH_INTO_RANGE(key, seed, (uint64_t)range, multiply_halves) >> 32);
 }
 
-/* A seeded hash of 64 bits, of which the high ones are well mixed. */
+/* Returns a seeded 64-bit hash, whose high bits are well mixed. */
 PORTABLE uint64_t mix64(uint64_t key, uint64_t seed) {
   uint64_t hash = (key ^ seed) * 0xD6E8FEB86659FD93u;
   return (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15u;
 }
 
-/* A seed whose hashes are unrelated to those of `seed`. */
+/* Derives a seed whose hashes are unrelated to those of `seed`. */
 PORTABLE uint64_t next_seed(uint64_t seed) {
   uint64_t mixed = mix64(seed + 1, 0x2545F4914F6CDD1Du);
   return mixed ^ (mixed >> 29);
 }
 
-/* The full product carries every bit both ways. */
+/* Returns the XOR of the halves of a 128-bit product, so that each input bit affects both high and low bits. */
 PORTABLE uint64_t folded_product(uint64_t one, uint64_t other) {
   unsigned __int128 product = (unsigned __int128)one * other;
   return (uint64_t)product ^ (uint64_t)(product >> 64);

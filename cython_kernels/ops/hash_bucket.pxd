@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from contract.byte_hashes cimport (
-    DECIMAL_GROUP, DECIMAL_ROOM, Divisor, divisor_of, fingerprint64, fingerprint_of_decimal, remainder_of, sip_hash,
-    write_decimal,
+    DECIMAL_BUFFER_SIZE, DECIMAL_GROUP, Divisor, divisor_of, fingerprint64, fingerprint_of_decimal, remainder_of,
+    sip_hash, write_decimal,
 )
 from contract.call cimport STRING, Call, String, Tensor, output_like_input
 from contract.keys cimport is_signed_integer_type
@@ -24,6 +24,7 @@ cdef struct BucketJob:
     Divisor buckets
     uint64_t* out
 
+# A batch of integers, each as a magnitude and a sign, which is 1 if it is negative.
 cdef struct Integers:
     uint64_t magnitudes[BATCH]
     uint64_t signs[BATCH]
@@ -44,7 +45,11 @@ cdef inline void split_off_signs(const bits_t[::1] keys, bint is_signed, Integer
 
 
 cdef inline void fingerprint_decimals(const Integers* integers, int words, uint64_t[::1] hashes) noexcept nogil:
-    """`words` is a constant, so that the loops are compiled for it. The divisions can't be vectorised."""
+    """Fingerprint each integer's decimal text, without writing the text to memory.
+
+    An integer is split into `words` groups of 8 digits. `words` is a constant, so that the loops are compiled for it.
+    The divisions have a loop of their own, because they can't be vectorised.
+    """
     cdef uint64_t tops[BATCH]
     cdef uint64_t middles[BATCH]
     cdef uint64_t last, group = DECIMAL_GROUP
@@ -58,18 +63,18 @@ cdef inline void fingerprint_decimals(const Integers* integers, int words, uint6
 
 
 cdef inline void sip_hash_decimals(const Integers* integers, const uint64_t* key, uint64_t[::1] hashes) noexcept nogil:
-    """Texts are written in one loop and hashed in the next, since reading across a recent write stalls."""
-    cdef char texts[BATCH][DECIMAL_ROOM]
+    """SipHash each integer's decimal text. Writing has a loop of its own, to avoid store-forwarding stalls."""
+    cdef char texts[BATCH][DECIMAL_BUFFER_SIZE]
     cdef size_t lengths[BATCH]
     cdef int64_t i
     for i in range(hashes.shape[0]):
         lengths[i] = write_decimal(integers.magnitudes[i], integers.signs[i], texts[i])
     for i in range(hashes.shape[0]):
-        hashes[i] = sip_hash(texts[i] + DECIMAL_ROOM - lengths[i], lengths[i], key[0], key[1])
+        hashes[i] = sip_hash(texts[i] + DECIMAL_BUFFER_SIZE - lengths[i], lengths[i], key[0], key[1])
 
 
 cdef inline void hash_integers(const Integers* integers, const Attributes* given, uint64_t[::1] hashes) noexcept nogil:
-    # Each limit leaves room for a sign.
+    # Below these limits, the text fits one or two words of 8 characters, even with a sign.
     if given.has_key:
         sip_hash_decimals(integers, <const uint64_t*>given.key, hashes)
     elif integers.largest < 10_000_000:

@@ -1,4 +1,7 @@
-# HashCode: libnd4j's checksum of a tensor. contract/numbers.h defines its words and its fold.
+# HashCode: libnd4j's checksum of a tensor. contract/numbers.h defines an element's word, and the fold of words.
+#
+# The checksum is a tree: each run of 32 words is folded into one word of the next level, until one word is left. The
+# two lowest levels cover a square of 32 x 32 elements, and the squares are hashed in parallel.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -13,7 +16,7 @@ from core.base.views cimport bits_t, ceil_div, view
 from generated.names cimport ALGORITHM_LEGACY
 
 cdef enum:
-    SQUARE = 1024  # FOLD_RUN runs of FOLD_RUN words: the two lowest levels of the tree.
+    SQUARE = 1024
 
 cdef struct HashJob:
     const void* elements
@@ -30,8 +33,10 @@ cdef inline uint64_t fold_all(const uint64_t[::1] words) noexcept nogil:
 
 
 cdef inline uint64_t hash_square(const bits_t[::1] elements, int type) noexcept nogil:
-    """fold_all of fold_all of each row. A fold is linear, so the columns can be folded first instead,
-    all at once in vectors."""
+    """Return the fold of the folds of a square's rows.
+
+    A fold is linear, so folding the columns first gives the same result, and that can be done in vectors.
+    """
     cdef uint64_t columns[FOLD_RUN]
     cdef uint64_t row_weights = 0, start_weight = FOLD_START, hashed
     cdef int64_t row, column
@@ -43,14 +48,14 @@ cdef inline uint64_t hash_square(const bits_t[::1] elements, int type) noexcept 
     hashed = 0
     for column in range(FOLD_RUN):
         hashed = fold(hashed, columns[column])
-        # What the starting values add: the compiler reduces these two to a constant.
+        # These two give what each fold's FOLD_START adds. The compiler reduces them to a constant.
         row_weights = fold(row_weights, 1)
         start_weight = fold(start_weight, 0)
     return hashed + start_weight * (row_weights + 1)
 
 
 cdef inline uint64_t hash_remainder(const bits_t[::1] elements, int type, bint is_whole_input) noexcept nogil:
-    """The hash of less than a square. An input of at most one run has only one level."""
+    """Hash the last elements, which fill less than a square. A whole input of one run has only one level."""
     cdef uint64_t runs[FOLD_RUN]
     cdef int64_t run, i, count = run_count(elements.shape[0])
     for run in range(count):

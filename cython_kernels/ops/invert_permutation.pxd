@@ -1,8 +1,10 @@
 # InvertPermutation: y[x[i]] = i, in each lane.
 #
-# The output is zeroed, scattered into, and checked once. A lane is a permutation exactly when all
-# its values are in range, a single zero is left, and that zero is where x[0] points: then the other
-# positions took a place each, and none took the first one's.
+# The steps are to zero the output, scatter into it, and check it once. A lane is a permutation exactly if all its
+# values are in range, one zero is left, and x[0] points at that zero. For then every other element wrote a position of
+# its own, and none wrote that of the first.
+#
+# With the input reshaped to [outer, length, inner], a slab is one [length, inner] matrix. Its columns are lanes.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memset
@@ -13,15 +15,20 @@ from contract.messages cimport fail_changed_input, fail_permutation, failed
 from contract.numbers cimport can_hold_indices, integer_to_key, key_to_index, load_key
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport prefer_huge_pages, reserve
-from core.base.vector cimport LOOKAHEAD, atomic_add, bit_length, flag_is_set, prefetch_for_write, read_once, set_flag
+from core.base.vector cimport (
+    LOOKAHEAD, atomic_add, atomic_store, bit_length, flag_is_set, prefetch_for_write, read_once, set_flag,
+)
 from core.base.views cimport bits_t, ceil_div, view, wide_t
-from core.methods cimport SCATTER_PARTITION, should_split_scatter
+from core.methods.invert_permutation cimport INVERT_BY_PARTITION, INVERT_BY_SLAB, InvertMethod, method_for_inverting
 from core.passes.partition cimport (
     MAX_CHUNK_LENGTH, MAX_PARTITIONS, Fragment, Partitions, destination_buffer, fill_partitions, for_partitions,
     key_buffer, next_fragment, reserve_partitions, scatter_chunk,
 )
 
-# One write of a split scatter: its place within its part, and below that its position within its chunk.
+cdef enum:
+    SCATTER_PARTITION = 1 << 15  # Elements of the output in one partition: at most a quarter of L2.
+
+# One write of a partitioned scatter: [ target's offset within its partition | 16 bits: source's position in its chunk ]
 ctypedef fused packed_t:
     uint32_t
     uint64_t
@@ -36,7 +43,7 @@ cdef struct InvertJob:
 cdef struct PartitionJob:
     InvertJob whole
     Partitions partitions
-    int shift  # From an index to its part.
+    int shift  # An index shifted right by this is its partition.
     int packed_width
 
 cdef struct ConvertJob:
@@ -58,24 +65,33 @@ cdef inline bint all_below(const bits_t[::1] x, int64_t length) noexcept nogil:
     return <uint64_t>largest < <uint64_t>length
 
 
+cdef inline void store_row(bits_t[::1] y, uint64_t target, int64_t row) noexcept nogil:
+    """Write one element of the inverse.
+
+    If the input repeats an index, two threads may write one element, so the store is atomic. Either value will do: some
+    other element then stays zero, and the check fails.
+    """
+    atomic_store(&y[target], <bits_t>row)
+
+
 cdef inline void scatter_rows(
     const bits_t[::1] x, int64_t first_row, int64_t columns, uint64_t last, bits_t[::1] y
 ) noexcept nogil:
-    """Scatter whole rows of a slab, which is rows of `columns` lanes side by side.
-
-    The indices were seen to be at most `last`. The bound matters only if the caller has changed one since.
-    """
+    """Scatter whole rows of a slab, from row `first_row` on. The indices were checked to be at most `last`."""
     cdef int64_t row, column, count = x.shape[0]
+    cdef uint64_t index
+    # Each index is clamped again, in case the caller has changed it since.
     if columns > 1:
         for row in range(count // columns):
             for column in range(columns):
-                y[min(read_once(x[row * columns + column]), last) * columns + column] = <bits_t>(first_row + row)
+                index = min(read_once(x[row * columns + column]), last)
+                store_row[bits_t](y, index * columns + column, first_row + row)
         return
     for row in range(count - LOOKAHEAD):
         prefetch_for_write(<void*>(<uintptr_t>&y[0] + x[row + LOOKAHEAD] * sizeof(bits_t)))
-        y[min(read_once(x[row]), last)] = <bits_t>(first_row + row)
+        store_row[bits_t](y, min(read_once(x[row]), last), first_row + row)
     for row in range(max(0, count - LOOKAHEAD), count):
-        y[min(read_once(x[row]), last)] = <bits_t>(first_row + row)
+        store_row[bits_t](y, min(read_once(x[row]), last), first_row + row)
 
 
 cdef inline void scatter_range(InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
@@ -108,6 +124,7 @@ cdef inline void count_zeros(InvertJob* job, int64_t start, int64_t stop, int _w
 cdef inline void check_first_rows(
     InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width
 ) noexcept nogil:
+    """Check that the first element of each lane, in the slabs [start, stop), points at a zero."""
     cdef int64_t slab, column, columns = job.lanes.inner, slab_size = job.lanes.length * columns
     cdef bits_t[::1] x, y
     cdef uint64_t index
@@ -121,7 +138,7 @@ cdef inline void check_first_rows(
 
 
 cdef inline void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int worker, bits_t* _width) noexcept nogil:
-    """All the steps at once, for slabs that stay in the cache between them."""
+    """Take the slabs [start, stop) through all the steps."""
     cdef int64_t length = job.lanes.length, slab_size = length * job.lanes.inner
     zero_range[bits_t](job, start * slab_size, stop * slab_size, worker, NULL)
     scatter_range[bits_t](job, start * length, stop * length, worker, NULL)
@@ -133,6 +150,7 @@ cdef inline void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int w
 cdef inline void scatter_packed(
     PartitionJob* job, wide_t[::1] x, int64_t start, int worker, packed_t* _width
 ) noexcept nogil:
+    """Partition a chunk's writes by their target, each packed into one word."""
     cdef packed_t[::1] packed = view(key_buffer[packed_t](&job.partitions, worker, NULL), x.shape[0])
     cdef uint16_t[::1] destinations = destination_buffer(&job.partitions, worker)
     cdef wide_t beyond = 0, last = <wide_t>(job.partitions.size - 1)
@@ -161,6 +179,7 @@ cdef inline void scatter_by_index(
 cdef inline void write_packed(
     const PartitionJob* job, int64_t partition, wide_t[::1] y, packed_t* writes
 ) noexcept nogil:
+    """Do the writes of one partition. `y` is that partition's range of the output."""
     cdef packed_t[::1] packed = view(writes, job.partitions.size)
     cdef int64_t chunk, chunk_start, i
     cdef Fragment fragment
@@ -185,7 +204,7 @@ cdef inline void invert_partition(
 
 
 cdef inline bint invert_by_partition(Call* call, InvertJob whole, wide_t* _width) noexcept nogil:
-    """For one long lane: sort the writes by where they go, so that each stretch is filled in the cache."""
+    """Invert one long lane. Its writes are partitioned by target, so each range is filled in the cache."""
     cdef int64_t size = whole.lanes.length
     cdef PartitionJob job
     job.whole = whole
@@ -206,10 +225,11 @@ cdef inline bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil
     cdef Lanes lanes = call.lanes
     cdef InvertJob job = InvertJob(x, y, lanes, 0, False)
     cdef int64_t size = call.inputs.size, slab_size = lanes.length * lanes.inner
+    cdef InvertMethod method = method_for_inverting(lanes, sizeof(bits_t))
     if bits_t in wide_t:
-        if lanes.length == size and should_split_scatter(size, sizeof(bits_t)):
+        if method == INVERT_BY_PARTITION:
             return invert_by_partition[bits_t](call, job, NULL)
-    if slab_size <= STREAM_GRAIN:
+    if method == INVERT_BY_SLAB:
         for_elements(call, task_of(invert_slabs[bits_t], &job), lanes.outer, ceil_div(LOOKUP_GRAIN, slab_size))
     else:
         for_elements(call, task_of(zero_range[bits_t], &job), size, STREAM_GRAIN)
@@ -257,7 +277,7 @@ cdef inline void indices_to_floats(
 
 
 cdef inline bint invert(Call* call, bits_t* y) noexcept nogil:
-    """Whether the input was valid and the call has not failed. Floats go by way of indices."""
+    """Invert the input, and tell whether it was valid and nothing failed. Floats are converted both ways."""
     cdef int64_t size = call.inputs.size
     cdef ConvertJob job = ConvertJob(call.inputs.data, NULL, call.type, call.lanes.length)
     if not is_float_type(call.type):
@@ -274,7 +294,7 @@ cdef inline bint invert(Call* call, bits_t* y) noexcept nogil:
 
 
 cdef inline bint report_first_fault(Call* call) noexcept nogil:
-    """Go through an invalid input again, in order, to name what is wrong with it."""
+    """Fail with the first element that is out of range or repeated, which one serial pass finds."""
     cdef int64_t length = call.lanes.length, columns = call.lanes.inner, size = call.inputs.size
     cdef uint8_t[::1] taken = view(<uint8_t*>reserve(call, size, 1), size)
     cdef int64_t position, index, target

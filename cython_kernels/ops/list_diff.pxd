@@ -17,6 +17,7 @@ cdef struct CopyJob:
 
 
 cdef inline bint copy_selected_strings(Call* call, CopyJob* job, int64_t step, void* _width) noexcept nogil:
+    """Copy the selected strings of one range of SELECTION_STEP positions."""
     cdef int64_t position, written = job.kept.starts[step]
     for position in range(step * SELECTION_STEP, min((step + 1) * SELECTION_STEP, job.kept.size)):
         prefetch_strings_after(call.inputs, position)

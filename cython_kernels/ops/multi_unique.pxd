@@ -2,14 +2,17 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from contract.call cimport STRING, Call, Scratch, Tensor, scalar_output
+from contract.call cimport Call, Scratch, Tensor, scalar_output
 from contract.keys cimport key_rule, next_seed, type_width
 from contract.messages cimport failed
 from core.base.parallel cimport task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport flag_is_set, set_flag
 from core.base.views cimport BLOCK, bits_t, view, wide_t
-from core.methods cimport ONE_TABLE_LIMIT, should_mark_repeats, table_partition_length
+from core.methods.multi_unique cimport (
+    REPEATS_IN_BITMAP, REPEATS_IN_ONE_TABLE, REPEATS_IN_STRING_INDEX, RepeatMethod, method_for_repeats,
+)
+from core.methods.tables cimport table_partition_length
 from core.passes.key_sequence cimport KeySequence, read_keys
 from core.passes.partition cimport (
     Fragment, Partitions, fail_uneven_partitions, fill_partitions, for_partitions, key_buffer,
@@ -21,26 +24,30 @@ from core.tables.bitmap cimport KeyRange, build_bitmap
 from core.tables.table cimport Table, buckets_for, clear_buckets, insert_keys, reserve_table
 
 cdef enum:
-    # Partitioning reads every key before it compares any, so this share of them is tried first. That
-    # adds 3% to a run without repeats, and one with an early repeat ends early.
+    # Most methods read every key before they compare any, so the first 1/PREFIX_SHARE of the keys is searched first.
+    # That adds 3% to an input with no repeat, and ends early on one with an early repeat.
     PREFIX_SHARE = 32
 
 cdef struct RepeatJob:
     const KeySequence* keys
-    uint64_t seed  # Not that of the tables, or a part would fill only a sliver of its table.
+    uint64_t seed  # It differs from the tables' seed, or a partition's keys would fill only a sliver of their table.
     Partitions partitions
     Table* tables  # One for each worker.
-    int64_t capacity
+    int64_t capacity  # The most keys that a table takes.
     bint repeated
 
+# A hash set that is being filled until a key repeats.
 cdef struct Search:
     Table table
-    int64_t room
+    int64_t room  # The number of keys that it may still take.
     bint has_begun
 
 
 cdef inline bint insert_finds_repeat(Search* search, const wide_t[::1] keys) noexcept nogil:
-    """Add up to BLOCK keys, or as many as there is room for. The very first marks the empty slots."""
+    """Insert up to BLOCK keys, as far as there is room, and tell whether one repeats.
+
+    The first call clears the table, since the very first key becomes its empty key.
+    """
     cdef int64_t count = min(keys.shape[0], search.room), skipped = not search.has_begun
     if count == 0:
         return False
@@ -77,7 +84,10 @@ cdef inline void scatter_sequence(
 cdef inline void search_partition(
     RepeatJob* job, int64_t partition, int64_t _stop, int worker, wide_t* _width
 ) noexcept nogil:
-    """Of a part that is too long, the start is searched. Only repeats can have made it so."""
+    """Look for a repeat in one partition, among its first `capacity` keys.
+
+    If it has more, some of those all but surely repeat. The caller fails the run if they don't.
+    """
     cdef Search search = Search(
         job.tables[worker], min(job.capacity, partition_length(&job.partitions, partition)), False
     )
@@ -111,8 +121,14 @@ cdef inline bint repeats_in_partitions(Call* call, const KeySequence* keys, wide
     return job.repeated or (job.partitions.largest_length > job.capacity and fail_uneven_partitions(call))
 
 
+cdef inline bint repeats_in_strings(Call* call, const KeySequence* keys) noexcept nogil:
+    cdef StringIndex index
+    cdef Tensor joined
+    return join_strings(call, keys, &joined) and index_strings(call, &index, &joined, 0) and index.has_repeats
+
+
 cdef inline bint has_repeat(Call* call, KeySequence keys, bits_t* _width) noexcept nogil:
-    """The answer holds only if the call has not failed."""
+    """Tell whether a key occurs twice. The answer means nothing if the call has failed."""
     cdef Scratch before = call.scratch
     cdef KeySequence prefix = keys
     cdef KeyRange dense
@@ -120,28 +136,16 @@ cdef inline bint has_repeat(Call* call, KeySequence keys, bits_t* _width) noexce
     prefix.size = keys.size // PREFIX_SHARE
     if prefix.size >= BLOCK and has_repeat[bits_t](call, prefix, NULL):
         return True
-    if should_mark_repeats[bits_t](call, &keys, &dense, NULL):
+    cdef RepeatMethod method = method_for_repeats[bits_t](call, &keys, &dense, NULL)
+    if method == REPEATS_IN_STRING_INDEX:
+        repeated = repeats_in_strings(call, &keys)
+    elif method == REPEATS_IN_BITMAP:
         build_bitmap[bits_t](call, &keys, dense, &repeated, NULL)
     elif bits_t in wide_t:
-        if keys.size <= ONE_TABLE_LIMIT:
+        if method == REPEATS_IN_ONE_TABLE:
             repeated = repeats_in_one_table[bits_t](call, &keys, NULL)
         else:
             repeated = repeats_in_partitions[bits_t](call, &keys, NULL)
-    rewind_scratch(call, before)
-    return repeated
-
-
-cdef inline bint has_repeated_string(Call* call, KeySequence keys) noexcept nogil:
-    """The answer holds only if the call has not failed."""
-    cdef Scratch before = call.scratch
-    cdef KeySequence prefix = keys
-    cdef StringIndex index
-    cdef Tensor joined
-    cdef bint repeated
-    prefix.size = keys.size // PREFIX_SHARE
-    if prefix.size >= BLOCK and has_repeated_string(call, prefix):
-        return True
-    repeated = join_strings(call, &keys, &joined) and index_strings(call, &index, &joined, 0) and index.has_repeats
     rewind_scratch(call, before)
     return repeated
 
@@ -157,9 +161,7 @@ cdef inline bint run_multi_unique(Call* call) noexcept nogil:
     for i in range(call.input_count):
         keys.size += call.inputs[i].size
         ends[i] = keys.size
-    if call.type == STRING:
-        repeated = has_repeated_string(call, keys)
-    elif type_width(call.type) == 1:
+    if type_width(call.type) == 1:
         repeated = has_repeat[uint8_t](call, keys, NULL)
     elif type_width(call.type) == 2:
         repeated = has_repeat[uint16_t](call, keys, NULL)

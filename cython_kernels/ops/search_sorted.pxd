@@ -1,16 +1,20 @@
-# SearchSorted: where each element of a row of x belongs in that row of sorted.
+# SearchSorted: the position at which each element of x belongs in its sorted row.
 
 from contract.call cimport Call, Tensor
 from core.lookups.broadcast_rows cimport RowMethod, answer_rows, prepare_constant_rows
-from core.lookups.sorted_row cimport check_sorted_row, search_row
+from core.lookups.sorted_row cimport SEARCH_BATCH, check_sorted_row, search_row
+
+
+cdef inline RowMethod search_sorted_steps() noexcept nogil:
+    return RowMethod(check_sorted_row, search_row, 8, SEARCH_BATCH)
 
 
 cdef inline const void* prepare_search_sorted(Call* call, const Tensor* rows) noexcept nogil:
-    return prepare_constant_rows(call, RowMethod(check_sorted_row, search_row, 8), rows)
+    return prepare_constant_rows(call, search_sorted_steps(), rows)
 
 
 cdef inline bint run_search_sorted(Call* call) noexcept nogil:
     # The order is checked even if nothing is searched for.
     if call.broadcast.size == 0 and call.prepared == NULL and prepare_search_sorted(call, call.inputs) == NULL:
         return False
-    return answer_rows(call, RowMethod(check_sorted_row, search_row, 8))
+    return answer_rows(call, search_sorted_steps())

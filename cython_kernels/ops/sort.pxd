@@ -1,4 +1,4 @@
-# Sort: each lane along an axis, in order.
+# Sort: sorts each lane along an axis. This file walks the lanes; core/methods/sort.pxd chooses the sort for each.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -8,10 +8,11 @@ from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
 from core.base.views cimport bits_t, ceil_div, element_t, view
+from core.methods.sort cimport is_rank_sorted
 from core.passes.records cimport Records
+from core.sorting.items cimport SortItems, items_from, reserve_sort_items
 from core.sorting.ordinals cimport Order, order_of
-from core.sorting.radix_sort cimport SortItems, items_from, reserve_sort_items
-from core.sorting.rank_sort cimport rank_sort, should_rank
+from core.sorting.rank_sort cimport rank_sort
 from core.sorting.record_sort cimport sort_records
 from core.sorting.sort cimport sort_keys
 from generated.names cimport SORT_INDICES
@@ -28,6 +29,7 @@ cdef struct LaneJob:
 
 
 cdef inline int64_t lane_start(Lanes lanes, int64_t lane) noexcept nogil:
+    """Return the flat position of a lane's first element."""
     if lanes.inner == 1:
         return lane * lanes.length
     return lane // lanes.inner * lanes.inner * lanes.length + lane % lanes.inner
@@ -36,6 +38,7 @@ cdef inline int64_t lane_start(Lanes lanes, int64_t lane) noexcept nogil:
 cdef inline void sort_short_lanes(
     LaneJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width
 ) noexcept nogil:
+    """Rank-sort the lanes [start, stop) where they lie. That needs no scratch memory, and can't fail."""
     cdef int64_t lane, first
     for lane in range(start, stop):
         first = lane_start(job.lanes, lane)
@@ -51,7 +54,8 @@ cdef inline bint sort_row(Call* call, LaneJob* job, int64_t row, bits_t* _width)
     return sort_keys(call, <bits_t*>job.x.data + first, job.lanes.length, job.order, out)
 
 
-cdef inline void spread_lanes(element_t* packed, int64_t count, Lanes lanes, element_t* target) noexcept nogil:
+cdef inline void interleave_lanes(element_t* packed, int64_t count, Lanes lanes, element_t* target) noexcept nogil:
+    """Copy `count` contiguous lanes to adjacent columns of `target`."""
     cdef element_t[::1] source = view(packed, count * lanes.length)
     cdef element_t[::1] out = view(target, (lanes.length - 1) * lanes.inner + count)
     cdef int64_t i, lane
@@ -61,6 +65,7 @@ cdef inline void spread_lanes(element_t* packed, int64_t count, Lanes lanes, ele
 
 
 cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t group, bits_t* _width) noexcept nogil:
+    """Sort one group of adjacent lanes that are not contiguous, by way of a transposed copy."""
     cdef Lanes lanes = job.lanes
     cdef int64_t groups = ceil_div(lanes.inner, LANES_TOGETHER), column = group % groups * LANES_TOGETHER
     cdef int64_t i, lane, count = min(LANES_TOGETHER, lanes.inner - column)
@@ -77,15 +82,15 @@ cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t group, bits_t* _
         i = lane * lanes.length
         if not sort_keys(call, &packed[i], lanes.length, job.order, items_from(ordered, i, sizeof(bits_t))):
             return False
-    spread_lanes(<bits_t*>ordered.keys, count, lanes, <bits_t*>job.out.keys + first)
+    interleave_lanes(<bits_t*>ordered.keys, count, lanes, <bits_t*>job.out.keys + first)
     if ordered.indices:
-        spread_lanes(ordered.indices, count, lanes, job.out.indices + first)
+        interleave_lanes(ordered.indices, count, lanes, job.out.indices + first)
     return True
 
 
 cdef inline bint sort_numbers(Call* call, LaneJob* job, bits_t* _width) noexcept nogil:
     cdef Lanes lanes = job.lanes
-    if should_rank(lanes.length, sizeof(bits_t)):
+    if is_rank_sorted(lanes.length, sizeof(bits_t)):
         for_elements(
             call, task_of(sort_short_lanes[bits_t], job), lanes.outer * lanes.inner,
             ceil_div(LOOKUP_GRAIN // 4, lanes.length),
@@ -100,7 +105,7 @@ cdef inline bint sort_numbers(Call* call, LaneJob* job, bits_t* _width) noexcept
 
 
 cdef inline bint sort_strings(Call* call, LaneJob* job, int64_t lane, void* _width) noexcept nogil:
-    """To go down and still be stable, it sorts the lane back to front, and reverses the result."""
+    """Sort one lane of strings. A stable descending sort is an ascending one of the reversed lane, reversed."""
     cdef int64_t i, index, length = job.lanes.length, stride = job.lanes.inner, first = lane_start(job.lanes, lane)
     cdef int64_t* positions = <int64_t*>reserve(call, length, 8)
     cdef int64_t* order = <int64_t*>reserve(call, length, 8)

@@ -1,18 +1,23 @@
-# Unique, sorted, of integers that lie close together. Their bitmap is in sorted order already, so a
-# value's place in the result is the number of bits set before its own.
+# Sorted Unique of dense integers, by a bitmap with a rank directory.
+#
+# The set bits are the distinct values, already in order. A key's position in the result is its rank: the number of set
+# bits before its own. One load gives that, since each 32 bits of the bitmap are stored with the count before them:
+#
+#   counted_words[w]   [ 32 bits: set bits in words 0 to w - 1 | 32 bits: word w of the bitmap ]
 
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from contract.call cimport Call, Tensor, optional_output
+from contract.keys cimport key_rule
 from contract.messages cimport failed
 from core.base.parallel cimport for_ranges, pad_to_cache_lines, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport popcount
 from core.base.views cimport BLOCK, bits_t, ceil_div, view
 from core.groups.groups cimport add_to_histogram
-from core.methods cimport span_count
-from core.passes.key_sequence cimport KeySequence
+from core.methods.tables cimport span_count
+from core.passes.key_sequence cimport KeySequence, sequence_of
 from core.passes.selection cimport Selection, count_selected, write_positions
 from core.tables.bitmap cimport KeyRange, bitmap_words, build_bitmap, offset_within
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES
@@ -21,12 +26,11 @@ from ops.unique_outputs cimport Values, allocate_values
 cdef struct RankJob:
     const Tensor* x
     KeyRange key_range
-    # 32 bits of the bitmap in the low half of each, and in the high half how many are set before them.
     uint64_t* counted_words
     int64_t value_count
     int64_t* inverse
     int64_t span_length
-    # These two have `value_count` entries for each span of the input, a stride apart; or are NULL.
+    # These two are NULL, or have `value_count` entries for each span of the input. Spans are `stride` entries apart.
     int64_t* firsts
     int64_t* sizes
     int64_t stride
@@ -57,6 +61,7 @@ cdef inline void rank_keys(const RankJob* job, const bits_t[::1] keys, uint32_t[
 
 
 cdef inline void rank_span(RankJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    """Rank one span of the keys, and write its range of the inverse, and its own firsts and sizes."""
     cdef int64_t i, own = start // job.span_length * job.stride
     cdef int64_t[::1] inverse, firsts
     cdef uint32_t buffer[BLOCK]
@@ -83,6 +88,7 @@ cdef inline void rank_span(RankJob* job, int64_t start, int64_t stop, int _worke
 
 
 cdef inline void merge_spans(const RankJob* job, int spans, int64_t* indices, int64_t* counts) noexcept nogil:
+    """Combine the spans' firsts into `indices`, and their sizes into `counts`."""
     cdef int64_t[::1] own, merged
     cdef int64_t span, i
     for span in range(spans):
@@ -97,7 +103,7 @@ cdef inline void merge_spans(const RankJob* job, int spans, int64_t* indices, in
 
 
 cdef inline bint write_ranks(Call* call, RankJob* job, uint64_t* bitmap, bits_t* _width) noexcept nogil:
-    """Write the optional outputs."""
+    """Write the optional outputs, which all come from the keys' ranks."""
     cdef int64_t words = 2 * bitmap_words(job.key_range), size = job.x.size
     cdef int64_t* indices
     cdef int64_t* counts
@@ -123,12 +129,13 @@ cdef inline bint write_ranks(Call* call, RankJob* job, uint64_t* bitmap, bits_t*
 
 
 cdef inline bint unique_by_bitmap(
-    Call* call, Values* values, const KeySequence* keys, KeyRange dense, int64_t* inverse, bits_t* _width
+    Call* call, Values* values, KeyRange dense, int64_t* inverse, bits_t* _width
 ) noexcept nogil:
-    cdef Selection present = Selection(build_bitmap[bits_t](call, keys, dense, NULL, NULL), dense.size, NULL, 0)
+    cdef KeySequence keys = sequence_of(values.x, key_rule(values.x.type))
+    cdef Selection present = Selection(build_bitmap[bits_t](call, &keys, dense, NULL, NULL), dense.size, NULL, 0)
     cdef RankJob job
     if failed(call) or not (count_selected(call, &present) and allocate_values(call, values, present.count)):
         return False
     write_positions(call, &present, dense.lowest, <bits_t*>values.data)
-    job = RankJob(keys.tensors, dense, NULL, present.count, inverse, 0, NULL, NULL, 0)
+    job = RankJob(values.x, dense, NULL, present.count, inverse, 0, NULL, NULL, 0)
     return call.wanted_outputs == 1 or write_ranks[bits_t](call, &job, present.mask, NULL)

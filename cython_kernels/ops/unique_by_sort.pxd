@@ -1,29 +1,24 @@
-# Sorted Unique, straight from a sort of all the keys. Grouping them first gains nothing unless they repeat often.
+# Sorted Unique by sorting: it sorts all the keys, and each run of equal keys is then one distinct value.
+#
+# A Selection marks where the runs start. The sort is stable, so a run's first key is that value's first in the input.
 
-from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from contract.call cimport UINT32, UINT64, Call, optional_output, wants
+from contract.call cimport Call, optional_output, wants
 from contract.keys cimport KeyRule, canonical, is_nan, key_rule
-from contract.messages cimport failed
 from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport LOOKAHEAD, prefetch_for_write
 from core.base.views cimport BLOCK, ceil_div, view, wide_t
-from core.passes.gather cimport draw_sample
 from core.passes.selection cimport (
     SELECTION_STEP, Selection, count_selected, reserve_selection, store_flags, write_positions, write_selected,
     write_selection,
 )
+from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport order_of
-from core.sorting.radix_sort cimport SortItems, reserve_sort_items
 from core.sorting.sort cimport sort_keys
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES
 from ops.unique_outputs cimport Values, allocate_values
-
-cdef enum:
-    SAMPLES_PER_ROOT = 8
-    FEW_REPEATS = 6  # How often a key may come, on average, for the sort to be faster.
 
 cdef struct RunJob:
     SortItems ordered
@@ -31,21 +26,6 @@ cdef struct RunJob:
     Selection run_starts
     int64_t* inverse
     int64_t* counts
-
-
-cdef inline bint seldom_repeats(Call* call, wide_t* x, int64_t size) noexcept nogil:
-    """Of the pairs in a sample, (r - 1) / size are equal if each key comes r times."""
-    cdef int64_t i, equal = 0, samples = min(size // 8, <int64_t>(SAMPLES_PER_ROOT * sqrt(<double>size)))
-    cdef SortItems drawn = reserve_sort_items(call, samples, sizeof(wide_t), False)
-    cdef wide_t[::1] sample = view(<wide_t*>drawn.keys, samples)
-    if failed(call) or samples < 2:
-        return not failed(call)
-    draw_sample[wide_t](view(x, size), call.seed, sample)
-    if not sort_keys(call, &sample[0], samples, order_of(UINT64 if wide_t is uint64_t else UINT32, False), drawn):
-        return False
-    for i in range(1, samples):
-        equal += sample[i] == sample[i - 1]
-    return equal <= (FEW_REPEATS - 1) * samples * samples // size // 2 and equal < samples // 2
 
 
 cdef inline void mark_run_starts(RunJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width) noexcept nogil:
@@ -65,6 +45,7 @@ cdef inline void mark_run_starts(RunJob* job, int64_t start, int64_t stop, int _
 
 
 cdef inline void write_inverse(RunJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    """Write each sorted key's run number at the position that the key came from."""
     cdef int64_t size = job.run_starts.size
     cdef uint64_t[::1] is_start = view(job.run_starts.mask, ceil_div(size, 64))
     cdef int64_t[::1] indices = view(job.ordered.indices, size), inverse = view(job.inverse, size)
@@ -76,7 +57,7 @@ cdef inline void write_inverse(RunJob* job, int64_t start, int64_t stop, int _wo
 
 
 cdef inline void write_counts(RunJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
-    """From where the runs start, which are in the place of the origins by now."""
+    """Write the length of each run. By now, `ordered.indices` holds the positions at which the runs start."""
     cdef int64_t[::1] starts = view(job.ordered.indices, stop + 1), counts = view(job.counts, stop)
     cdef int64_t i
     for i in range(start, stop):
@@ -86,6 +67,7 @@ cdef inline void write_counts(RunJob* job, int64_t start, int64_t stop, int _wor
 cdef inline bint unique_by_sort(Call* call, Values* values, int64_t* inverse, wide_t* _width) noexcept nogil:
     cdef int64_t size = values.x.size
     cdef bint with_indices = inverse != NULL or wants(call, UNIQUE_INDICES)
+    # The counts reuse this array, so it is needed for any output but the values.
     cdef int64_t* indices = <int64_t*>reserve(call, size + 1, 8) if call.wanted_outputs > 1 else NULL
     cdef RunJob job
     cdef int64_t* firsts

@@ -1,4 +1,4 @@
-# What Unique tells of each group: its value, where it first appears, and how often.
+# The outputs that Unique's methods share: the values, and each group's first position and count.
 
 from libc.stdint cimport int64_t
 
@@ -9,7 +9,7 @@ from core.base.scratch cimport reserve
 from core.groups.groups cimport Groups
 from generated.names cimport UNIQUE_COUNTS, UNIQUE_INDICES, UNIQUE_INVERSE_INDICES
 
-# The distinct ones of some numbers. They are the first output if `x` is the input, and else go to scratch memory.
+# The distinct values of `x`. If `x` is the op's input, they are output 0. If it is packed slices, they are in scratch.
 cdef struct Values:
     const Tensor* x
     void* data
@@ -24,6 +24,7 @@ cdef struct UniqueJob:
 
 
 cdef inline bint allocate_values(Call* call, Values* values, int64_t count) noexcept nogil:
+    """Make room for `count` distinct values, in `values.data`."""
     values.count = count
     if values.x == call.inputs:
         return selection_output(call, count, &values.data)
@@ -32,6 +33,7 @@ cdef inline bint allocate_values(Call* call, Values* values, int64_t count) noex
 
 
 cdef inline int64_t group_at(const UniqueJob* job, int64_t rank) noexcept nogil:
+    """Return the group that comes at this rank of the output."""
     return job.order[rank] if job.order else rank
 
 
@@ -56,7 +58,7 @@ cdef inline UniqueJob job_for(Groups groups) noexcept nogil:
 
 
 cdef inline bint write_group_outputs(Call* call, UniqueJob* job) noexcept nogil:
-    """Write the indices and the counts, and `ranks`."""
+    """Make and fill the outputs `indices` and `counts`, if they are wanted. It fills `job.ranks` too."""
     cdef int64_t count = job.groups.count
     if job.order and wants(call, UNIQUE_INVERSE_INDICES):
         job.ranks = <int64_t*>reserve(call, count, 8)

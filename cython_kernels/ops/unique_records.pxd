@@ -18,7 +18,7 @@ from ops.unique_outputs cimport UniqueJob, group_at, job_for, write_group_output
 
 cdef enum:
     STRING_BATCH = 256
-    BATCH_COST = 16 * STRING_BATCH  # In lookups: the host allocates each long string.
+    BATCH_COST = 16 * STRING_BATCH  # What a batch costs, in lookups. It is high because the host allocates each string.
 
 cdef struct CopyJob:
     const UniqueJob* unique
@@ -27,6 +27,7 @@ cdef struct CopyJob:
 
 
 cdef inline void copy_slices(CopyJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    """Copy the representative slices of the ranks [start, stop) to the output."""
     cdef Records records = job.records
     cdef int64_t row, rank, i, source, target, inner = records.lanes.inner, count = job.unique.groups.count
     cdef bits_t[::1] x = view(<bits_t*>records.tensor.data, records.tensor.size)
@@ -40,6 +41,7 @@ cdef inline void copy_slices(CopyJob* job, int64_t start, int64_t stop, int _wor
 
 
 cdef inline bint copy_strings(Call* call, CopyJob* job, int64_t batch, void* _width) noexcept nogil:
+    """Copy the representative records of one batch of ranks to the output."""
     cdef const UniqueJob* unique = job.unique
     cdef int64_t row, rank, i, target, inner = job.records.lanes.inner, count = unique.groups.count
     cdef int64_t first = batch * STRING_BATCH, length = min(STRING_BATCH, count - first)

@@ -19,7 +19,7 @@ from onnx_ops.arrays.operands import (
     Operand,
     converts_exactly,
     element_type,
-    refusal_of_objects,
+    mixed_objects_error,
     with_common_type,
 )
 from onnx_ops.arrays.string_columns import as_string_column
@@ -143,7 +143,7 @@ def _from_items(op_name: str, items: Sequence[Any], depth: int) -> Array:
         return _from_times(op_name, items)
     if any(not isinstance(item, np.generic) and (_is_array_like(item) or _is_collection(item)) for item in items):
         return _stack(op_name, items, 0, depth)
-    raise refusal_of_objects(op_name, items)
+    raise mixed_objects_error(op_name, items)
 
 
 def _from_array(op_name: str, array: Array, depth: int) -> Operand:

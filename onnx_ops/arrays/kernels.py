@@ -1,16 +1,21 @@
 """Runs a kernel on NumPy arrays that already have a type that it takes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper
 
 from onnx_ops import _native
-from onnx_ops.arrays.operands import Array, element_type, refusal_of_strings
+from onnx_ops.arrays.operands import Array, element_type, mixed_strings_error
 from onnx_ops.arrays.string_columns import StringColumn
 from onnx_ops.arrays.threads import workers_for
 from onnx_ops.domain import OPERATORS
+
+
+class KernelStats(NamedTuple):
+    peak_scratch_bytes: int
+    rehashes: int  # How often colliding hashes made the kernel start again with another seed.
 
 
 def _strings_of(array: Array | StringColumn) -> Array:
@@ -24,13 +29,13 @@ def run_kernel(
     *,
     workers: int | None = None,
     seed: int = 0,
-    loops: list[tuple[int, float]] | None = None,
+    loop_seconds: list[float] | None = None,
     **attributes: Any,
-) -> tuple[dict[int, Array], int]:
-    """The wanted outputs by index, and the peak bytes of scratch. The attributes are those of the node.
+) -> tuple[dict[int, Array], KernelStats]:
+    """Return the wanted outputs by index, and what the run cost. The attributes are those of the node.
 
-    Given `loops`, one thread does all the work, and lists there the workers and the seconds of each parallel loop, and
-    last those of the whole kernel.
+    Given `loop_seconds`, one thread does all the work, and appends to it the time of each parallel loop, and last that
+    of the whole kernel.
     """
     operator = OPERATORS[op_name]
     dtype = arrays[0].dtype
@@ -40,7 +45,7 @@ def run_kernel(
     is_text = onnx_type == TensorProto.STRING
     inputs = [(array.shape, _strings_of(array) if is_text else array) for array in arrays]
     if is_text:
-        dtype = np.dtype(np.int64)  # The kernel gives the places of its strings in the first input.
+        dtype = np.dtype(np.int64)  # The kernel gives the positions of its strings in the first input.
 
     def make_output(index: int, shape: list[int]) -> Array:
         fixed_type = operator.outputs[index].fixed_type
@@ -49,13 +54,13 @@ def run_kernel(
     workers = workers or workers_for(sum(array.size for array in arrays))
     mask = sum(bool(is_wanted) << index for index, is_wanted in enumerate(wanted))
     try:
-        outputs, scratch = _native.run(
-            op_name.encode(), onnx_type, inputs, make_output, mask, workers, attributes, seed, loops
+        outputs, *stats = _native.run(
+            op_name.encode(), onnx_type, inputs, make_output, mask, workers, attributes, seed, loop_seconds
         )
     except _native.MixedObjectsError:
-        raise refusal_of_strings(op_name, arrays) from None
+        raise mixed_strings_error(op_name, arrays) from None
     if is_text:
-        for index, places in outputs.items():
+        for index, positions in outputs.items():
             if operator.outputs[index].fixed_type is None:
-                outputs[index] = arrays[0].ravel()[places]
-    return outputs, scratch
+                outputs[index] = arrays[0].ravel()[positions]
+    return outputs, KernelStats(*stats)

@@ -117,7 +117,7 @@ def with_common_type(op_name: str, operands: Sequence[Operand], *, is_lookup: bo
     raise TypeError(f"{op_name}: no type holds both {names} exactly; convert one of them first")
 
 
-def refusal_of_objects(op_name: str, items: Sequence[Any]) -> TypeError:
+def mixed_objects_error(op_name: str, items: Sequence[Any]) -> TypeError:
     """Return the error that explains why these objects can't form an array."""
     for position, item in enumerate(items):
         if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and item != item):
@@ -130,8 +130,8 @@ def refusal_of_objects(op_name: str, items: Sequence[Any]) -> TypeError:
     )
 
 
-def refusal_of_strings(op_name: str, arrays: Sequence[Array]) -> TypeError:
+def mixed_strings_error(op_name: str, arrays: Sequence[Array]) -> TypeError:
     """Return the error that explains why these arrays of objects are neither all str nor all bytes."""
     lists = [array.ravel().tolist() for array in arrays]
     mixed = [items for items in lists if len(set(map(type, items))) > 1]
-    return refusal_of_objects(op_name, mixed[0] if mixed else [item for items in lists for item in items])
+    return mixed_objects_error(op_name, mixed[0] if mixed else [item for items in lists for item in items])

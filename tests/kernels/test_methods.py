@@ -1,4 +1,4 @@
-"""What only the kernels' private entry can vary: the number of workers, the seed, and a count of scratch."""
+"""What only the kernels' private entry can vary: the number of workers, the seed, and its statistics."""
 
 import numpy as np
 import pytest
@@ -59,14 +59,14 @@ def test_many_workers_search_and_sort_alike(rng, distribution):
 def test_strings_of_many_lengths_on_any_workers(rng, workers):
     numbers = rng.integers(90_000, size=300_000)
     x = strings(*(f"{number:{number % 70}}" for number in numbers))
-    places = numpy_index_of(numbers, numbers[:50_000])
-    assert_identical(outputs_of("IndexOf", x, x[:50_000], workers=workers), [places])
-    assert_identical(outputs_of("IsIn", x, x[:500], workers=workers), [(places >= 0) & (places < 500)])
+    positions = numpy_index_of(numbers, numbers[:50_000])
+    assert_identical(outputs_of("IndexOf", x, x[:50_000], workers=workers), [positions])
+    assert_identical(outputs_of("IsIn", x, x[:500], workers=workers), [(positions >= 0) & (positions < 500)])
     _, firsts, *facts = numpy_unique(numbers, False)
     assert_identical(outputs_of("Unique", x, wanted=ALL, sorted=False, workers=workers), [x[firsts], firsts, *facts])
     order = np.argsort(x, kind="stable")
     assert_identical(outputs_of("Sort", x, wanted=ALL[:2], workers=workers), [x[order], order])
-    assert_identical(outputs_of("ListDiff", x, x[:50_000], workers=workers), [x[places < 0]])
+    assert_identical(outputs_of("ListDiff", x, x[:50_000], workers=workers), [x[positions < 0]])
     pieces = np.array_split(x[firsts], 3)
     assert outputs_of("MultiUnique", x[:0], *pieces, workers=workers) == [True]
     assert outputs_of("MultiUnique", *pieces, x[-1:], workers=workers) == [False]
@@ -77,15 +77,15 @@ def test_strings_of_many_lengths_on_any_workers(rng, workers):
 def test_a_permutation_on_any_workers(rng, dtype, workers):
     x = rng.permutation(200_003).astype(dtype)
     assert_identical(outputs_of("InvertPermutation", x, workers=workers), [x.argsort().astype(dtype)])
-    for place, value in [(0, x[1]), (-1, x[0]), (5, x[-1]), (0, -1), (-1, len(x)), (7, np.iinfo(dtype).min + x[7])]:
+    for position, value in [(0, x[1]), (-1, x[0]), (5, x[-1]), (0, -1), (-1, len(x)), (7, np.iinfo(dtype).min + x[7])]:
         faulty = x.copy()
-        faulty[place] = value
+        faulty[position] = value
         with pytest.raises(ValueError, match="not a permutation"):
             outputs_of("InvertPermutation", faulty, workers=workers)
 
 
 def test_keys_that_defeat_every_pivot_are_sorted():
-    """The nine keys that core/sorting/quick.pxd samples are always the least of those left."""
+    """The nine keys that core/sorting/quicksort.pxd samples are always the least of those left."""
     x, left, given = np.full(5000, 9999, np.uint32), np.arange(5000), 0
     while len(left) > 4000:
         sampled = left[: 9 * (step := len(left) // 9) : step]
@@ -98,12 +98,17 @@ def test_keys_that_defeat_every_pivot_are_sorted():
     assert_identical(outputs_of("Sort", x), [np.sort(x)])
 
 
-def test_the_parallel_loops_can_be_listed(rng):
-    x, loops = rng.integers(2**62, size=500_000), []
-    assert_identical(outputs_of("Sort", x, workers=8, loops=loops), [np.sort(x)])
-    *loops, (_, whole) = loops
-    assert max(workers for workers, _ in loops) == 8
-    assert 0 < sum(seconds for _, seconds in loops) < whole
+def test_the_parallel_loops_can_be_timed(rng):
+    x, seconds = rng.integers(2**62, size=500_000), []
+    assert_identical(outputs_of("Sort", x, workers=8, loop_seconds=seconds), [np.sort(x)])
+    *loops, whole = seconds
+    assert 0 < sum(loops) < whole
+
+
+def hashes_collide(op, *inputs, seed=7, **options):
+    """Whether the kernel itself met a collision. The hashes below are copies, which a change of ours would outdate."""
+    _, stats = run_kernel(op, inputs, seed=seed, **options)
+    return stats.rehashes > 0
 
 
 def next_seed(seed):
@@ -121,15 +126,20 @@ def test_slices_whose_hashes_collide_stay_apart():
     """Two pairs of words take contract/keys.h's `absorb` to one state. Finding them needs the seed."""
     state = next_seed(7)
     rows = np.array([[1, absorb(state, 1)], [2, absorb(state, 2)]], np.uint64)
+    assert hashes_collide("Unique", rows, axis=0)
+    assert not hashes_collide("Unique", rows, axis=0, seed=8)
     assert_identical(outputs_of("Unique", rows, axis=0, seed=7), [rows])
 
 
 @pytest.mark.parametrize("length", [1, 7, 8, 9, 16, 17, 23, 24, 25, 70])
 def test_strings_whose_hashes_collide_stay_apart(length):
-    """Every string that ends with the seed has the hash 0."""
+    """Every string that ends with the first seed that the kernel derives has the hash 0."""
     starts = [b"a" * length, b"a" * (length + 1), b"a" * (length - 1)]
-    starts += [b"a" * place + b"b" + b"a" * (length - place - 1) for place in range(length)]
+    starts += [b"a" * at + b"b" + b"a" * (length - at - 1) for at in range(length)]
     x = strings(*(start + next_seed(7).to_bytes(8, "little") for start in starts))
+    for op in ("MultiUnique", "Unique"):
+        assert all(hashes_collide(op, x[[0, other]]) for other in range(1, len(x)))
+        assert not hashes_collide(op, x, seed=8)
     everything = list(range(len(x)))
     assert outputs_of("IsIn", x, x[:1], seed=7)[0].nonzero()[0].tolist() == [0]
     assert outputs_of("IndexOf", x, x, seed=7)[0].tolist() == everything
@@ -153,6 +163,6 @@ def test_scratch_stays_within_five_times_the_data(rng, distribution, dtype):
         *(("Sort", [each], ALL[:count], {"axis": 0}) for each in (x, x.reshape(-1, 3)) for count in (1, 2)),
     ]
     for op, inputs, wanted, options in cases:
-        outputs, scratch = run_kernel(op, inputs, wanted, workers=2, **options)
+        outputs, (scratch, _) = run_kernel(op, inputs, wanted, workers=2, **options)
         data = sum(array.nbytes for array in (*inputs, *outputs.values()))
         assert scratch <= 5 * data + 4 * 2**20, (op, wanted, options, scratch / data)

@@ -14,7 +14,8 @@ KERNELS = ROOT / "cython_kernels"
 LAYERS = [
     "generated",
     "contract",
-    *(f"core/{name}" for name in ("base", "passes", "tables", "methods", "sorting", "sets", "groups", "lookups")),
+    *(f"core/{name}" for name in ("base", "passes", "tables", "methods", "sorting", "methods/unique")),
+    *(f"core/{name}" for name in ("sets", "groups", "lookups")),
     "ops",
     "generated/kernel_list",
     "dispatch",
@@ -42,9 +43,23 @@ def test_no_module_imports_from_a_later_layer():
     assert [(module, imported) for module, imported in imports if layer_of(imported) > layer_of(module)] == []
 
 
+@pytest.fixture(scope="module")
+def release_library():
+    return build_library("baseline", "ONNX_OPS_BASELINE_ONLY=ON")
+
+
 @pytest.mark.builds
-def test_no_lookup_loop_calls_out_for_a_memoryview():
+def test_no_lookup_loop_calls_out_for_a_memoryview(release_library):
     """GCC stops inlining when a unit has grown by some share, and such a loop then takes eight times as long."""
-    symbols = subprocess.check_output(["nm", build_library("baseline", "ONNX_OPS_BASELINE_ONLY=ON")], text=True)
+    symbols = subprocess.check_output(["nm", release_library], text=True)
     assert "key_index" in symbols
     assert not re.findall(r"\w*views_view\w*", symbols)
+
+
+@pytest.mark.builds
+def test_a_release_build_checks_no_invariant(release_library):
+    sources = "".join(path.read_text() for path in KERNELS.rglob("*.pxd"))
+    statements = re.findall(r'\binvariant\([^"]*"(.*)"', sources)
+    assert "a hash set has an empty slot" in statements
+    code = release_library.read_bytes()
+    assert [statement for statement in statements if statement.encode() in code] == []

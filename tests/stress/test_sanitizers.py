@@ -1,10 +1,8 @@
-"""The kernels and the adapter under AddressSanitizer, UndefinedBehaviorSanitizer and Cython's bounds checks."""
-
-import subprocess
+"""The kernels and the adapter in the checked build: invariants, bounds checks, and the address and UB sanitizers."""
 
 import pytest
 
-from tests.builds import build_library
+from tests.builds import build_library, runtime_library
 from tests.stress.scale import SCALE
 from tests.support import INSTRUCTION_SETS, assert_succeeded, run_python
 
@@ -29,10 +27,7 @@ def checked():
     """The environment in which the package itself uses the checked library."""
     library = build_library("checked", "ONNX_OPS_CHECKED=ON")
     # The C++ library must be there when the sanitizer starts, or it can't follow exceptions.
-    runtimes = [
-        subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
+    runtimes = [runtime_library("libasan.so"), runtime_library("libstdc++.so")]
     return {
         "LD_PRELOAD": " ".join([*runtimes, str(library)]),
         "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0",

@@ -1,4 +1,4 @@
-/* A loop's body together with what it works on. */
+/* The body of a parallel loop: a function, and the job (a struct of its arguments) that it is called with. */
 #ifndef ONNX_OPS_PARALLEL_H
 #define ONNX_OPS_PARALLEL_H
 
@@ -11,14 +11,14 @@ typedef struct Task {
   void* job;
 } Task;
 
-/* `run` handles one row, on the call that it is given, and tells whether that went well. */
+/* `run` handles one row, and returns whether it succeeded. It must use the call that it is given. */
 typedef struct RowTask {
   int (*run)(Call* call, void* job, int64_t row, void* width);
   void* job;
 } RowTask;
 
-/* Cython has no generics over structs. So the compiler is shown a call, which never runs, and refuses a function that
- * doesn't take this job. */
+/* These make a task, and check its types. Cython has no generics over structs, so each macro holds a call that never
+ * runs, which the C compiler refuses if the function doesn't take this job. */
 #define task_of(function, job) \
   ((void)(0 ? (function)(job, (int64_t)0, (int64_t)0, 0, NULL) : (void)0), \
    (Task){(void (*)(void*, int64_t, int64_t, int, void*))(function), (void*)(job)})

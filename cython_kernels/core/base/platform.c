@@ -28,7 +28,8 @@ void advise_huge_pages(void* start, size_t bytes) {}
 
 void keep_library_loaded(void) {
   HMODULE library;
-  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, (LPCWSTR)&secret, &library);
+  DWORD flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
+  GetModuleHandleExW(flags, (LPCWSTR)&secret, &library);
 }
 
 void run_once(void (*setup)(void)) {

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* Serving many reservations from one buffer spares them the allocator. AddressSanitizer can't see an overrun within a
- * buffer, so under that tool every reservation is an allocation. */
-#ifdef __SANITIZE_ADDRESS__
+ * buffer, so in the checked build every reservation is an allocation. */
+#ifdef ONNX_OPS_CHECKED
 enum { POOLS_SCRATCH = 0, STACK_SCRATCH = 1 };
 #else
 enum { POOLS_SCRATCH = 1, STACK_SCRATCH = 16384 };
@@ -20,7 +20,7 @@ void advise_huge_pages(void* start, size_t bytes);
 /* Sessions and onnxruntime-extensions keep pointers into the library after a host has closed it. */
 void keep_library_loaded(void);
 
-/* There is one such set-up, and one such lock, in the library. */
+/* The library has one function to run once, and one lock, so these take no handle. */
 void run_once(void (*setup)(void));
 void lock_registration(void);
 void unlock_registration(void);

@@ -1,4 +1,7 @@
-# A parallel loop over rows, each of which is a job of its own that may reserve scratch memory and may fail.
+# A parallel loop whose body may reserve scratch memory, fail, or run loops of its own. Its items are called rows.
+#
+# With many short rows, each worker gets a copy of the Call, and runs its rows' inner loops by itself. Long rows are
+# taken one after another, and their inner loops use all threads.
 
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -34,7 +37,7 @@ cdef struct RowLoop:
 
 
 cdef inline int64_t work_on_rows(Call* call, RowTask task, int64_t start, int64_t stop) noexcept nogil:
-    """Returns the row that failed, or `stop`."""
+    """Run the task on each row, and free its scratch after it. Return the first row that fails, or `stop`."""
     cdef Scratch before
     cdef int64_t row
     for row in range(start, stop):
@@ -43,7 +46,7 @@ cdef inline int64_t work_on_rows(Call* call, RowTask task, int64_t start, int64_
         if not task.run(call, task.job, row, NULL):
             return row
         rewind_scratch(call, before)
-        # Rows are alike, so a buffer as large as this one needed spares the others the allocator.
+        # Rows need about the same memory, so one buffer of this row's peak spares later rows the allocator.
         if POOLS_SCRATCH and call.peak_allocated > before.allocated and row + 1 < stop:
             if not renew_buffer(call, call.peak_allocated - before.allocated + (before.end - before.next)):
                 return row

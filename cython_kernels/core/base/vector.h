@@ -11,7 +11,7 @@
 
 enum { CACHE_LINE = 64 };
 
-/* Into the second-level cache. In a table past the TLB's reach, that is up to twice as fast as into the first. */
+/* Prefetches into the L2 cache. In a table past the TLB's reach, that is up to twice as fast as into L1. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)
 #define popcount(word) __builtin_popcountll(word)
@@ -19,9 +19,9 @@ enum { CACHE_LINE = 64 };
 #define swap_bytes(word) __builtin_bswap64(word)
 #define likely(x) __builtin_expect(!!(x), 1) /* Cython defines it again, in the same words. */
 
-/* Relaxed order is enough, on Arm too. No thread reads what another wrote on the strength of one of these: a counter
- * only deals out ranges or is read after the loop, and a flag only ends work early. Results pass between threads where
- * a parallel loop ends, which the host orders. */
+/* The only accesses that threads make to the same memory within a parallel loop. Relaxed order is enough, on Arm too,
+ * because none of them publishes other data: a counter only deals out ranges or is read after the loop, and a flag only
+ * ends work early. Results pass between threads where a loop ends, which the host orders. */
 #define atomic_add(address, amount) __atomic_fetch_add(address, amount, __ATOMIC_RELAXED)
 #define atomic_max(address, value) \
   do { \
@@ -29,15 +29,16 @@ enum { CACHE_LINE = 64 };
     while (held < raised && \
            !__atomic_compare_exchange_n(address, &held, raised, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)); \
   } while (0)
+#define atomic_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
 #define flag_is_set(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
-#define set_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
+#define set_flag(flag) atomic_store(flag, 1)
 
-/* For a value from an input that is used twice: if the caller changes it meanwhile, both uses still agree. */
+/* Loads an input's element exactly once. If the caller changes it meanwhile, a check and a later use still agree. */
 #define read_once(address) (*(const volatile __typeof__(address)*)&(address))
 
 /* Each instruction set defines these. A `width` is 4 or 8 bytes, and a `line` is an aligned cache line of keys. */
 
-/* hash_below for eight keys. */
+/* Writes hash_below of eight keys. */
 PRIMITIVE void hash_eight(const void* keys, size_t width, uint64_t seed, uint32_t range, uint32_t* hashes);
 
 /* Bit i of the result says whether key i of the line equals `key`. */
@@ -45,19 +46,19 @@ PRIMITIVE uint32_t match_keys(const void* line, uint64_t key, size_t width);
 #define match_line(line, key) match_keys(line, key, sizeof(key) == 8 ? 8 : 4)
 
 /* Looks for a key in a line that is filled from its start. The result has one of MATCH_BITS if the key is there, and
- * some other bit if the line still has a slot that is `vacant`. */
+ * some other bit if a slot still holds `empty_key`. So it is 0 only if the key is missing from a full line. */
 PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width);
 
-/* How many of the keys in the 64 bytes at any address are less than `key`. */
+/* Counts the keys that are less than `key` in the 64 bytes at `keys`, which need not be aligned. */
 PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width);
 
 /* Moves the keys of the line up by one, dropping the last, and puts `key` first. */
 PRIMITIVE void push_key(void* line, uint64_t key, size_t width);
 
-/* 64 bytes, each 0 or 1, as the bits of one word. */
+/* Packs 64 bytes, each 0 or 1, into the bits of one word. */
 PRIMITIVE uint64_t pack_flags(const uint8_t* flags);
 
-/* `compress` for these widths, if it can be done in vectors. Tells whether it was. */
+/* Does the work of `compress`, below, in vectors. Returns 0, having done nothing, if this instruction set can't. */
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room);
 
 #if defined(__AVX512F__)
@@ -74,8 +75,8 @@ PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, siz
 #define ADD_IF_GREATER(bits, sums, keys, other) (sums - (keys > other))
 #endif
 
-/* For each signed key of `vectors` vectors, up to four, how many of `count` others are less. The counts are as wide as
- * the keys. */
+/* For each key in `tile`, counts the `count` keys in `others` that are less. The tile has `vectors` vectors, at most
+ * four. Keys are compared as signed, and the counts are as wide as the keys. */
 PRIMITIVE void count_less_for_each(const void* tile, int vectors, const void* others, int64_t count, void* counts,
                                    size_t width) {
 #define COUNT_LESS(bits) \
@@ -94,8 +95,8 @@ PRIMITIVE void count_less_for_each(const void* tile, int vectors, const void* ot
   }
 }
 
-/* Copies those of 64 elements, of any width, whose bit is set in `mask`.
- * Unless `has_room` allows it to read all 64 and to write over 64, it touches no other memory. */
+/* Copies, of 64 elements of any width, the ones whose bit is set in `mask` to the start of `out`. If `has_room` is set,
+ * it may read all 64 elements and overwrite 64 at `out`. Otherwise it touches only what it copies. */
 PRIMITIVE void compress(const void* elements, uint64_t mask, void* out, size_t width, int has_room) {
   const char* from = (const char*)elements;
   char* to = (char*)out;

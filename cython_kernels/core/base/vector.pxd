@@ -8,6 +8,7 @@ cdef extern from "core/base/vector.h" nogil:
         VECTOR_BYTES
         MATCH_BITS
         MINIMUM_BEATS_COMPARE
+        SORTS_IN_VECTORS
 
     void prefetch(const void* address)
     void prefetch_for_write(const void* address)
@@ -19,6 +20,7 @@ cdef extern from "core/base/vector.h" nogil:
     bint likely(bint condition)
     int64_t atomic_add(int64_t* address, int64_t amount)
     void atomic_max(int64_t* address, int64_t value)
+    void atomic_store(void* address, uint64_t value)
     bint flag_is_set(const bint* flag)
     void set_flag(bint* flag)
     uint64_t read_once(uint64_t address)

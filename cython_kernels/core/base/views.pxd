@@ -2,13 +2,17 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from core.base.checks cimport invariant, is_addressable
+
+# A key: the bits of an element, in the unsigned integer of its width. A fused function that has no argument of a fused
+# type takes a last one, `_width`, which is always NULL and only selects the type.
 ctypedef fused bits_t:
     uint8_t
     uint16_t
     uint32_t
     uint64_t
 
-# Narrower keys always fit a direct table, so they are never hashed or partitioned.
+# The keys that can be hashed or partitioned. Narrower ones always fit a direct-address table, or are widened first.
 ctypedef fused wide_t:
     uint32_t
     uint64_t
@@ -31,11 +35,14 @@ cdef extern from * nogil:
     int64_t[::1] view_int64 "VIEW_OVER"(const void*, int64_t)
 
 cdef enum:
-    # Keys per step of a staged loop: its few buffers together stay in the first-level cache.
+    # A loop that works in stages takes this many keys through each stage, so that its buffers stay in the L1 cache.
     BLOCK = 1024
 
 
 cdef inline element_t[::1] view(element_t* first, int64_t length) noexcept nogil:
+    """Make a memoryview of existing memory. A view of NULL, as of an absent output, is allowed but must not be read."""
+    invariant(length >= 0, "a view's length is not negative")
+    invariant(first == NULL or length == 0 or is_addressable(first + length - 1), "a view lies within its buffer")
     if element_t is uint8_t:
         return view_uint8(first, length)
     elif element_t is uint16_t:
@@ -48,6 +55,15 @@ cdef inline element_t[::1] view(element_t* first, int64_t length) noexcept nogil
         return view_int32(first, length)
     else:
         return view_int64(first, length)
+
+
+cdef inline bint is_ascending(element_t* values, int64_t count) noexcept nogil:
+    """Tell whether no value is less than the one before it."""
+    cdef element_t descents = 0
+    cdef int64_t i
+    for i in range(count - 1):
+        descents |= values[i + 1] < values[i]
+    return descents == 0
 
 
 cdef inline int64_t ceil_div(int64_t count, int64_t step) noexcept nogil:

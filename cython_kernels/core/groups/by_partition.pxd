@@ -1,5 +1,12 @@
-# Grouping when the distinct keys are many: split by hash, number each part in the cache, then put
-# the groups into the order of the input, one chunk at a time.
+# Grouping by partitioned hash aggregation, for keys that have many distinct values.
+#
+# 1. Partition the keys by hash (passes/partition.pxd), so that equal keys share a partition.
+# 2. encode_partition gives a partition's distinct keys their codes, with a memo table that stays in the cache.
+# 3. order_chunk turns the codes of all partitions into groups, numbered in the input's order.
+# 4. unscatter_chunk writes the inverse, if it is wanted.
+#
+# Partitioning is stable, so a partition's codes ascend with the chunk in which their keys first appear. The codes that
+# first appear in chunk c are then codes_before[c] up to codes_before[c + 1], and step 3 can take each chunk by itself.
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -7,12 +14,13 @@ from libc.string cimport memcpy, memset
 from contract.call cimport Call, Scratch
 from contract.keys cimport KeyRule, next_seed
 from contract.messages cimport failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport for_ranges, task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport popcount, set_flag, trailing_zeros
 from core.base.views cimport BLOCK, view, wide_t
 from core.groups.groups cimport Groups, add_to_histogram, clear_new_sizes
-from core.methods cimport table_partition_length
+from core.methods.tables cimport table_partition_length
 from core.passes.gather cimport remap
 from core.passes.key_sequence cimport read_canonical
 from core.passes.partition cimport (
@@ -28,16 +36,15 @@ cdef enum:
 cdef struct PartitionJob:
     const void* keys
     KeyRule rule
-    uint64_t seed  # Not that of the tables, or a part would fill only a sliver of its table.
-    Partitions partitions  # Numbering a part writes over each of its runs the numbers that the keys have in the part.
+    uint64_t seed  # It differs from the tables' seed, or a partition's keys would fill only a sliver of their table.
+    Partitions partitions  # For an inverse, step 2 overwrites the keys of each fragment with their 32-bit codes.
     MemoTable* memos  # One for each worker.
-    # For each part, how many numbers it gave before each chunk, and in all.
-    uint32_t* codes_before
-    # These three have an entry at split.starts[part] + number.
-    uint16_t* first_in_chunk
+    uint32_t* codes_before  # [partitions, chunks + 1]: the codes that a partition gave before each chunk, and in all.
+    # These three have the entry for a partition's code at partitions.starts[partition] + code.
+    uint16_t* first_in_chunk  # Where the code's key first appears, as a position within its chunk.
     int64_t* sizes
     int64_t* group_of_code
-    int64_t* groups_before  # For each chunk, how many groups first appear before it.
+    int64_t* groups_before  # [chunks + 1]: the number of groups that first appear before each chunk, and in all.
     Groups groups
     int64_t* inverse
     const int64_t* ranks
@@ -71,7 +78,7 @@ cdef inline void encode_partition(
     cdef int64_t chunk, i, earlier_count, base = job.partitions.starts[partition]
     cdef Fragment fragment
     memo.capacity = min(memo.capacity, partition_length(&job.partitions, partition))
-    clear_memo_table[wide_t](&memo, memo.count, NULL)
+    clear_memo_table[wide_t](&memo, NULL)
     for chunk in range(job.partitions.chunks):
         before[chunk] = memo.count
         fragment = next_fragment(&job.partitions, partition, chunk, sizeof(wide_t))
@@ -92,11 +99,17 @@ cdef inline void encode_partition(
                 memcpy(encoded, buffer, keys.shape[0] * 4)
                 encoded += keys.shape[0]
             fragment = Fragment(fragment.start + BLOCK, fragment.count - BLOCK)
-    before[job.partitions.chunks] = job.memos[worker].count = memo.count
+    before[job.partitions.chunks] = memo.count
+    # Partitions are alike, so the worker's next one will have about as many codes.
+    job.memos[worker].expected_count = memo.count
 
 
 cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, int _worker, void* _width) noexcept nogil:
-    """Number the groups that first appear in this chunk, by counting the firsts before each."""
+    """Number the groups that first appear in this chunk.
+
+    It marks their first positions in a bitmap. A group's number within the chunk is then the count of bits before its
+    own.
+    """
     cdef uint64_t is_first[CHUNK_WORDS]
     cdef int64_t groups_before_word[CHUNK_WORDS]
     cdef int64_t partition, entry, word, base, group = job.groups_before[chunk]
@@ -118,6 +131,7 @@ cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, in
             job.groups.firsts[group] = chunk * job.partitions.chunk_length + 64 * word + trailing_zeros(bits)
             group += 1
             bits &= bits - 1
+    invariant(group == job.groups_before[chunk + 1], "each group has a first position of its own")
     if not job.sizes and not job.inverse:
         return
     for partition in range(job.partitions.count):
@@ -143,7 +157,6 @@ cdef inline bint encode_partitions(Call* call, PartitionJob* job, wide_t* _width
             call, &job.memos[worker], capacity, job.rule, NULL, sizeof(wide_t)
         ):
             return False
-        job.memos[worker].count = 0
     job.overflowed = False
     for_partitions(call, &job.partitions, task_of(encode_partition[wide_t], job))
     rewind_scratch(call, before)
@@ -153,7 +166,7 @@ cdef inline bint encode_partitions(Call* call, PartitionJob* job, wide_t* _width
 cdef inline bint group_by_partition(
     Call* call, PartitionJob* job, int64_t size, bint with_sizes, wide_t* _width
 ) noexcept nogil:
-    """Group `job.keys` into `job.groups`."""
+    """Group the `size` keys at `job.keys` into `job.groups`."""
     cdef Partitions* partitions = &job.partitions
     cdef uint32_t[::1] before
     cdef int64_t partition, chunk
@@ -187,6 +200,7 @@ cdef inline bint group_by_partition(
 cdef inline void rank_partition(
     PartitionJob* job, int64_t partition, int64_t _stop, int _worker, void* _width
 ) noexcept nogil:
+    """Replace each group in a partition's `group_of_code` by its entry in `ranks`."""
     cdef int64_t count = codes_before(job, partition)[job.partitions.chunks]
     remap(view(job.group_of_code + job.partitions.starts[partition], count), job.ranks)
 
@@ -194,12 +208,13 @@ cdef inline void rank_partition(
 cdef inline void unscatter_chunk(
     PartitionJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width
 ) noexcept nogil:
+    """Write a chunk's range of the inverse, by moving each key's group back to the position that the key came from."""
     cdef int64_t[::1] group_of_code, inverse = view(job.inverse + start, stop - start)
     cdef int64_t partition, i, chunk = start // job.partitions.chunk_length
     cdef uint32_t[::1] codes
     cdef uint16_t[::1] positions
     cdef Fragment fragment
-    # Written in order first, the lines need not be fetched one by one when written in no order.
+    # Clearing the range in order brings it into the cache before the random writes below.
     memset(&inverse[0], 0, inverse.shape[0] * 8)
     for partition in range(job.partitions.count):
         if partition + FRAGMENTS_AHEAD < job.partitions.count:

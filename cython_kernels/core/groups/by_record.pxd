@@ -1,4 +1,5 @@
-# Groups records. As with strings, hashes stand in for them and matches are confirmed.
+# Groups records by their seeded 64-bit hashes, and then confirms that each record equals its group's representative.
+# If two different records share a hash, it starts again with a new seed.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -18,7 +19,7 @@ from core.passes.records cimport Records, compare_records, records_of, row_start
 from core.passes.strings cimport STRING_GRAIN, absorb_string, hash_strings, prefetch_string
 
 cdef enum:
-    # Two seeds in a row all but never make records collide. Records that keep changing always seem to.
+    # Records all but never collide under two seeds in a row. Records that the caller keeps changing always seem to.
     MAX_SEEDS = 8
 
 cdef struct RecordJob:
@@ -26,7 +27,7 @@ cdef struct RecordJob:
     uint64_t seed
     uint64_t* hashes
     const int64_t* firsts
-    InlineString* representatives  # Of each group, for single strings.
+    InlineString* representatives  # A copy of each group's first string, if the records are single strings.
     int64_t* inverse
     bint collided
 
@@ -46,7 +47,7 @@ cdef inline uint64_t hash_record(const Records* records, int64_t record, uint64_
                 continue
             key = load_key(records.tensor.data, position, records.width)
             if is_nan(key, records.rule):
-                # It equals no other record, so it gets a hash of its own.
+                # A record with a NaN equals no other, so it is hashed by its position.
                 return absorb(next_seed(seed), record)
             hashed = absorb(hashed, canonical(key, records.rule))
     return hashed
@@ -89,6 +90,7 @@ cdef inline void confirm_groups(RecordJob* job, int64_t start, int64_t stop, int
 
 
 cdef inline void confirm(Call* call, RecordJob* job, const Groups* groups, int64_t grain) noexcept nogil:
+    """Set `job.collided` if some record differs from its group's representative."""
     cdef int64_t count = job.records.lanes.length
     job.firsts = groups.firsts
     if not are_single_strings(&job.records):
@@ -101,7 +103,7 @@ cdef inline void confirm(Call* call, RecordJob* job, const Groups* groups, int64
 
 
 cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int64_t* inverse) noexcept nogil:
-    """Group the first input's records, of which there are some, and write each one's group."""
+    """Group the first input's records, of which there must be some, and write each one's group to `inverse`."""
     cdef int64_t count = call.lanes.length
     cdef int64_t grain = ceil_div(LOOKUP_GRAIN, max(1, call.lanes.outer * call.lanes.inner))
     cdef RecordJob job = RecordJob(records_of(call), call.seed, NULL, NULL, NULL, inverse, True)
@@ -120,8 +122,9 @@ cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int6
         job.seed = next_seed(job.seed)
         job.collided = False
         for_elements(call, task_of(hash_records, &job), count, grain)
-        if group_keys[uint64_t](call, &grouping, &hashes, key_rule(UINT64), with_sizes, inverse, NULL):
+        if group_keys[uint64_t](call, &grouping, &hashes, key_rule(UINT64), NULL, with_sizes, inverse, NULL):
             finish_inverse(call, &grouping, NULL)
             groups[0] = grouping.groups
             confirm(call, &job, groups, grain)
+            call.rehashes += job.collided
     return not failed(call)

@@ -1,17 +1,20 @@
-# Grouping when the distinct keys are few or dense: each thread numbers one span of the input by
-# itself, and the numberings are then merged in order.
+# Grouping by thread-local aggregation, for keys that are dense or have few distinct values.
+#
+# Each thread encodes one span of the input with a memo table of its own. One thread then merges the later tables into
+# the first, in order, which keeps the groups in their order of first appearance.
 
 from libc.stdint cimport int64_t, uint32_t
 
 from contract.call cimport Call
 from contract.keys cimport KeyRule, canonical
 from contract.messages cimport failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport flag_is_set, set_flag
-from core.base.views cimport BLOCK, bits_t, ceil_div, view
+from core.base.views cimport BLOCK, bits_t, ceil_div, is_ascending, view
 from core.groups.groups cimport Groups, add_to_histogram, clear_new_sizes
-from core.methods cimport span_count
+from core.methods.tables cimport span_count
 from core.passes.gather cimport remap
 from core.passes.key_sequence cimport read_canonical
 from core.passes.partition cimport key_buffer
@@ -21,7 +24,7 @@ from core.tables.memo_table cimport MemoTable, clear_memo_table, encode_keys, re
 cdef struct Span:
     MemoTable memo
     int64_t* sizes
-    int64_t* merged_codes  # What each of the span's numbers became; NULL if they stay as they are.
+    int64_t* merged_codes  # The group of each of the span's codes; NULL if the codes are the groups.
 
 cdef struct SpanJob:
     const void* keys
@@ -29,7 +32,7 @@ cdef struct SpanJob:
     int64_t span_length
     Span* spans
     int span_count
-    int64_t* inverse  # Takes each key's number within its span; or NULL.
+    int64_t* inverse  # Each key's code within its span, until finish_span_inverse; or NULL.
     bint overflowed
 
 
@@ -42,7 +45,7 @@ cdef inline void encode_span(SpanJob* job, int64_t start, int64_t stop, int _wor
     cdef uint32_t[::1] codes
     cdef int64_t[::1] inverse
     cdef int64_t i, earlier_count
-    clear_memo_table[bits_t](&memo, 0, NULL)
+    clear_memo_table[bits_t](&memo, NULL)
     while start < stop and not flag_is_set(&job.overflowed):
         codes = view(&code_buffer[0], min(BLOCK, stop - start))
         keys = read_canonical(<bits_t*>job.keys + start, codes.shape[0], memo.rule, &key_buffer[0])
@@ -62,7 +65,10 @@ cdef inline void encode_span(SpanJob* job, int64_t start, int64_t stop, int _wor
 
 
 cdef inline bint merge_span(Span* whole, Span* span, const bits_t[::1] source) noexcept nogil:
-    """Add a later span's groups to the first's, and write over its firsts what they became there."""
+    """Merge a later span into the first, and return False if the first one's codes run out.
+
+    The later span's `firsts` are no longer needed, so its `merged_codes` take their memory.
+    """
     cdef MemoTable* memo = &whole.memo
     cdef int64_t[::1] firsts = view(span.memo.firsts, span.memo.count)
     cdef bits_t keys[BLOCK]
@@ -92,7 +98,7 @@ cdef inline bint group_by_span(
     Call* call, SpanJob* job, KeyRule rule, const KeyRange* dense, int64_t capacity, bint with_sizes, Groups* groups,
     bits_t* _width,
 ) noexcept nogil:
-    """Group `job.keys`, of which there are some. False on failure, or past `capacity` groups."""
+    """Group `job.keys`, which must not be empty. Return False on failure, or past `capacity` groups."""
     cdef int index
     job.span_length = ceil_div(job.size, span_count(call, job.size, capacity))
     job.span_count = ceil_div(job.size, job.span_length)
@@ -113,6 +119,7 @@ cdef inline bint group_by_span(
         if not merge_span[bits_t](job.spans, &job.spans[index], view(<bits_t*>job.keys, job.size)):
             return False
     groups[0] = Groups(job.spans.memo.count, job.spans.memo.firsts, job.spans.sizes)
+    invariant(is_ascending(groups.firsts, groups.count), "groups are in their order of first appearance")
     return True
 
 
@@ -129,7 +136,7 @@ cdef inline void remap_inverse_range(
 
 
 cdef inline void finish_span_inverse(Call* call, SpanJob* job, int64_t* ranks) noexcept nogil:
-    """Turn each key's number into its group's, or into that group's entry in `ranks`."""
+    """Replace each key's code by its group, or by that group's entry in `ranks`."""
     cdef int index
     if ranks:
         job.spans.merged_codes = ranks

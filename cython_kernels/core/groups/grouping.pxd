@@ -1,4 +1,6 @@
-# Groups equal keys, by whichever method suits them.
+# Groups equal numbers. It tries by_span.pxd first, and changes to by_partition.pxd if the groups turn out to be many.
+#
+# The inverse, which is each key's group, is finished in a second step, so that a caller can reorder the groups first.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
@@ -10,28 +12,25 @@ from core.base.views cimport bits_t, view, wide_t
 from core.groups.by_partition cimport PartitionJob, finish_partition_inverse, group_by_partition
 from core.groups.by_span cimport SpanJob, finish_span_inverse, group_by_span
 from core.groups.groups cimport Groups
-from core.methods cimport should_number_directly, table_group_capacity
-from core.passes.key_sequence cimport KeySequence, count_nans, sequence_of
+from core.methods.unique cimport hashed_group_capacity
+from core.passes.key_sequence cimport count_nans
 from core.tables.bitmap cimport KeyRange
 
 cdef struct Grouping:
     Groups groups
-    int partitioned_width  # The width of the keys if they were grouped by part, or else 0.
+    int partitioned_width  # The width of the keys if they were grouped by partition, or else 0.
     SpanJob by_span
     PartitionJob by_partition
 
 
 cdef inline bint group_few_keys(
-    Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, bint with_sizes, int64_t* inverse, bits_t* _width
+    Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, const KeyRange* dense, bint with_sizes,
+    int64_t* inverse, bits_t* _width,
 ) noexcept nogil:
-    """group_keys, except that it gives up, returning False, when the groups turn out to be many."""
+    """Do as group_keys does, but give up and return False if the groups turn out to be many."""
     cdef Scratch before = call.scratch
-    cdef KeySequence sequence = sequence_of(keys, rule)
-    cdef KeyRange key_range
-    cdef KeyRange* dense = NULL
-    cdef int64_t capacity = table_group_capacity(keys.size)
-    if should_number_directly[bits_t](call, &sequence, &key_range, NULL):
-        dense = &key_range
+    cdef int64_t capacity = hashed_group_capacity(keys.size)
+    if dense:
         capacity = min(keys.size, dense.size + count_nans[bits_t](view(<bits_t*>keys.data, keys.size), rule))
     grouping.partitioned_width = 0
     grouping.by_span.keys = keys.data
@@ -44,10 +43,14 @@ cdef inline bint group_few_keys(
 
 
 cdef inline bint group_keys(
-    Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, bint with_sizes, int64_t* inverse, bits_t* _width
+    Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, const KeyRange* dense, bint with_sizes,
+    int64_t* inverse, bits_t* _width,
 ) noexcept nogil:
-    """Fill `grouping.groups` from one or more keys. If `inverse` is given, call finish_inverse next."""
-    if group_few_keys[bits_t](call, grouping, keys, rule, with_sizes, inverse, NULL):
+    """Fill `grouping.groups` from one or more keys. `dense` is their range, or NULL to hash them.
+
+    If `inverse` is given, call finish_inverse afterwards.
+    """
+    if group_few_keys[bits_t](call, grouping, keys, rule, dense, with_sizes, inverse, NULL):
         return True
     if bits_t in wide_t:
         grouping.partitioned_width = sizeof(bits_t)
@@ -58,12 +61,12 @@ cdef inline bint group_keys(
             grouping.groups = grouping.by_partition.groups
         return not failed(call)
     else:
-        # Narrow keys were given room for as many groups as they were seen to have.
+        # Narrow keys are dense, and had room for every value and NaN. So they can overflow only by changing.
         return fail_changed_input(call)
 
 
 cdef inline void finish_inverse(Call* call, Grouping* grouping, int64_t* ranks) noexcept nogil:
-    """Write for each key its group, or that group's entry in `ranks` if that is given."""
+    """Write each key's group to the inverse or, if `ranks` is given, that group's entry in `ranks`."""
     if grouping.partitioned_width == 4:
         finish_partition_inverse[uint32_t](call, &grouping.by_partition, ranks, NULL)
     elif grouping.partitioned_width == 8:

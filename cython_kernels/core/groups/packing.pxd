@@ -1,19 +1,22 @@
-# Short slices of integers in a narrow range, each packed into one key that compares and sorts as the slice does.
+# Bit packing: each short slice of integers from a narrow range becomes one key, which compares and sorts as the slice
+# does. An element is stored as its offset in the range, and the first element takes the highest bits:
+#
+#   slice [5, 3, 4], range 3 to 6   ->   key 0b10_00_01
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from contract.call cimport UINT32, UINT64, Call, Tensor
+from core.base.checks cimport invariant
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport bit_length
 from core.base.views cimport bits_t, view, wide_t
-from core.passes.key_sequence cimport KeySequence, sequence_of
 from core.passes.records cimport Records, row_start
-from core.tables.bitmap cimport KeyRange, find_dense_range, offset_within
+from core.tables.bitmap cimport KeyRange, offset_within
 
 cdef enum:
-    PACK_GRAIN = LOOKUP_GRAIN // 2  # Slices, which stay in the cache while each of their elements takes its turn.
+    PACK_GRAIN = LOOKUP_GRAIN // 2  # In slices. This many stay in the cache while they are read column by column.
 
 cdef struct Packing:
     Records records
@@ -70,15 +73,15 @@ cdef inline void unpack_range(
         unpack_from[bits_t, uint64_t](packing, start, out, view(<uint64_t*>packing.keys.data + start, stop - start))
 
 
-cdef inline bint pack_slices(Call* call, Packing* packing, Records records, bits_t* _width) noexcept nogil:
-    """Fill `packing.keys` from slices that are not empty. False on failure, or if they don't fit."""
-    cdef KeySequence elements = sequence_of(records.tensor, records.rule)
+cdef inline bint pack_slices(
+    Call* call, Packing* packing, Records records, KeyRange key_range, bits_t* _width
+) noexcept nogil:
+    """Fill `packing.keys` from slices whose elements lie in `key_range`. Return False on failure."""
     cdef int64_t length = records.lanes.outer * records.lanes.inner, count = records.lanes.length
-    cdef int64_t limit = <int64_t>1 << min(31, 64 // length)
-    if not find_dense_range[bits_t](call, &elements, limit, &packing.key_range, NULL) or packing.key_range.size > limit:
-        return False
+    packing.key_range = key_range
     packing.records, packing.elements = records, <void*>records.tensor.data
     packing.element_bits = bit_length(packing.key_range.size - 1) if packing.key_range.size > 1 else 0
+    invariant(packing.element_bits * length <= 64, "a packed slice fits one key")
     cdef size_t width = 4 if packing.element_bits * length <= 32 else 8
     packing.keys = Tensor(reserve(call, count, width), width, count, 1, NULL, UINT32 if width == 4 else UINT64)
     if packing.keys.data:
@@ -89,7 +92,7 @@ cdef inline bint pack_slices(Call* call, Packing* packing, Records records, bits
 cdef inline void unpack_slices(
     Call* call, Packing packing, const void* keys, int64_t count, bits_t* out
 ) noexcept nogil:
-    """Write the slices of any of the keys."""
+    """Write to `out` the slices that `count` packed keys stand for."""
     packing.keys.data, packing.elements = keys, out
     packing.records.lanes.length = count
     for_elements(call, task_of(unpack_range[bits_t], &packing), count, PACK_GRAIN)

@@ -1,4 +1,7 @@
-# Runs an op on rows: prepares each searched row once, and has it answer for every run of `x` that meets it.
+# The driver of the ops on rows: IsInRow, IndexOf and SearchSorted.
+#
+# It prepares each searched row once, and has it answer for all the elements of `x` that broadcast against that row, a
+# batch at a time. contract/rows.h says which those are. An op supplies the two steps as a RowMethod.
 
 from libc.stdint cimport int64_t
 
@@ -7,33 +10,38 @@ from contract.messages cimport failed
 from contract.rows cimport (
     BroadcastRun, Rows, broadcast_output, describe_rows, length_from_end, probing_input, run_of_row, searched_input,
 )
+from core.base.checks cimport invariant
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from generated.names cimport Attributes
 
 cdef enum:
-    # A shorter row is prepared in about the time that fetching it takes, and would take many times its own memory.
+    # A constant row of fewer bytes is prepared again in each run. That takes about as long as fetching its table
+    # would, and the table would take many times the row's own memory.
     MIN_PREPARED_ROW_BYTES = 512
-    CONSTANT_ROW_LOOKUPS = 1 << 22  # What a row that is kept may expect, and so how much memory a direct table may take.
+    CONSTANT_ROW_LOOKUPS = 1 << 22  # The lookups that a single constant row plans for, which sizes its table.
 
+# One row of the searched input.
 cdef struct Row:
     Tensor keys
-    const Tensor* whole
-    int64_t start  # In `whole`.
-    int64_t lookups  # How many elements will meet it.
-    const Tensor* probes  # Those elements, if they are one run; or NULL.
+    const Tensor* whole  # The searched input, and where the row starts in it. They are for error messages.
+    int64_t start
+    int64_t lookups  # The number of elements that will be looked up in the row.
+    const Tensor* probes  # Those elements, if they are contiguous; or NULL.
 
 cdef struct RowMethod:
-    # The result is in scratch memory, or NULL on failure. It may go on reading the row's elements, but not the Row.
+    # Builds a row's table in scratch memory, or returns NULL. The table may point to the row's keys, but not to `row`.
     const void* (*prepare)(Call* call, const Row* row) noexcept nogil
+    # Looks a batch of probes up in a row's table, and writes the answers to `out`.
     void (*answer)(
         const void* prepared, const Attributes* attributes, const Tensor* probes, void* out, int worker
     ) noexcept nogil
-    size_t answer_size
+    size_t answer_size  # In bytes.
+    int64_t max_batch  # The most probes that `answer` takes at once.
 
 cdef struct PreparedRows:
-    const void** prepared  # NULL if they were only checked.
+    const void** prepared  # Each row's table; NULL if the rows were only checked.
 
 cdef struct BroadcastJob:
     RowMethod method
@@ -49,10 +57,13 @@ cdef struct AnswerJob:
 
 
 cdef inline Tensor flat_slice(const Tensor* tensor, int64_t start, int64_t size) noexcept nogil:
+    """Return `size` elements of a tensor, from the flat position `start` on."""
+    invariant(0 <= start and start + size <= tensor.size, "a slice lies within its tensor")
     return Tensor(<const char*>tensor.data + start * tensor.item_size, tensor.item_size, size, 0, NULL, tensor.type)
 
 
 cdef inline const void* prepare_constant_rows(Call* call, RowMethod method, const Tensor* searched) noexcept nogil:
+    """Prepare every row of a constant input, which also checks it. Return PreparedRows, or NULL on failure."""
     cdef PreparedRows* constant_rows = <PreparedRows*>reserve(call, 1, sizeof(PreparedRows))
     cdef int64_t index, length = length_from_end(searched, 0), count = searched.size // max(length, 1)
     cdef bint keeps = count == 1 or (count and length * searched.item_size >= MIN_PREPARED_ROW_BYTES)
@@ -76,27 +87,37 @@ cdef inline const void* prepare_constant_rows(Call* call, RowMethod method, cons
     return constant_rows
 
 
-cdef inline void answer_range(AnswerJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
-    """The range counts through the runs that meet one row."""
-    cdef const Rows* rows = &job.broadcast.rows
-    cdef int64_t run = start // rows.run_length if start else 0, offset = start - run * rows.run_length
-    cdef BroadcastRun located
+cdef inline void answer_run(
+    const AnswerJob* job, int64_t x_start, int64_t out_start, int64_t count, int worker
+) noexcept nogil:
+    """Answer for `count` contiguous probes, a batch at a time."""
+    cdef const RowMethod* method = &job.broadcast.method
+    cdef char* out = job.broadcast.out + out_start * method.answer_size
+    cdef int64_t done = 0
     cdef Tensor probes
+    invariant(out_start + count <= job.call.broadcast.size, "a run lies within the output")
+    while done < count:
+        probes = flat_slice(probing_input(job.call), x_start + done, min(method.max_batch, count - done))
+        method.answer(job.prepared, &job.call.attributes, &probes, out + done * method.answer_size, worker)
+        done += probes.size
+
+
+cdef inline void answer_range(AnswerJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
+    """Answer for the probes [start, stop) of one row. They are numbered through all of the row's runs."""
+    cdef const Rows* rows = &job.broadcast.rows
+    cdef int64_t count, run = start // rows.run_length if start else 0, offset = start - run * rows.run_length
+    cdef BroadcastRun located
     while start < stop:
         located = run_of_row(rows, job.row, run)
-        probes = flat_slice(
-            probing_input(job.call), located.x_start + offset, min(rows.run_length - offset, stop - start)
-        )
-        job.broadcast.method.answer(
-            job.prepared, &job.call.attributes, &probes,
-            job.broadcast.out + (located.out_start + offset) * job.broadcast.method.answer_size, worker,
-        )
-        start += probes.size
+        count = min(rows.run_length - offset, stop - start)
+        answer_run(job, located.x_start + offset, located.out_start + offset, count, worker)
+        start += count
         run += 1
         offset = 0
 
 
 cdef inline bint answer_row(Call* call, BroadcastJob* job, int64_t index, void* _width) noexcept nogil:
+    """Prepare one searched row, unless it is a prepared constant, and answer for all its probes."""
     cdef const Rows* rows = &job.rows
     cdef const Tensor* searched = searched_input(call)
     cdef int64_t start = index * rows.length, lookups = rows.runs_per_row * rows.run_length
@@ -114,6 +135,7 @@ cdef inline bint answer_row(Call* call, BroadcastJob* job, int64_t index, void* 
 
 
 cdef inline bint answer_rows(Call* call, RowMethod method) noexcept nogil:
+    """Make the op's output, and fill it."""
     cdef BroadcastJob job
     job.method = method
     job.constant_rows = (<const PreparedRows*>call.prepared).prepared if call.prepared else NULL

@@ -1,28 +1,40 @@
-# A guide to ascending ordinals: from an ordinal, in a load or three, to a place shortly before where it belongs.
+# A radix index over sorted ordinals. From the high bits of a probe, it gives a position shortly before the probe's
+# lower bound, so that a search has only one bin left to look through.
 #
-# Coarse bins divide the range evenly. If some are too full, the places at their ends are interpolated, which gives fine
-# bins that are about equally full however the ordinals are spread: floats, for one, crowd into a few exponents.
+# The coarse bins divide the range of the ordinals evenly, and `coarse` has the position at which each bin starts:
+#
+#   ordinals   1 2 | 4 5 5 5 6 7 | | 13
+#   coarse     0     2            8  8   9
+#
+# If some bin holds more than a cache line, there is a second level. Interpolating between the ends of a coarse bin
+# estimates a probe's position, as a learned index does, and that estimate is its fine bin. Fine bins are about equally
+# full however the ordinals are spread: floats, for one, crowd into a few exponents.
+#
+# Invariant: an ordinal's bin never decreases as the ordinal grows. So the starts of the bins ascend, and a probe's
+# lower bound is within its own bin or at the end of it.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from contract.call cimport Call
+from core.base.checks cimport invariant
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, atomic_max, bit_length, prefetch
-from core.base.views cimport BLOCK, ceil_div, view, wide_t
+from core.base.views cimport BLOCK, ceil_div, is_ascending, view, wide_t
 
 cdef enum:
-    MAX_COARSE_BITS = 12  # Keeps their places in the first-level cache.
+    MAX_COARSE_BITS = 12  # Keeps `coarse` in L1.
 
 cdef struct RadixIndex:
+    # The bins cover [lowest, lowest + extent]. An ordinal outside that falls into the first or the last.
     uint64_t lowest
-    uint64_t span
-    int scale  # The shift that takes the span to the top of its word.
+    uint64_t extent
+    int scale  # The left shift that takes the highest bit of `extent` to the top of an ordinal.
     int coarse_bits
-    uint32_t* coarse  # The place of the first ordinal in each bin or after it, and the count; or NULL.
-    uint32_t* fine  # The same; or NULL.
-    int64_t largest_bin
+    uint32_t* coarse  # The start of each coarse bin, and last the number of ordinals.
+    uint32_t* fine  # The same for the fine bins; or NULL.
+    int64_t largest_bin  # The most ordinals in one bin of the last level.
 
 cdef struct BinJob:
     RadixIndex* index
@@ -33,43 +45,46 @@ cdef struct BinJob:
     uint32_t* starts
 
 
-cdef inline void write_fractions(
-    const RadixIndex* index, const wide_t[::1] ordinals, uint32_t[::1] fractions
+cdef inline void write_prefixes(
+    const RadixIndex* index, const wide_t[::1] ordinals, uint32_t[::1] prefixes
 ) noexcept nogil:
-    """How far through the range each is, in 32 bits."""
-    cdef wide_t lowest = <wide_t>index.lowest, span = <wide_t>index.span
+    """Write each ordinal's prefix: its offset in the index's range, scaled to a 32-bit fixed-point fraction."""
+    cdef wide_t lowest = <wide_t>index.lowest, extent = <wide_t>index.extent
     cdef int scale = index.scale
     cdef int64_t i
     for i in range(ordinals.shape[0]):
-        fractions[i] = min(<wide_t>(max(ordinals[i], lowest) - lowest), span) << scale >> (8 * sizeof(wide_t) - 32)
+        prefixes[i] = min(<wide_t>(max(ordinals[i], lowest) - lowest), extent) << scale >> (8 * sizeof(wide_t) - 32)
 
 
-cdef inline void to_bins(const RadixIndex* index, bint fine, uint32_t[::1] fractions) noexcept nogil:
+cdef inline void to_bins(const RadixIndex* index, bint fine, uint32_t[::1] prefixes) noexcept nogil:
+    """Replace each prefix by the number of its coarse or fine bin."""
     cdef uint32_t[::1] coarse = view(index.coarse, (1 << index.coarse_bits) + 1)
     cdef int bits = index.coarse_bits
     cdef uint32_t bin
     cdef uint64_t within
     cdef int64_t i
     if not fine:
-        for i in range(fractions.shape[0]):
-            fractions[i] >>= 32 - bits
+        for i in range(prefixes.shape[0]):
+            prefixes[i] >>= 32 - bits
         return
-    for i in range(fractions.shape[0]):
-        bin = fractions[i] >> (32 - bits)
-        within = <uint32_t>(fractions[i] << bits)
-        fractions[i] = coarse[bin] + (within * (coarse[bin + 1] - coarse[bin]) >> 32)
+    for i in range(prefixes.shape[0]):
+        bin = prefixes[i] >> (32 - bits)
+        within = <uint32_t>(prefixes[i] << bits)
+        prefixes[i] = coarse[bin] + (within * (coarse[bin + 1] - coarse[bin]) >> 32)
 
 
 cdef inline uint32_t[::1] bins_of(
     const BinJob* job, int64_t start, int64_t count, uint32_t* buffer, wide_t* _width
 ) noexcept nogil:
+    """Return the bins of `count` indexed ordinals from `start` on, in `buffer`."""
     cdef uint32_t[::1] bins = view(buffer, count)
-    write_fractions[wide_t](job.index, view(<wide_t*>job.ordinals + start, count), bins)
+    write_prefixes[wide_t](job.index, view(<wide_t*>job.ordinals + start, count), bins)
     to_bins(job.index, job.fine, bins)
     return bins
 
 
 cdef inline int64_t start_of_bin(const BinJob* job, int64_t bin, wide_t* _width) noexcept nogil:
+    """Return the position of the first ordinal in this bin or a later one, by binary search."""
     cdef int64_t middle, low = job.count if bin == job.bin_count else 0, high = job.count if bin else 0
     cdef uint32_t buffer[1]
     while low < high:
@@ -82,48 +97,52 @@ cdef inline int64_t start_of_bin(const BinJob* job, int64_t bin, wide_t* _width)
 
 
 cdef inline void list_bin_ends(BinJob* job, int64_t first, int64_t last, int _worker, wide_t* _width) noexcept nogil:
-    """Of the bins [first, last)."""
+    """Write where each of the bins [first, last) ends, which is where the next starts, and update `largest_bin`."""
     cdef int64_t i, start = start_of_bin[wide_t](job, first, NULL), stop = start_of_bin[wide_t](job, last, NULL)
     cdef uint32_t[::1] bins, ends = view(job.starts + 1, last)
     cdef uint32_t buffer[BLOCK]
-    cdef uint32_t fullest, latest = start, first_start = start
+    cdef uint32_t largest, latest = start, first_start = start
     memset(&ends[first], 0, (last - first) * 4)
     while start < stop:
         bins = bins_of[wide_t](job, start, min(BLOCK, stop - start), buffer, NULL)
         for i in range(bins.shape[0]):
             ends[bins[i]] = start + i + 1
         start += BLOCK
+    # An empty bin ends where the one before it does.
     for i in range(first, last):
         ends[i] = latest = max(latest, ends[i])
-    fullest = ends[first] - first_start
+    largest = ends[first] - first_start
     for i in range(first + 1, last):
-        fullest = max(fullest, ends[i] - ends[i - 1])
-    atomic_max(&job.index.largest_bin, fullest)
+        largest = max(largest, ends[i] - ends[i - 1])
+    atomic_max(&job.index.largest_bin, largest)
 
 
 cdef inline uint32_t* list_bin_starts(
     Call* call, RadixIndex* index, const wide_t[::1] ordinals, int64_t bin_count, bint fine
 ) noexcept nogil:
+    """Build one level of the index, and return its array of starts, or NULL on failure."""
     cdef int64_t count = ordinals.shape[0]
     cdef BinJob job = BinJob(index, &ordinals[0], count, bin_count, fine, <uint32_t*>reserve(call, bin_count + 1, 4))
     if job.starts:
         job.starts[0] = index.largest_bin = 0
         for_elements(call, task_of(list_bin_ends[wide_t], &job), bin_count, ceil_div(bin_count * LOOKUP_GRAIN, count))
+        invariant(
+            is_ascending(job.starts, bin_count + 1) and job.starts[bin_count] == count,
+            "bins ascend, and hold every ordinal",
+        )
     return job.starts
 
 
 cdef inline void build_radix_index(
     Call* call, RadixIndex* index, const wide_t[::1] ordinals, int64_t lookups
 ) noexcept nogil:
-    """It builds none where the lookups are too few to repay it, and no more than leaves a cache line to a bin."""
+    """Index more than a cache line of ordinals. The more lookups are to come, the more coarse bins it makes."""
     cdef int64_t count = ordinals.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
-    cdef int64_t outliers = count // 512 + 1  # Infinities, NaN and the like must not stretch the range.
-    index[0] = RadixIndex(0, 0, 0, 0, NULL, NULL, count)
-    if count <= lanes or lookups * bit_length(count // lanes) < 4 * count + 512:
-        return
+    cdef int64_t outliers = count // 512 + 1  # Infinities, NaN and the like must not widen the range.
+    index.fine = NULL
     index.lowest = ordinals[outliers]
-    index.span = ordinals[count - 1 - outliers] - index.lowest
-    index.scale = 8 * sizeof(wide_t) - bit_length(index.span | 1)
+    index.extent = ordinals[count - 1 - outliers] - index.lowest
+    index.scale = 8 * sizeof(wide_t) - bit_length(index.extent | 1)
     index.coarse_bits = min(MAX_COARSE_BITS, bit_length(min(lookups // 16, 32 * count)))
     index.coarse = list_bin_starts[wide_t](call, index, ordinals, 1 << index.coarse_bits, False)
     if index.coarse and index.largest_bin > lanes:
@@ -131,10 +150,10 @@ cdef inline void build_radix_index(
 
 
 cdef inline void find_starts(const RadixIndex* index, const wide_t[::1] wanted, uint32_t[::1] starts) noexcept nogil:
-    """For each, a place that is at most `largest_bin` before where it belongs."""
+    """Write the start of each probe's bin. Its lower bound is at most `largest_bin` positions further on."""
     cdef uint32_t* bin_starts = index.fine if index.fine else index.coarse
     cdef int64_t i
-    write_fractions[wide_t](index, wanted, starts)
+    write_prefixes[wide_t](index, wanted, starts)
     to_bins(index, index.fine != NULL, starts)
     for i in range(starts.shape[0] if index.fine else 0):
         prefetch(bin_starts + starts[i])

@@ -1,28 +1,37 @@
-# What SearchSorted searches: a row's ordinals, checked to ascend, and a guide to them.
+# SearchSorted in one row: a branchless lower bound over a copy of the row's ordinals, for a batch of probes at once.
+#
+#   ordinals   [ the row, ascending | one cache line of all ones ]
+#
+# A search starts at 0, or where the radix index says. It halves its range down to a cache line, and counts the lesser
+# ordinals in that line with one vector compare. The padding is less than no probe, so a line may be read from any
+# position up to the end of the row.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from contract.call cimport Call, Tensor
 from contract.messages cimport check_row_length, fail_unsorted, failed
+from core.base.checks cimport CHECKED, invariant
 from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, bit_length, count_less_in_line, prefetch, prefetch_sequential, set_flag
-from core.base.views cimport bits_t, view, wide_t
+from core.base.views cimport bits_t, is_ascending, view, wide_t
 from core.lookups.broadcast_rows cimport Row
 from core.lookups.radix_index cimport RadixIndex, build_radix_index, find_starts
+from core.methods.search_sorted cimport BINARY_SEARCH, RADIX_INDEX_SEARCH, SearchMethod, method_for_search
 from core.passes.selection cimport positions_of_flags
 from core.sorting.ordinals cimport Order, order_of, write_ordinals
 from generated.names cimport SIDE_RIGHT, Attributes
 
 cdef enum:
-    SEARCH_BATCH = 128  # Elements that go through the stages of a search together, so that their misses overlap.
-    NEAR_BYTES = 1 << 15  # A row of no more stays in the first-level cache.
+    SEARCH_BATCH = 128  # Probes that go through each stage together, so that their cache misses overlap.
+    NEAR_BYTES = 1 << 15  # A row of no more stays in L1, and needs no prefetch.
 
 cdef struct SortedRow:
     Order order
-    void* ordinals  # Of 32 bits or more, and followed by a cache line of the highest.
+    void* ordinals  # They have 32 bits or, for 64-bit elements, 64.
     int64_t count
+    SearchMethod method
     RadixIndex radix_index
 
 cdef struct OrdinalJob:
@@ -42,12 +51,8 @@ cdef inline void list_ordinals(
 
 
 cdef inline void check_range(OrdinalJob* job, int64_t start, int64_t stop, int _worker, wide_t* _width) noexcept nogil:
-    cdef wide_t[::1] ordinals = view(<wide_t*>job.row.ordinals + start, stop - start + 1)
-    cdef wide_t descends = 0
-    cdef int64_t i
-    for i in range(stop - start):
-        descends |= ordinals[i + 1] < ordinals[i]
-    if descends:
+    """Compare each ordinal in the range with the next. The last one's next is padding."""
+    if not is_ascending(<wide_t*>job.row.ordinals + start, stop - start + 1):
         set_flag(&job.descends)
 
 
@@ -63,15 +68,18 @@ cdef inline void fill_sorted_row(
     memset(<wide_t*>out.ordinals + count, 0xFF, CACHE_LINE)
     for_elements(call, task_of(list_ordinals[bits_t], &job), count, STREAM_GRAIN)
     for_elements(call, task_of(check_range[wide_t], &job), count, STREAM_GRAIN)
-    if not job.descends:
-        build_radix_index[wide_t](call, &out.radix_index, ordinals, row.lookups)
+    if job.descends:
+        while ordinals[position] >= ordinals[position - 1]:
+            position += 1
+        fail_unsorted(call, row.whole, row.start + position)
         return
-    while ordinals[position] >= ordinals[position - 1]:
-        position += 1
-    fail_unsorted(call, row.whole, row.start + position)
+    out.method = method_for_search(count, sizeof(wide_t), row.lookups)
+    if out.method == RADIX_INDEX_SEARCH:
+        build_radix_index[wide_t](call, &out.radix_index, ordinals, row.lookups)
 
 
 cdef inline const void* check_sorted_row(Call* call, const Row* row) noexcept nogil:
+    """Build a row's SortedRow, or fail if the row is out of order. This is RowMethod.prepare."""
     cdef SortedRow* out = <SortedRow*>reserve(call, 1, sizeof(SortedRow))
     cdef void* keys = <void*>row.keys.data
     if failed(call) or not check_row_length(call, row.keys.size):
@@ -90,7 +98,7 @@ cdef inline const void* check_sorted_row(Call* call, const Row* row) noexcept no
 
 
 cdef inline void count_in_lines(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions) noexcept nogil:
-    """Move each place past the lesser ordinals in the 64 bytes that start there."""
+    """Advance each position past the lesser ordinals in the 64 bytes that start there."""
     cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
     cdef int64_t i
     if row.count * sizeof(wide_t) > NEAR_BYTES:
@@ -101,11 +109,13 @@ cdef inline void count_in_lines(const SortedRow* row, const wide_t[::1] wanted, 
         positions[i] += count_less_in_line(&ordinals[positions[i]], wanted[i], sizeof(wide_t))
 
 
-cdef inline void bisect(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions) noexcept nogil:
-    """Move each place on, by up to a bin, to where its ordinal belongs. All take each step together, with no branch."""
+cdef inline void bisect(
+    const SortedRow* row, int64_t max_distance, const wide_t[::1] wanted, uint32_t[::1] positions
+) noexcept nogil:
+    """Advance each position to its probe's lower bound, at most `max_distance` on. All take each step together."""
     cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
     cdef uint32_t count = row.count, lanes = CACHE_LINE // sizeof(wide_t)
-    cdef uint32_t step = <uint64_t>1 << bit_length(max(row.radix_index.largest_bin - 1, 1)) >> 1
+    cdef uint32_t step = <uint64_t>1 << bit_length(max(max_distance - 1, 1)) >> 1
     cdef wide_t pivots[SEARCH_BATCH]
     cdef int64_t i
     while step >= lanes:
@@ -117,20 +127,24 @@ cdef inline void bisect(const SortedRow* row, const wide_t[::1] wanted, uint32_t
     count_in_lines[wide_t](row, wanted, positions)
 
 
-cdef inline void count_lesser(const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions) noexcept nogil:
+cdef inline void find_lower_bounds(
+    const SortedRow* row, const wide_t[::1] wanted, uint32_t[::1] positions
+) noexcept nogil:
+    """Write, for each probe's ordinal, the number of lesser ordinals in the row."""
     cdef uint32_t starts[SEARCH_BATCH]
     cdef uint8_t is_unresolved[SEARCH_BATCH]
     cdef uint32_t unresolved[SEARCH_BATCH]
     cdef wide_t still_wanted[SEARCH_BATCH]
     cdef int64_t i, count = wanted.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
-    if row.radix_index.coarse == NULL:
+    if row.method == BINARY_SEARCH:
         memset(&positions[0], 0, count * 4)
-        bisect[wide_t](row, wanted, positions)
+        bisect[wide_t](row, row.count, wanted, positions)
         return
     find_starts[wide_t](&row.radix_index, wanted, positions)
     if row.radix_index.largest_bin <= lanes:
         count_in_lines[wide_t](row, wanted, positions)
         return
+    # Most bins fit a line even so. Only a probe that passes its whole line goes on to a binary search.
     memcpy(starts, &positions[0], count * 4)
     count_in_lines[wide_t](row, wanted, positions)
     for i in range(count):
@@ -139,15 +153,23 @@ cdef inline void count_lesser(const SortedRow* row, const wide_t[::1] wanted, ui
     if count:
         for i in range(count):
             starts[i], still_wanted[i] = positions[unresolved[i]], wanted[unresolved[i]]
-        bisect[wide_t](row, view(&still_wanted[0], count), view(&starts[0], count))
+        bisect[wide_t](row, row.radix_index.largest_bin, view(&still_wanted[0], count), view(&starts[0], count))
         for i in range(count):
             positions[unresolved[i]] = starts[i]
+
+
+cdef inline bint is_lower_bound(wide_t* ordinals, uint32_t position, wide_t wanted) noexcept nogil:
+    return ordinals[position] >= wanted and (position == 0 or ordinals[position - 1] < wanted)
 
 
 cdef inline void search_batch(
     const SortedRow* row, bint from_right, bits_t* probes, int64_t[::1] out, wide_t* _wide
 ) noexcept nogil:
-    """What is not greater than an ordinal is less than the next. The highest has no next, and wraps round to 0."""
+    """Write the position of each probe.
+
+    An upper bound is the lower bound of the next ordinal. The highest ordinal has no next: it wraps around to 0, and
+    its upper bound is the end of the row.
+    """
     cdef wide_t buffer[SEARCH_BATCH]
     cdef uint32_t positions[SEARCH_BATCH]
     cdef uint32_t row_length = row.count
@@ -159,7 +181,9 @@ cdef inline void search_batch(
     if from_right:
         for i in range(count):
             wanted[i] += 1
-    count_lesser[wide_t](row, wanted, view(&positions[0], count))
+    find_lower_bounds[wide_t](row, wanted, view(&positions[0], count))
+    for i in range(count if CHECKED else 0):
+        invariant(is_lower_bound(<wide_t*>row.ordinals, positions[i], wanted[i]), "a search ends at the lower bound")
     if from_right:
         for i in range(count):
             positions[i] = positions[i] if wanted[i] else row_length
@@ -170,18 +194,15 @@ cdef inline void search_batch(
 cdef inline void search_row(
     const void* prepared, const Attributes* attributes, const Tensor* probes, void* out, int _worker
 ) noexcept nogil:
+    """Write the position of each of up to SEARCH_BATCH probes. This is RowMethod.answer."""
     cdef const SortedRow* row = <const SortedRow*>prepared
     cdef bint from_right = attributes.side == SIDE_RIGHT
-    cdef int64_t[::1] positions
-    cdef int64_t start = 0
-    while start < probes.size:
-        positions = view(<int64_t*>out + start, min(SEARCH_BATCH, probes.size - start))
-        if probes.item_size == 1:
-            search_batch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data + start, positions, NULL)
-        elif probes.item_size == 2:
-            search_batch[uint16_t, uint32_t](row, from_right, <uint16_t*>probes.data + start, positions, NULL)
-        elif probes.item_size == 4:
-            search_batch[uint32_t, uint32_t](row, from_right, <uint32_t*>probes.data + start, positions, NULL)
-        else:
-            search_batch[uint64_t, uint64_t](row, from_right, <uint64_t*>probes.data + start, positions, NULL)
-        start += SEARCH_BATCH
+    cdef int64_t[::1] positions = view(<int64_t*>out, probes.size)
+    if probes.item_size == 1:
+        search_batch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data, positions, NULL)
+    elif probes.item_size == 2:
+        search_batch[uint16_t, uint32_t](row, from_right, <uint16_t*>probes.data, positions, NULL)
+    elif probes.item_size == 4:
+        search_batch[uint32_t, uint32_t](row, from_right, <uint32_t*>probes.data, positions, NULL)
+    else:
+        search_batch[uint64_t, uint64_t](row, from_right, <uint64_t*>probes.data, positions, NULL)

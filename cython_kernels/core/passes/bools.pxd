@@ -33,6 +33,7 @@ cdef inline void copy_truths(BoolJob* job, int64_t start, int64_t stop, int _wor
 
 
 cdef inline bint normalise_bools(Call* call, Tensor* tensor) noexcept nogil:
+    """If the tensor has a byte other than 0 and 1, point it at a copy that has none."""
     cdef BoolJob job = BoolJob(<uint8_t*>tensor.data, NULL, False)
     for_elements(call, task_of(find_other_bytes, &job), tensor.size, 8 * STREAM_GRAIN)
     if job.has_others:

@@ -1,4 +1,4 @@
-# Rounds float32 to the values that float16 has.
+# Rounds a float32 tensor to the values that float16 can hold.
 
 from libc.stdint cimport int64_t, uint32_t
 

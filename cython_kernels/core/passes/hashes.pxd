@@ -10,6 +10,7 @@ from core.base.views cimport wide_t
 cdef inline void hash_keys(
     const wide_t[::1] keys, uint64_t seed, uint32_t limit, uint32_t[::1] hashes, bint more_follow
 ) noexcept nogil:
+    """Write each key's hash, in [0, limit). With `more_follow`, also prefetch the keys of later blocks."""
     cdef int64_t i, count = keys.shape[0]
     for i in range(count // 8):
         if more_follow:

@@ -1,13 +1,17 @@
-# Confirms that strings equal the ones whose hashes they share.
+# Confirms matches of hashes, by comparing each string with the representative that has its hash.
 #
-# Those are met in no order, and reaching a string in its tensor misses the cache twice or more. So each is first copied
-# into a specimen of half a cache line, if it fits.
+# Representatives are read in random order, and reaching a string through its tensor misses the cache twice or more. So
+# they are copied to an array of 32-byte cells, as in the small-string optimisation:
+#
+#   up to 31 bytes   [ the bytes          ...        | length   ]
+#   longer           [ String: pointer, length | ... | TOO_LONG ]
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from contract.call cimport String, Tensor
 from contract.strings cimport string_at
+from core.base.checks cimport invariant
 from core.base.vector cimport LOOKAHEAD, prefetch
 from core.base.views cimport BLOCK
 from core.passes.selection cimport positions_of_flags
@@ -18,7 +22,7 @@ cdef enum:
     TOO_LONG = 255
 
 cdef struct InlineString:
-    char bytes[INLINE_BYTES]  # Or the String itself, if it is TOO_LONG.
+    char bytes[INLINE_BYTES]
     uint8_t length
 
 
@@ -41,14 +45,16 @@ cdef inline String string_of(const InlineString* copy) noexcept nogil:
 cdef inline int64_t drop_false_matches(
     const Tensor* shared, int64_t start, const InlineString* representatives, int64_t[::1] positions
 ) noexcept nogil:
-    """Up to BLOCK strings, from `start` on, have the hash of the specimen at their place, or else the place -1.
+    """Confirm the matches of up to BLOCK strings, from `start` on, and return the number that were false.
 
-    Gives -1 to those whose bytes differ too, and counts them.
+    positions[i] is the representative that has the hash of string start + i, or -1 if none has. If their bytes differ,
+    it is set to -1.
     """
     cdef Tensor strings = shared[0]
     cdef uint8_t is_matched[BLOCK]
     cdef uint32_t matched[BLOCK]
     cdef int64_t i, j, count, dropped = 0
+    invariant(positions.shape[0] <= BLOCK, "a block fits its buffers")
     for i in range(positions.shape[0]):
         is_matched[i] = positions[i] >= 0
     count = positions_of_flags(is_matched, positions.shape[0], matched)

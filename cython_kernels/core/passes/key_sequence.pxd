@@ -1,10 +1,11 @@
-# One or more tensors read as a single sequence of comparable keys, without joining them.
+# One or more tensors, read as a single sequence of keys without concatenating them.
 
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from contract.call cimport Tensor
 from contract.keys cimport KeyRule, canonical, is_nan
+from core.base.checks cimport invariant
 from core.base.views cimport bits_t, view
 
 cdef struct KeySequence:
@@ -43,7 +44,7 @@ cdef inline bint canonicalise(const bits_t[::1] keys, KeyRule rule, bits_t[::1] 
 
 
 cdef inline int64_t copy_comparable(bits_t* source, int64_t count, KeyRule rule, bits_t* target) noexcept nogil:
-    """Copy keys in canonical form, leaving out NaN, which matches nothing. Returns how many."""
+    """Copy keys in canonical form, leaving out NaN, which equals nothing. Return the number copied."""
     cdef bits_t[::1] out = view(target, count)
     cdef bits_t key
     cdef int64_t i, kept = 0
@@ -62,6 +63,7 @@ cdef inline int64_t copy_comparable(bits_t* source, int64_t count, KeyRule rule,
 
 
 cdef inline int64_t tensor_at(const KeySequence* sequence, int64_t position) noexcept nogil:
+    """Return the index of the tensor that holds this position of the sequence."""
     cdef int64_t middle, low = 0, high = sequence.tensor_count - 1
     while low < high:
         middle = (low + high) // 2
@@ -77,7 +79,7 @@ cdef inline int64_t tensor_start(const KeySequence* sequence, int64_t index) noe
 
 
 cdef inline bits_t[::1] read_canonical(bits_t* source, int64_t count, KeyRule rule, bits_t* buffer) noexcept nogil:
-    """Keys in canonical form, NaN included: in place if they can be, or else in `buffer`."""
+    """Return the keys in canonical form, NaN included. Integers are viewed in place; floats go to `buffer`."""
     if not is_float(rule):
         return view(source, count)
     canonicalise[bits_t](view(source, count), rule, view(buffer, count))
@@ -87,11 +89,12 @@ cdef inline bits_t[::1] read_canonical(bits_t* source, int64_t count, KeyRule ru
 cdef inline bits_t[::1] read_keys(
     const KeySequence* sequence, int64_t start, int64_t stop, bits_t* buffer
 ) noexcept nogil:
-    """The comparable keys of [start, stop): in place if they can be, or else in `buffer`."""
+    """Return the keys of [start, stop) in canonical form, leaving out NaN. They may be copied to `buffer`."""
     cdef int64_t index = tensor_at(sequence, start)
     cdef int64_t offset = start - tensor_start(sequence, index)
     cdef const Tensor* tensor = &sequence.tensors[index]
     cdef int64_t count, filled = 0
+    invariant(0 <= start < stop <= sequence.size, "a range lies within its sequence")
     if not is_float(sequence.rule) and stop - start <= tensor.size - offset:
         return view(<bits_t*>tensor.data + offset, stop - start)
     while start < stop:

@@ -1,7 +1,19 @@
-# Splits many keys into parts small enough to be worked on in the cache.
+# Partitioning: splits many keys into partitions, each small enough to be worked on in the cache.
 #
-# Each chunk of the input is sorted by part within its own stretch of memory, so one pass does it,
-# with no global count beforehand. A part is then one run from each chunk, in the input's order.
+# The input is cut into chunks, and each chunk is counting-sorted by partition within its own range of `keys`. So one
+# parallel pass does it, with no global histogram beforehand. A partition is then one fragment from each chunk:
+#
+#              chunk 0             chunk 1             chunk 2
+#   keys       | p0 | p1 |   p2  | |  p0  | p1 | p2  | | p0 |  p1  | p2 |
+#   offsets    0    3    6       9 0      4    7     9 0    2      6    8
+#
+# Partition 1 is the three fragments p1, in that order. Call reserve_partitions, then fill_partitions, and read a
+# partition with next_fragment.
+#
+# Invariants:
+# - A chunk's offsets ascend from 0, and end at the number of keys that it stored.
+# - Partitioning is stable: a partition has its keys in the input's order.
+# - A position within a chunk fits 16 bits.
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -9,38 +21,38 @@ from libc.string cimport memcpy, memset
 from contract.call cimport RUNTIME_FAILURE, Call
 from contract.keys cimport KeyRule, hash_below, is_nan
 from contract.messages cimport fail, failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport Task, for_ranges, workers_for
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, prefetch
-from core.base.views cimport BLOCK, ceil_div, view, wide_t
+from core.base.views cimport BLOCK, ceil_div, is_ascending, view, wide_t
 from core.passes.hashes cimport hash_keys
 from core.passes.key_sequence cimport count_nans, is_float
 
 cdef enum:
-    MAX_CHUNK_LENGTH = 1 << 16  # The most whose positions fit 16 bits.
-    MIN_CHUNK_LENGTH = 1 << 14  # Chunks are shortened to give every thread one, but short runs are slow to read.
-    # With more parts, the lines being filled overflow the first-level cache, and runs get too short
-    # to read quickly.
+    MAX_CHUNK_LENGTH = 1 << 16
+    MIN_CHUNK_LENGTH = 1 << 14  # Chunks are shortened to give every thread one, but short fragments are slow to read.
+    # With more partitions, the cache lines being filled overflow L1, and fragments get too short to read quickly.
     MAX_PARTITIONS = 1024
-    FRAGMENTS_AHEAD = 3  # How far ahead a part's runs are prefetched.
+    FRAGMENTS_AHEAD = 3  # How far ahead a partition's fragments are prefetched.
 
 cdef struct Partitions:
     void* keys
-    uint16_t* positions  # Where in its chunk each key came from; or NULL.
-    uint32_t* offsets  # For each chunk, where each part's run starts, and where the last ends.
-    int64_t* starts  # Where each part would start if the parts were laid end to end, and the total.
-    int64_t largest_length
-    int64_t size
+    uint16_t* positions  # For each key, its position within its chunk of the input; or NULL.
+    uint32_t* offsets  # [chunks, count + 1]: where each fragment starts within its chunk.
+    int64_t* starts  # [count + 1]: where each partition would start if they were concatenated.
+    int64_t largest_length  # The length of the longest partition.
+    int64_t size  # The number of input keys.
     int64_t chunks
     int64_t chunk_length
-    int count
+    int count  # The number of partitions.
     int workers
-    # These three have room for a chunk for each worker.
+    # Each of these three has room for one chunk for each worker.
     uint16_t* destination_buffers
     uint16_t* rank_buffers
     void* key_buffers
 
-cdef struct Fragment:
+cdef struct Fragment:  # A range of `keys` and of `positions`.
     int64_t start
     int64_t count
 
@@ -48,12 +60,14 @@ cdef struct Fragment:
 cdef inline bint reserve_partitions(
     Call* call, Partitions* partitions, int64_t size, int64_t target_length, size_t width, bint with_positions
 ) noexcept nogil:
+    """Plan to split `size` keys into partitions of about `target_length`, and reserve the memory."""
     partitions.size = size
     partitions.workers = workers_for(call, size, MIN_CHUNK_LENGTH)
     partitions.chunks = ceil_div(size, MAX_CHUNK_LENGTH * partitions.workers) * partitions.workers
     partitions.chunk_length = ceil_div(size, 64 * partitions.chunks) * 64
     partitions.chunks = ceil_div(size, partitions.chunk_length)
     partitions.count = min(ceil_div(size, target_length), MAX_PARTITIONS)
+    invariant(partitions.chunk_length <= MAX_CHUNK_LENGTH, "a position within a chunk fits 16 bits")
     partitions.keys = reserve(call, size, width)
     partitions.positions = <uint16_t*>reserve(call, size, 2) if with_positions else NULL
     partitions.offsets = <uint32_t*>reserve(call, partitions.chunks * (partitions.count + 1), 4)
@@ -73,7 +87,7 @@ cdef inline wide_t* key_buffer(const Partitions* partitions, int worker, wide_t*
 
 
 cdef inline uint32_t count_one_more(uint32_t[::1] counts, uint32_t bin) noexcept nogil:
-    """Returns the count before."""
+    """Increment a count, and return its old value."""
     cdef uint32_t before = counts[bin]
     counts[bin] = before + 1
     return before
@@ -82,10 +96,10 @@ cdef inline uint32_t count_one_more(uint32_t[::1] counts, uint32_t bin) noexcept
 cdef inline void scatter_chunk(
     const Partitions* partitions, int64_t start, const wide_t[::1] keys, int worker
 ) noexcept nogil:
-    """Store the chunk that begins at `start`, each key in the part that the worker's destination_buffer gives for it.
+    """Store the chunk that begins at `start`. The worker's destination_buffer gives each key's partition.
 
-    Counting also ranks each key within its part. The loop that stores then loads nothing that it has changed, which
-    the processor would often misjudge.
+    The counting loop also records each key's rank within its fragment. The storing loop then need not increment an
+    offset that it will load again, a dependency that processors often mispredict.
     """
     cdef uint32_t counters[MAX_PARTITIONS + 1]
     cdef uint32_t[::1] offsets = view(&counters[0], partitions.count + 1)
@@ -95,9 +109,10 @@ cdef inline void scatter_chunk(
     cdef wide_t[::1] out = view(<wide_t*>partitions.keys + start, count)
     cdef uint16_t* positions = partitions.positions + start if partitions.positions else NULL
     cdef uint32_t target, total = 0
+    invariant(start % partitions.chunk_length == 0 and count <= partitions.chunk_length, "keys are one chunk")
     memset(counters, 0, (partitions.count + 1) * 4)
     for line in range(count // lanes):
-        # Fetched in order now, the target is cached when it is written in no order below.
+        # Prefetching the output in order brings it into the cache before the random writes below.
         prefetch(&out[line * lanes])
         if positions:
             prefetch(positions + line * lanes)
@@ -105,6 +120,7 @@ cdef inline void scatter_chunk(
             ranks[line * lanes + i] = count_one_more(offsets, destinations[line * lanes + i])
     for i in range(count - count % lanes, count):
         ranks[i] = count_one_more(offsets, destinations[i])
+    invariant(offsets[partitions.count] == 0, "each key's destination is a partition")
     for i in range(offsets.shape[0]):
         offsets[i], total = total, total + offsets[i]
     memcpy(partitions.offsets + start // partitions.chunk_length * offsets.shape[0], counters, offsets.shape[0] * 4)
@@ -118,7 +134,7 @@ cdef inline void scatter_chunk(
 cdef inline void scatter_by_hash(
     const Partitions* partitions, int64_t start, const wide_t[::1] keys, KeyRule rule, uint64_t seed, int worker
 ) noexcept nogil:
-    """scatter_chunk, with equal keys in one part. Parts ascend with the hash, as buckets do."""
+    """Store a chunk by hash, so that equal keys share a partition. Partitions ascend with the hash, as buckets do."""
     cdef uint16_t[::1] destinations = destination_buffer(partitions, worker)
     cdef uint32_t hashes[BLOCK]
     cdef int64_t i, count, first = 0
@@ -128,7 +144,7 @@ cdef inline void scatter_by_hash(
         for i in range(count):
             destinations[first + i] = <uint16_t>hashes[i]
         if is_float(rule) and count_nans[wide_t](view(<wide_t*>&keys[first], count), rule):
-            # Each NaN is a value of its own, so they are spread by position.
+            # No two NaNs are equal, so they are spread by position, or they would all fill one partition.
             for i in range(first, first + count):
                 if is_nan(keys[i], rule):
                     destinations[i] = hash_below(start + i, seed, partitions.count)
@@ -137,7 +153,7 @@ cdef inline void scatter_by_hash(
 
 
 cdef inline void fill_partitions(Call* call, Partitions* partitions, Task scatter) noexcept nogil:
-    """Run `scatter`, which ends in scatter_chunk, on each chunk, and measure the parts."""
+    """Run `scatter`, which must end in scatter_chunk, on each chunk. Then fill `starts` and `largest_length`."""
     cdef int64_t[::1] starts = view(partitions.starts, partitions.count + 1)
     cdef uint32_t[::1] offsets
     cdef int64_t chunk, partition
@@ -145,6 +161,7 @@ cdef inline void fill_partitions(Call* call, Partitions* partitions, Task scatte
     memset(partitions.starts, 0, (partitions.count + 1) * 8)
     for chunk in range(partitions.chunks):
         offsets = view(partitions.offsets + chunk * (partitions.count + 1), partitions.count + 1)
+        invariant(offsets[0] == 0 and is_ascending(&offsets[0], offsets.shape[0]), "a chunk's offsets ascend from 0")
         for partition in range(starts.shape[0]):
             starts[partition] += offsets[partition]
     partitions.largest_length = 0
@@ -168,7 +185,7 @@ cdef inline Fragment fragment_of(const Partitions* partitions, int64_t partition
 cdef inline void prefetch_fragment(
     const Partitions* partitions, Fragment fragment, size_t width, size_t used_width
 ) noexcept nogil:
-    """The start of it, if it is long. Its keys may have been written over by something narrower."""
+    """Prefetch the start of a fragment. `used_width` is less than `width` if its keys were replaced by codes."""
     cdef int64_t line
     for line in range(min(fragment.count * used_width // CACHE_LINE + 1, 32)):
         prefetch(<char*>partitions.keys + fragment.start * width + line * CACHE_LINE)
@@ -180,14 +197,17 @@ cdef inline void prefetch_fragment(
 cdef inline Fragment next_fragment(
     const Partitions* partitions, int64_t partition, int64_t chunk, size_t width
 ) noexcept nogil:
-    """fragment_of, for a loop over a part's runs: they lie far apart, so this prefetches a later one."""
+    """Return a partition's fragment in one chunk, and prefetch its fragment in a later chunk."""
     if chunk + FRAGMENTS_AHEAD < partitions.chunks:
         prefetch_fragment(partitions, fragment_of(partitions, partition, chunk + FRAGMENTS_AHEAD), width, width)
     return fragment_of(partitions, partition, chunk)
 
 
 cdef inline int64_t max_distinct_per_partition(const Partitions* partitions) noexcept nogil:
-    """Repeats can make a part of any length, but a seeded hash spreads distinct keys evenly."""
+    """Return a bound on the distinct keys in a hash partition. It holds all but surely, so callers check it.
+
+    Repeats can make a partition of any length, but a seeded hash spreads the distinct keys evenly.
+    """
     return min(partitions.largest_length, 2 * ceil_div(partitions.size, partitions.count))
 
 

@@ -1,4 +1,6 @@
-# Records: the values that are not single numbers, which are strings and the slices of a tensor along an axis.
+# Records: the values that are not single numbers. Each is a string, or a slice of a tensor along an axis.
+#
+# With the tensor reshaped to [outer, length, inner], record r is tensor[:, r, :]: `outer` rows of `inner` elements.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -11,7 +13,7 @@ from core.passes.key_sequence cimport is_float
 cdef struct Records:
     const Tensor* tensor
     Lanes lanes
-    int width  # Of an element; 0 for strings.
+    int width  # The bytes in an element, or 0 for strings.
     KeyRule rule
 
 
@@ -20,7 +22,7 @@ cdef inline Records records_of(const Call* call) noexcept nogil:
 
 
 cdef inline int64_t row_start(const Records* records, int64_t record, int64_t row) noexcept nogil:
-    """A record is `outer` rows, each of `inner` adjacent elements."""
+    """Return the flat position at which one of a record's rows starts."""
     return (row * records.lanes.length + record) * records.lanes.inner
 
 
@@ -31,7 +33,7 @@ cdef inline uint64_t ordinal_at(const Records* records, int64_t position) noexce
 
 
 cdef inline int compare_records(const Records* records, int64_t one, int64_t other, int nan_order) noexcept nogil:
-    """Their lexicographic order, as a sign. Two NaNs compare as `nan_order`."""
+    """Compare two records lexicographically, as memcmp does. A pair of NaNs gives the result `nan_order`."""
     cdef int64_t row, start, at, distance = (other - one) * records.lanes.inner
     cdef uint64_t left, right
     cdef int order = 0

@@ -1,4 +1,4 @@
-# The strings of a tensor or a stream: their equality, and their seeded hashes.
+# Strings in bulk: prefetching, equality and seeded hashes.
 
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp
@@ -18,23 +18,23 @@ cdef enum:
 
 
 cdef inline void prefetch_string(const Tensor* tensor, int64_t position) noexcept nogil:
-    """The bytes of the strings of a tensor can lie anywhere."""
+    """Prefetch a string's bytes, which can lie anywhere. A position past the end is allowed."""
     prefetch(string_at(tensor, min(position, tensor.size - 1)).bytes)
 
 
 cdef inline void prefetch_element(const Tensor* tensor, int64_t position) noexcept nogil:
-    """A String is fetched well before its bytes, since it tells where they are."""
+    """Prefetch a string's pointer and length, which prefetch_string will read."""
     prefetch(<const char*>(<uintptr_t>tensor.data + position * tensor.item_size))
 
 
 cdef inline void prefetch_strings_after(const Tensor* tensor, int64_t position) noexcept nogil:
-    """For a loop that goes through them in order, and does much with each."""
+    """Prefetch later strings, for a loop that reads a tensor's strings in order."""
     prefetch_element(tensor, position + 4 * LOOKAHEAD)
     prefetch_string(tensor, position + LOOKAHEAD)
 
 
 cdef inline bint join_strings(Call* call, const KeySequence* sequence, Tensor* joined) noexcept nogil:
-    """One tensor of the stream's strings. Their bytes stay where they are."""
+    """Make one tensor of a sequence's strings. Only pointers are copied, not bytes."""
     cdef const Tensor* tensor = sequence.tensors
     cdef int64_t i, filled = 0
     joined[0] = Tensor(tensor.data, tensor.item_size, sequence.size, 0, NULL, STRING)
@@ -53,12 +53,19 @@ cdef inline bint join_strings(Call* call, const KeySequence* sequence, Tensor* j
 
 
 cdef inline uint64_t word_at(String text, size_t offset) noexcept nogil:
-    """Of eight bytes or more. The last words overlap, so that strings of like lengths take the same branches."""
+    """Read 8 bytes at `offset` or, if that would pass the end, the last 8. The string must have 8 or more.
+
+    Overlapping the last words gives strings of similar lengths the same branches.
+    """
     return read_word(text.bytes + min(offset, text.length - 8))
 
 
 cdef inline uint64_t absorb_string(uint64_t seed, String text) noexcept nogil:
-    """Two words to a product, each masked by the seed, so that no one can choose a word that makes it zero."""
+    """Return the seeded hash of a string.
+
+    Each product takes two words. Both are masked by a value that depends on the seed, so without the seed no one can
+    choose a word that makes the product zero.
+    """
     cdef uint64_t hashed = absorb(seed, text.length)
     cdef size_t at = SHORT_STRING
     if text.length < 8:
@@ -72,7 +79,10 @@ cdef inline uint64_t absorb_string(uint64_t seed, String text) noexcept nogil:
 
 
 cdef inline bint same_string(String one, String other) noexcept nogil:
-    """memcmp reads a whole vector, and so often waits for a cache line that a short string doesn't reach."""
+    """Tell whether two strings are equal.
+
+    Short ones avoid memcmp, which reads a whole vector and so often waits for a cache line that they don't reach.
+    """
     cdef uint64_t difference = 0
     cdef size_t word
     if one.length != other.length:

@@ -1,16 +1,21 @@
-# Builds the table that an op looks keys up in, with their places or without. A large one is filled by all threads, one
-# cached stretch at a time. Of a small one, each thread may fill a copy.
+# Builds the hash table that an op probes: a hash set or, with positions, a position table.
+#
+# methods/tables.pxd chooses how: on one thread, as a copy for each worker, or by all threads one partition at a time.
+# Call build_probe_table, and then table_for on each worker.
 
 from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from contract.call cimport UINT64, Call, Scratch
 from contract.keys cimport KeyRule, is_nan, key_rule
+from core.base.checks cimport invariant
 from core.base.parallel cimport for_ranges, task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport CACHE_LINE
 from core.base.views cimport BLOCK, view, wide_t
-from core.methods cimport should_copy_table, should_fill_in_parts, table_partition_length
+from core.methods.tables cimport (
+    FILL_BY_PARTITION, FILL_COPY_PER_WORKER, Filling, method_for_filling, table_partition_length,
+)
 from core.passes.key_sequence cimport read_canonical
 from core.passes.partition cimport (
     Fragment, Partitions, fill_partitions, key_buffer, next_fragment, reserve_partitions, scatter_by_hash,
@@ -18,18 +23,19 @@ from core.passes.partition cimport (
 from core.tables.position_table cimport ABSENT, insert_positions, position_buckets_for
 from core.tables.table cimport Table, buckets_for, clear_buckets, insert_keys, reserve_table
 
+# The keys to insert.
 cdef struct Entries:
     const void* keys
     int64_t count
     int64_t max_distinct
     KeyRule rule
     bint with_positions
-    const uint32_t* original_positions  # Those of the keys, if they are not 0, 1, 2 and so on.
+    const uint32_t* original_positions  # For each key, the position to store; or NULL to store 0, 1, 2 and so on.
 
 cdef struct ProbeTable:
     Table table
     Entries entries
-    uint8_t* is_filled  # For each worker, if they have a copy each, one after another; or NULL.
+    uint8_t* is_filled  # For each worker, whether its copy of the table is filled; NULL if there are no copies.
 
 cdef struct FillJob:
     const Table* table
@@ -41,7 +47,7 @@ cdef struct FillJob:
 cdef inline void insert_block(
     const Table* table, const Entries* entries, const wide_t[::1] keys, int32_t[::1] positions
 ) noexcept nogil:
-    """The keys are canonical. Their positions are written over."""
+    """Insert up to BLOCK canonical keys. `positions` has their positions in `entries`, and is overwritten."""
     cdef KeyRule rule = entries.rule
     cdef int64_t i
     if not entries.with_positions:
@@ -71,7 +77,7 @@ cdef inline void fill_directly(const Table* table, const Entries* entries, wide_
 
 
 cdef inline void scatter_keys(FillJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
-    """A NaN too goes by its bits, since it must stay within its part's buckets."""
+    """Partition a chunk by the table's own hash. Even a NaN goes by its bits, to stay near its home bucket."""
     cdef wide_t* buffer = key_buffer[wide_t](&job.partitions, worker, NULL)
     cdef wide_t[::1] keys = read_canonical(<wide_t*>job.entries.keys + start, stop - start, job.entries.rule, buffer)
     scatter_by_hash[wide_t](&job.partitions, start, keys, key_rule(UINT64), job.table.seed, worker)
@@ -80,6 +86,7 @@ cdef inline void scatter_keys(FillJob* job, int64_t start, int64_t stop, int wor
 cdef inline void insert_partition(
     FillJob* job, int64_t pair, int64_t _stop, int _worker, wide_t* _width
 ) noexcept nogil:
+    """Insert the even or the odd partition of a pair. The even one first clears the buckets of both."""
     cdef int64_t chunk, i, count, pairs = job.partitions.count // 2, buckets = job.table.buckets
     cdef int32_t positions[BLOCK]
     cdef wide_t[::1] keys
@@ -100,8 +107,12 @@ cdef inline void insert_partition(
 cdef inline bint fill_by_partition(
     Call* call, const Table* table, const Entries* entries, wide_t* _width
 ) noexcept nogil:
-    """Each part has its own stretch of buckets, but can spill a little into the next, and the last into
-    the first. So the even parts take their turn, and then the odd ones, and no thread needs a lock."""
+    """Fill one table on all threads, with no locks or atomics.
+
+    Partitions ascend with the hash, so each has its own range of home buckets. Probing can overflow into the next range
+    (and from the last into the first), but not past it: see MIN_TABLE_PARTITION. So one loop inserts the even
+    partitions, and a second the odd ones, and no two threads of a loop touch the same bucket.
+    """
     cdef Scratch before = call.scratch
     cdef int64_t partition_length = table_partition_length(call, entries.count)
     cdef FillJob job
@@ -112,6 +123,7 @@ cdef inline bint fill_by_partition(
     ):
         return False
     job.partitions.count -= job.partitions.count % 2
+    invariant(job.partitions.count >= 2, "partitions come in pairs")
     fill_partitions(call, &job.partitions, task_of(scatter_keys[wide_t], &job))
     for parity in range(2):
         job.parity = parity
@@ -123,19 +135,24 @@ cdef inline bint fill_by_partition(
 cdef inline bint build_probe_table(
     Call* call, ProbeTable* probe_table, Entries entries, int64_t lookups, wide_t* _width
 ) noexcept nogil:
-    """Of one or more keys or, with places, of fewer than 2^32 - 1. It may go on reading them."""
-    cdef int copies = call.max_workers if should_copy_table(call, entries.count, lookups) else 1
+    """Build the table for this many lookups. With copies, it goes on reading the entries' keys afterwards.
+
+    A set needs one key or more. A position table takes fewer than 2^32 - 1.
+    """
+    cdef Filling method = method_for_filling(call, entries.count, entries.max_distinct, lookups)
+    cdef int copies = call.max_workers if method == FILL_COPY_PER_WORKER else 1
     cdef int64_t buckets = buckets_for(entries.max_distinct, sizeof(wide_t))
     if entries.with_positions:
         buckets = position_buckets_for(entries.max_distinct, sizeof(wide_t))
+    invariant(entries.with_positions or entries.count > 0, "a hash set has a member to be its empty key")
     probe_table.entries = entries
     probe_table.is_filled = <uint8_t*>reserve(call, copies, 1) if copies > 1 else NULL
     if not reserve_table(call, &probe_table.table, buckets, copies):
         return False
     probe_table.table.empty_key = UINT64_MAX if entries.with_positions else (<wide_t*>entries.keys)[0]
-    if copies > 1:
+    if method == FILL_COPY_PER_WORKER:
         memset(probe_table.is_filled, False, copies)
-    elif should_fill_in_parts(call, entries.count) and entries.max_distinct == entries.count:
+    elif method == FILL_BY_PARTITION:
         return fill_by_partition[wide_t](call, &probe_table.table, &entries, NULL)
     else:
         fill_directly[wide_t](&probe_table.table, &entries, NULL)
@@ -143,7 +160,7 @@ cdef inline bint build_probe_table(
 
 
 cdef inline Table table_for(const ProbeTable* probe_table, int worker, wide_t* _width) noexcept nogil:
-    """A copy is filled at its first use, so a worker that gets no thread costs nothing."""
+    """Return the table that a worker probes. A copy is filled on first use, so an idle worker costs nothing."""
     cdef Table table = probe_table.table
     if probe_table.is_filled:
         table.slots = <char*>table.slots + <size_t>worker * table.buckets * CACHE_LINE

@@ -1,4 +1,7 @@
-# The set that the membership ops look elements up in.
+# The set behind IsIn, IsInRow and ListDiff: it is built from members, and then tested with probes.
+#
+# methods/membership.pxd chooses its form. Every form compares bits only, so float members are first expanded to all the
+# bit patterns that equal them.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -10,7 +13,10 @@ from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_o
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, MINIMUM_BEATS_COMPARE, prefetch_sequential
 from core.base.views cimport BLOCK, bits_t, ceil_div, view, wide_t
-from core.methods cimport CACHED_BITS, COMPARE, DENSE, Method, method_for_set, should_prefilter
+from core.methods.membership cimport (
+    CACHED_BITS, SET_AS_BITMAP, SET_BY_COMPARING, SET_OF_STRINGS, SetMethod, method_for_set,
+)
+from core.methods.tables cimport should_prefilter
 from core.passes.key_sequence cimport KeySequence, copy_comparable, sequence_of
 from core.passes.selection cimport Selection, count_selected, reserve_selection, store_flags, write_selected
 from core.sets.filling cimport Entries, ProbeTable, build_probe_table, table_for
@@ -24,9 +30,9 @@ cdef enum:
     COMPARE_BATCH_BYTES = 1024  # Bytes of keys between prefetches.
 
 cdef struct KeySet:
-    int type
-    Method method
-    void* members  # For COMPARE: padded to whole passes by repeating the first.
+    int width
+    SetMethod method
+    void* members  # For SET_BY_COMPARING. They are padded to whole passes by repeating the first.
     int64_t member_count
     KeyRange key_range
     uint64_t* bitmap
@@ -37,12 +43,12 @@ cdef struct LookupJob:
     const KeySet* key_set
     const Tensor* probes
     bint invert
-    uint8_t* flags
-    Selection* selection
+    uint8_t* flags  # The result as a byte for each probe; or NULL.
+    Selection* selection  # The result as a bit for each probe; or NULL.
 
 
 cdef inline bint expand_float_members(Call* call, Tensor* members, bits_t* _width) noexcept nogil:
-    """Replace floats by every bit pattern that equals one, so that lookups only compare bits."""
+    """Replace float members by the bit patterns that equal one: drop each NaN, and give a zero both signs."""
     cdef KeyRule rule = key_rule(call.type)
     cdef bits_t[::1] patterns = view(<bits_t*>reserve(call, members.size + 1, sizeof(bits_t)), members.size + 1)
     cdef bits_t has_zero = 0
@@ -58,9 +64,7 @@ cdef inline bint expand_float_members(Call* call, Tensor* members, bits_t* _widt
     return True
 
 
-cdef inline bint build_numeric_set(
-    Call* call, KeySet* key_set, Tensor members, int64_t lookups, bits_t* _width
-) noexcept nogil:
+cdef inline bint fill_set(Call* call, KeySet* key_set, Tensor members, int64_t lookups, bits_t* _width) noexcept nogil:
     cdef bint floats = is_float_type(call.type)
     cdef bits_t[::1] padded
     cdef KeySequence sequence
@@ -70,7 +74,9 @@ cdef inline bint build_numeric_set(
         return False
     sequence = sequence_of(&members, key_rule(UINT64 if floats else call.type))
     key_set.method = method_for_set[bits_t](call, &sequence, lookups, &key_set.key_range, NULL)
-    if key_set.method == COMPARE:
+    if key_set.method == SET_OF_STRINGS:
+        index_strings(call, &key_set.strings, &members, lookups)
+    elif key_set.method == SET_BY_COMPARING:
         pass_length = SHORT_PASS if members.size <= SHORT_PASS else COMPARES_PER_PASS
         key_set.member_count = ceil_div(members.size, pass_length) * pass_length
         key_set.members = reserve(call, key_set.member_count, sizeof(bits_t))
@@ -79,7 +85,7 @@ cdef inline bint build_numeric_set(
         padded = view(<bits_t*>key_set.members, key_set.member_count)
         for i in range(padded.shape[0]):
             padded[i] = (<bits_t*>members.data)[i if i < members.size else 0]
-    elif key_set.method == DENSE:
+    elif key_set.method == SET_AS_BITMAP:
         key_set.bitmap = build_bitmap[bits_t](call, &sequence, key_set.key_range, NULL, NULL)
     elif bits_t in wide_t:
         entries = Entries(members.data, members.size, members.size, key_rule(UINT64), False, NULL)
@@ -88,33 +94,31 @@ cdef inline bint build_numeric_set(
 
 
 cdef inline const KeySet* build_set(Call* call, const Tensor* members, int64_t lookups) noexcept nogil:
-    """A set in scratch memory, or NULL. A set of strings goes on reading their elements."""
+    """Return a set in scratch memory, or NULL on failure. It may go on reading the members' elements."""
     cdef KeySet* key_set = <KeySet*>reserve(call, 1, sizeof(KeySet))
     if failed(call):
         return NULL
-    key_set.type = call.type
-    if call.type == STRING:
-        index_strings(call, &key_set.strings, members, lookups)
-    elif type_width(call.type) == 1:
-        build_numeric_set[uint8_t](call, key_set, members[0], lookups, NULL)
-    elif type_width(call.type) == 2:
-        build_numeric_set[uint16_t](call, key_set, members[0], lookups, NULL)
-    elif type_width(call.type) == 4:
-        build_numeric_set[uint32_t](call, key_set, members[0], lookups, NULL)
+    key_set.width = type_width(call.type)
+    if key_set.width == 1:
+        fill_set[uint8_t](call, key_set, members[0], lookups, NULL)
+    elif key_set.width == 2:
+        fill_set[uint16_t](call, key_set, members[0], lookups, NULL)
+    elif key_set.width == 4:
+        fill_set[uint32_t](call, key_set, members[0], lookups, NULL)
     else:
-        build_numeric_set[uint64_t](call, key_set, members[0], lookups, NULL)
+        fill_set[uint64_t](call, key_set, members[0], lookups, NULL)
     return NULL if failed(call) else key_set
 
 
 cdef inline const KeySet* build_constant_set(Call* call, const Tensor* members) noexcept nogil:
-    """A set for many runs. They only read it, so they can share it."""
+    """Return a set for the many runs of a model. They only read it, so they can share it."""
     return build_set(call, members, CACHED_BITS)
 
 
 cdef inline void compare_few(
     const bits_t[::1] keys, const bits_t* members, int member_count, uint8_t[::1] found
 ) noexcept nogil:
-    """`member_count` is a constant, so that the members stay in registers."""
+    """Set found[i] if keys[i] is a member. `member_count` is a constant, so the members stay in registers."""
     cdef bits_t few[COMPARES_PER_PASS]
     cdef bits_t equal, difference
     cdef int64_t i, j
@@ -147,9 +151,9 @@ cdef inline void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[:
 
 
 cdef inline void test_keys(const KeySet* key_set, int worker, bits_t* keys, uint8_t[::1] found) noexcept nogil:
-    if key_set.method == COMPARE:
+    if key_set.method == SET_BY_COMPARING:
         compare_keys[bits_t](keys, view(<bits_t*>key_set.members, key_set.member_count), found)
-    elif key_set.method == DENSE:
+    elif key_set.method == SET_AS_BITMAP:
         test_bits[bits_t](keys, key_set.key_range, key_set.bitmap, found)
     elif bits_t in wide_t:
         test_members[bits_t](table_for[bits_t](&key_set.table, worker, NULL), view(keys, found.shape[0]), found)
@@ -162,13 +166,13 @@ cdef inline void look_up_range(LookupJob* job, int64_t start, int64_t stop, int 
     cdef int64_t i
     while start < stop:
         found = view(job.flags + start if job.flags else &buffer[0], min(BLOCK, stop - start))
-        if key_set.type == STRING:
+        if key_set.method == SET_OF_STRINGS:
             test_strings(&key_set.strings, worker, job.probes, start, found)
-        elif type_width(key_set.type) == 1:
+        elif key_set.width == 1:
             test_keys(key_set, worker, <uint8_t*>job.probes.data + start, found)
-        elif type_width(key_set.type) == 2:
+        elif key_set.width == 2:
             test_keys(key_set, worker, <uint16_t*>job.probes.data + start, found)
-        elif type_width(key_set.type) == 4:
+        elif key_set.width == 4:
             test_keys(key_set, worker, <uint32_t*>job.probes.data + start, found)
         else:
             test_keys(key_set, worker, <uint64_t*>job.probes.data + start, found)
@@ -181,14 +185,15 @@ cdef inline void look_up_range(LookupJob* job, int64_t start, int64_t stop, int 
 
 
 cdef inline void look_up(Call* call, LookupJob job) noexcept nogil:
-    """Say whether each probe is in the set (or, inverted, is not), in `flags` or in `selection`."""
-    cdef bint only_compares = job.key_set.type != STRING and job.key_set.method == COMPARE
+    """Write whether each probe is in the set (or, with `invert`, is not) to `flags` or to `selection`."""
+    cdef bint only_compares = job.key_set.method == SET_BY_COMPARING
     for_elements(call, task_of(look_up_range, &job), job.probes.size, STREAM_GRAIN if only_compares else LOOKUP_GRAIN)
 
 
 cdef inline bint select_by_set(
     Call* call, const KeySet* key_set, const Tensor* probes, bint invert, Selection* selection
 ) noexcept nogil:
+    """Select the probes that are in the set or, with `invert`, are not. A NULL set stands for a failure."""
     if key_set == NULL or not reserve_selection(call, selection, probes.size):
         return False
     look_up(call, LookupJob(key_set, probes, invert, NULL, selection))
@@ -196,7 +201,11 @@ cdef inline bint select_by_set(
 
 
 cdef inline const KeySet* build_set_for(Call* call, const Tensor* members, const Tensor* probes) noexcept nogil:
-    """A set that answers for these probes as that of all the members would; NULL on failure."""
+    """Return a set that is right for these probes only, or NULL on failure.
+
+    If the members far outnumber the probes, it builds a set of the probes first, and keeps the members that are in
+    that.
+    """
     cdef Selection is_probed
     cdef Tensor filtered = members[0]
     if call.type == STRING or not should_prefilter(members.size, probes.size):
@@ -212,4 +221,5 @@ cdef inline const KeySet* build_set_for(Call* call, const Tensor* members, const
 
 
 cdef inline const KeySet* set_of_second_input(Call* call) noexcept nogil:
+    """Return the set that was prepared when the model loaded, or else build one."""
     return <const KeySet*>call.prepared if call.prepared else build_set_for(call, &call.inputs[1], &call.inputs[0])

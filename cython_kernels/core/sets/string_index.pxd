@@ -1,7 +1,10 @@
-# Strings, reduced to 64-bit hashes so that the tables for numbers serve them too.
+# A hash index of strings: it maps each string to its first position.
 #
-# Every match of hashes is confirmed on the bytes. If two different strings that must be told apart
-# share a hash, the work starts over with another seed.
+#   string --seeded hash--> 64 bits --position table--> position --> representatives[position]
+#
+# Each match of hashes is confirmed against the representative's bytes.
+#
+# Invariant: no two different indexed strings have the same hash. If two do, index_strings starts again with a new seed.
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
 
@@ -20,7 +23,7 @@ from core.tables.position_table cimport find_positions_in_table
 from core.tables.table cimport Table
 
 cdef struct StringIndex:
-    InlineString* representatives
+    InlineString* representatives  # A copy of each indexed string.
     ProbeTable table
     uint64_t seed
     bint has_repeats
@@ -40,6 +43,7 @@ cdef inline void hash_members(IndexJob* job, int64_t start, int64_t stop, int _w
 
 
 cdef inline void confirm_members(IndexJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
+    """Look the indexed strings up. One that maps to another position is a repeat, or else a collision."""
     cdef Table table = table_for[uint64_t](&job.index.table, worker, NULL)
     cdef int64_t buffer[BLOCK]
     cdef int64_t[::1] positions
@@ -58,7 +62,7 @@ cdef inline void confirm_members(IndexJob* job, int64_t start, int64_t stop, int
 
 
 cdef inline bint index_strings(Call* call, StringIndex* index, const Tensor* strings, int64_t lookups) noexcept nogil:
-    """The index goes on reading their bytes."""
+    """Build the index for this many lookups. It goes on reading the bytes of long strings afterwards."""
     cdef IndexJob job = IndexJob(index, strings, NULL, True)
     if strings.size >= UINT32_MAX:
         return fail(call, BAD_INPUT, "cannot tell 2^32 or more strings apart")
@@ -74,13 +78,14 @@ cdef inline bint index_strings(Call* call, StringIndex* index, const Tensor* str
         for_elements(call, task_of(hash_members, &job), strings.size, STRING_GRAIN)
         if build_probe_table[uint64_t](call, &index.table, entries, lookups, NULL):
             for_elements(call, task_of(confirm_members, &job), strings.size, STRING_GRAIN)
+        call.rehashes += job.collided
     return not failed(call)
 
 
 cdef inline void find_strings(
     const StringIndex* index, int worker, const Tensor* probes, int64_t start, int64_t[::1] positions
 ) noexcept nogil:
-    """Where each of up to BLOCK strings, from `start` on, first stands in the index, or -1."""
+    """Write the first position in the index, or -1, for each of up to BLOCK probes from `start` on."""
     cdef uint64_t buffer[BLOCK]
     cdef uint64_t[::1] hashes = view(&buffer[0], positions.shape[0])
     hash_strings(probes, start, index.seed, hashes)

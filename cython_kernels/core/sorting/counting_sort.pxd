@@ -1,49 +1,37 @@
-# A counting sort, on all threads, for keys of few possible values.
+# A parallel counting sort, for keys of few possible values. It is stable, and carries indices.
+#
+# There is a bin for each value. Each thread takes one span of the keys:
+# 1. count_span makes a histogram of its span, in its own row of cursors[spans, bins].
+# 2. A prefix sum, by bin and then by span, turns each count into the position where those keys go.
+# 3. scatter_span writes the indices, if they are wanted.
+# 4. fill_values writes each bin's value over the bin's range of the output. The keys themselves are never moved.
 
 from libc.stdint cimport int64_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from contract.call cimport Call, Tensor
+from contract.call cimport Call
 from contract.keys cimport from_ordinal
 from contract.messages cimport failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, pad_to_cache_lines, task_of, workers_for
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, prefetch_for_write
 from core.base.views cimport BLOCK, bits_t, ceil_div, view
-from core.passes.key_sequence cimport KeySequence, is_float, sequence_of
+from core.passes.key_sequence cimport is_float
+from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, ordinal_of
-from core.sorting.radix_sort cimport SortItems
-from core.tables.bitmap cimport NARROW_RANGE, KeyRange, find_dense_range
-
-cdef enum:
-    # With more values than this, the lines being filled with origins overflow the cache, and a split is faster.
-    COUNTED_RANGE = 4096
+from core.tables.bitmap cimport NARROW_RANGE, KeyRange
 
 cdef struct CountJob:
     const void* source
     Order order
     SortItems out
-    uint64_t lowest  # An ordinal.
+    uint64_t lowest  # The ordinal of bin 0.
     int64_t bins
-    int64_t span  # The keys that one thread counts, and later places.
-    uint16_t* bin_of_key  # NULL if no origins are wanted.
-    int64_t* cursors  # For each span and bin: its count, and then where its next key goes.
-    int64_t* ends  # Of each bin, in the output.
-
-
-cdef inline bint should_count(Call* call, CountJob* job, bits_t* source, int64_t count, Order order) noexcept nogil:
-    """If so, it sets the job's range."""
-    cdef Tensor tensor = Tensor(source, sizeof(bits_t), count, 1, NULL, 0)
-    cdef KeySequence sequence = sequence_of(&tensor, order.rule)
-    cdef KeyRange dense
-    if is_float(order.rule):
-        job.lowest, job.bins = 0, NARROW_RANGE
-        return sizeof(bits_t) == 2 and count >= NARROW_RANGE // 4
-    if not find_dense_range[bits_t](call, &sequence, min(COUNTED_RANGE, 2 * count), &dense, NULL):
-        return False
-    job.bins = dense.size
-    job.lowest = ordinal_of[bits_t](<bits_t>(dense.lowest + (dense.size - 1 if order.flip else 0)), order)
-    return dense.size <= 4 * count
+    int64_t span  # The number of keys in a span.
+    uint16_t* bin_of_key  # NULL if no indices are wanted.
+    int64_t* cursors  # For each span and bin: its count, and later where its next key goes.
+    int64_t* ends  # Where each bin ends in the output.
 
 
 cdef inline int64_t* cursors_of(const CountJob* job, int64_t start) noexcept nogil:
@@ -90,6 +78,7 @@ cdef inline void fill_values(CountJob* job, int64_t start, int64_t stop, int _wo
     cdef int64_t[::1] ends = view(job.ends, job.bins)
     cdef int64_t i, end, bin = 0, step = NARROW_RANGE // 2
     cdef bits_t ordinal, key
+    # A binary search finds the bin that holds `start`.
     while step:
         bin += step if bin + step < job.bins and ends[bin + step - 1] <= start else 0
         step //= 2
@@ -103,7 +92,15 @@ cdef inline void fill_values(CountJob* job, int64_t start, int64_t stop, int _wo
         bin += 1
 
 
-cdef inline bint counting_sort(Call* call, CountJob* job, int64_t count, bits_t* _width) noexcept nogil:
+cdef inline bint counting_sort(
+    Call* call, bits_t* source, int64_t count, Order order, const KeyRange* dense, SortItems out
+) noexcept nogil:
+    """Sort `count` keys from `source` into `out`. Integers must lie in `dense`; floats must have 16 bits."""
+    cdef CountJob job = CountJob(source, order, out, 0, NARROW_RANGE, 0, NULL, NULL, NULL)
+    if not is_float(order.rule):
+        job.bins = dense.size
+        job.lowest = ordinal_of[bits_t](<bits_t>(dense.lowest + (dense.size - 1 if order.flip else 0)), order)
+    invariant(0 < job.bins <= NARROW_RANGE, "a counting sort's bins fit 16 bits")
     cdef int spans = workers_for(call, count, max(STREAM_GRAIN // 2, 8 * job.bins))
     cdef int64_t bin, span, size, total = 0, stride = pad_to_cache_lines(job.bins)
     job.span = ceil_div(count, spans)
@@ -113,14 +110,15 @@ cdef inline bint counting_sort(Call* call, CountJob* job, int64_t count, bits_t*
     job.ends = <int64_t*>reserve(call, job.bins, 8)
     if failed(call):
         return False
-    for_ranges(call, task_of(count_span[bits_t], job), count, job.span, spans)
+    for_ranges(call, task_of(count_span[bits_t], &job), count, job.span, spans)
     for bin in range(job.bins):
         for span in range(spans):
             size = job.cursors[span * stride + bin]
             job.cursors[span * stride + bin] = total
             total += size
         job.ends[bin] = total
+    invariant(total == count, "a counting sort counts each key once")
     if job.out.indices:
-        for_ranges(call, task_of(scatter_span, job), count, job.span, spans)
-    for_elements(call, task_of(fill_values[bits_t], job), count, STREAM_GRAIN)
+        for_ranges(call, task_of(scatter_span, &job), count, job.span, spans)
+    for_elements(call, task_of(fill_values[bits_t], &job), count, STREAM_GRAIN)
     return True

@@ -1,4 +1,6 @@
-# Keys as unsigned integers that ascend in the order asked for, and back.
+# Converts keys to ordinals and back. An ordinal is an unsigned integer that sorts as its key should (a normalised key).
+#
+# The sorts and the search compare only ordinals, so they serve every numeric type and both directions.
 
 from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 
@@ -8,7 +10,7 @@ from core.passes.key_sequence cimport is_float
 
 cdef struct Order:
     KeyRule rule
-    uint64_t flip  # All ones to go down. Ties stay ties, so a stable sort is stable either way.
+    uint64_t flip  # All ones for a descending order. Ties stay ties, so a stable sort stays stable.
 
 
 cdef inline Order order_of(int type, bint descending) noexcept nogil:
@@ -32,7 +34,7 @@ cdef inline void write_ordinals(const bits_t[::1] keys, Order order, wide_t[::1]
 
 
 cdef inline void restore_keys(const wide_t[::1] ordinals, Order order, bits_t[::1] keys) noexcept nogil:
-    """The keys come back with every zero positive, and all NaNs alike."""
+    """Convert ordinals back to keys. That loses the sign of -0 and the bits of a NaN: see restore_float_bits."""
     cdef bits_t ordinal
     cdef int64_t i
     for i in range(ordinals.shape[0]):
@@ -41,6 +43,7 @@ cdef inline void restore_keys(const wide_t[::1] ordinals, Order order, bits_t[::
 
 
 cdef inline int64_t lower_bound(const bits_t[::1] ordered, bits_t key, Order order) noexcept nogil:
+    """Return the first position in `ordered` whose key doesn't sort before `key`."""
     cdef int64_t middle, low = 0, high = ordered.shape[0]
     while low < high:
         middle = (low + high) // 2
@@ -54,7 +57,7 @@ cdef inline int64_t lower_bound(const bits_t[::1] ordered, bits_t key, Order ord
 cdef inline void restore_bits_of(
     bits_t key, const bits_t[::1] source, Order order, const int64_t* indices, bits_t[::1] ordered
 ) noexcept nogil:
-    """Give the sorted keys that are level with `key` the bits that they had. They are in the source's order."""
+    """Restore the bits of the sorted keys that tie with `key`. The sort is stable, so they are in input order."""
     cdef bits_t wanted = ordinal_of[bits_t](key, order)
     cdef int64_t i = 0, count = ordered.shape[0], position = lower_bound[bits_t](ordered, key, order)
     while i < count and position < count and ordinal_of[bits_t](ordered[position], order) == wanted:
@@ -72,7 +75,7 @@ cdef inline void restore_bits_of(
 cdef inline void restore_float_bits(
     const bits_t[::1] source, Order order, const int64_t* indices, bits_t[::1] ordered
 ) noexcept nogil:
-    """Zeros and NaNs are the only keys that share an ordinal but differ in their bits."""
+    """Give sorted zeros and NaNs their original bits. No other keys share an ordinal but differ in bits."""
     if is_float(order.rule):
         restore_bits_of[bits_t](0, source, order, indices, ordered)
         restore_bits_of[bits_t](<bits_t>UINT64_MAX, source, order, indices, ordered)

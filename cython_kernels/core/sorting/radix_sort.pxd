@@ -1,39 +1,35 @@
-# A stable radix sort on one thread, from the most significant bits down, that adapts to the range of the keys.
+# An MSD (most significant digit first) radix sort of unsigned keys, on one thread. It is stable, and carries indices.
+#
+# A pass adapts to the keys' range. Its digit is the top bits of key - lowest, with about as many bins as keys:
+#
+#   items --scatter by digit--> spare --sort_nearly_sorted--> items
+#                               a bin of more than MAX_DISPLACEMENT + 1 keys is first sorted by a nested pass
+#
+# The base case is an insertion sort.
 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from contract.call cimport Call
-from core.base.scratch cimport reserve
+from core.base.checks cimport invariant
 from core.base.vector cimport bit_length
 from core.base.views cimport BLOCK, view, wide_t
+from core.sorting.items cimport SortItems, items_from
 
 cdef enum:
-    INSERTION_LIMIT = 24  # Below this, counting costs more than shuffling.
-    MAX_RADIX_BITS = 12  # Keeps the counters in the first-level cache.
-    # A radix pass leaves about two keys to a bin. Those are placed by comparing each key with this
-    # many neighbours on either side, which is vectorised and has no branch to mispredict.
+    INSERTION_LIMIT = 24  # Up to this many keys, a radix pass costs more than an insertion sort.
+    MAX_RADIX_BITS = 12  # Keeps the counters in L1.
+    # A pass leaves about two keys in a bin, so each is near its sorted position. Comparing each key with this many
+    # neighbours on either side finds that position, in vectors and with no branch to mispredict.
     MAX_DISPLACEMENT = 7
-
-# Keys, and optionally a number that moves with each.
-cdef struct SortItems:
-    void* keys
-    int64_t* indices
 
 
 cdef inline int64_t counter_count(int64_t keys) noexcept nogil:
-    """Nested radix passes share 64 bits of key, and none has more bins than keys."""
+    """Return the counters that radix_sort needs for this many keys.
+
+    Nested passes keep their counters at once. Their digits add up to at most 64 bits, and none has over twice as many
+    bins as keys.
+    """
     return (64 // MAX_RADIX_BITS + 1) * min(keys * 4, 1 << MAX_RADIX_BITS)
-
-
-cdef inline SortItems reserve_sort_items(Call* call, int64_t count, size_t width, bint with_indices) noexcept nogil:
-    cdef int64_t* indices = <int64_t*>reserve(call, count, 8) if with_indices else NULL
-    return SortItems(reserve(call, count, width), indices)
-
-
-cdef inline SortItems items_from(SortItems items, int64_t start, size_t width) noexcept nogil:
-    cdef int64_t* indices = items.indices + start if items.indices else NULL
-    return SortItems(<char*>items.keys + start * width, indices)
 
 
 cdef inline void insertion_sort(wide_t[::1] keys, int64_t* indices) noexcept nogil:
@@ -55,7 +51,7 @@ cdef inline void insertion_sort(wide_t[::1] keys, int64_t* indices) noexcept nog
 
 
 cdef inline wide_t displacement(const wide_t[::1] keys, int64_t i, int64_t before, int64_t after) noexcept nogil:
-    """MAX_DISPLACEMENT plus the distance from key i to its sorted place, judged by its neighbours."""
+    """Return how far key i must move, plus MAX_DISPLACEMENT, from `before` earlier and `after` later keys."""
     cdef wide_t distance = MAX_DISPLACEMENT
     cdef int64_t step
     for step in range(1, before + 1):
@@ -66,10 +62,11 @@ cdef inline wide_t displacement(const wide_t[::1] keys, int64_t i, int64_t befor
 
 
 cdef inline void sort_nearly_sorted(SortItems source, SortItems target, int64_t count, wide_t* _width) noexcept nogil:
-    """Sort keys that are out of order only with neighbours within MAX_DISPLACEMENT."""
+    """Sort `source` into `target`. Two keys may be out of order only if they are within MAX_DISPLACEMENT."""
     cdef wide_t[::1] keys = view(<wide_t*>source.keys, count), out = view(<wide_t*>target.keys, count)
     cdef wide_t distances[BLOCK]
     cdef int64_t i, stop, start = 0
+    invariant(count >= 2 * MAX_DISPLACEMENT, "a key has all its neighbours on at least one side")
     while start < count:
         stop = min(start + BLOCK, count)
         for i in range(start, min(stop, MAX_DISPLACEMENT)):
@@ -89,7 +86,7 @@ cdef inline void sort_nearly_sorted(SortItems source, SortItems target, int64_t 
 cdef inline void radix_sort(
     SortItems items, SortItems spare, int64_t count, int64_t* counters, wide_t* _width
 ) noexcept nogil:
-    """Sort unsigned keys in place, on one thread."""
+    """Sort `items` in place. `spare` has room for as many, and `counters` for counter_count."""
     cdef wide_t[::1] keys = view(<wide_t*>items.keys, count), binned = view(<wide_t*>spare.keys, count)
     cdef int64_t[::1] ends
     cdef wide_t low = <wide_t>-1, high = 0

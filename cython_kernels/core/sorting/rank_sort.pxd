@@ -1,25 +1,21 @@
-# Sorts a few keys by counting, for each, the others that are less. That is quadratic, but all vectors and no branches.
+# A rank sort (enumeration sort) of up to MAX_RANK_SORTED keys. It is stable, and carries indices.
+#
+# A key's rank is the number of lesser keys, plus the number of equal keys before it. Counting those is quadratic, but
+# runs in vectors, with no branches. The keys are moved as they are, so floats keep their bits.
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from core.base.checks cimport invariant
 from core.base.vector cimport VECTOR_BYTES, count_less_for_each
 from core.base.views cimport bits_t, view, wide_t
+from core.methods.sort cimport MAX_RANK_SORTED
+from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, write_ordinals
-from core.sorting.radix_sort cimport SortItems
-
-cdef enum:
-    MAX_RANK_SORTED = 256
-    # Measured against the radix sort. Its time per key is fixed, while this grows with the vectors that the keys fill.
-    RANKED_VECTORS = 20
-
-
-cdef inline bint should_rank(int64_t count, size_t width) noexcept nogil:
-    return count <= min(MAX_RANK_SORTED, RANKED_VECTORS * VECTOR_BYTES // max(width, 4))
 
 
 cdef inline void find_ranks(const bits_t[::1] keys, Order order, wide_t[::1] ranks) noexcept nogil:
-    """Where each key belongs. `places` has room for whole vectors."""
+    """Write each key's position in the sorted order. `ranks` needs room for whole vectors."""
     cdef wide_t buffer[MAX_RANK_SORTED]
     cdef uint8_t taken[MAX_RANK_SORTED]
     cdef wide_t[::1] ordinals = view(&buffer[0], keys.shape[0])
@@ -28,6 +24,7 @@ cdef inline void find_ranks(const bits_t[::1] keys, Order order, wide_t[::1] ran
     memset(buffer, 0, VECTOR_BYTES)
     memset(taken, 0, MAX_RANK_SORTED)
     write_ordinals[bits_t, wide_t](keys, order, ordinals)
+    # count_less_for_each compares signed numbers.
     for i in range(count):
         ordinals[i] ^= sign
     while count - start > 3 * lanes:
@@ -36,6 +33,7 @@ cdef inline void find_ranks(const bits_t[::1] keys, Order order, wide_t[::1] ran
     while start < count:
         count_less_for_each(buffer + start, 1, buffer, count, &ranks[start], sizeof(wide_t))
         start += lanes
+    # Equal keys have the same count, and take the ranks from there on in their input order.
     for i in range(count):
         less = ranks[i]
         ranks[i] = less + taken[less]
@@ -58,9 +56,10 @@ cdef inline void scatter_by_rank(
 
 
 cdef inline void rank_sort(bits_t* source, int64_t count, int64_t stride, Order order, SortItems out) noexcept nogil:
-    """The keys lie `stride` apart, in `source` and in `out`."""
+    """Sort `count` keys from `source` into `out`. In both, the keys lie `stride` elements apart."""
     cdef bits_t keys[MAX_RANK_SORTED]
     cdef int64_t i
+    invariant(0 < count <= MAX_RANK_SORTED, "a rank sort's keys fit its buffers")
     if stride == 1:
         memcpy(keys, source, count * sizeof(bits_t))
     else:

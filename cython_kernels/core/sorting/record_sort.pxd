@@ -1,4 +1,9 @@
-# A stable sort of records: by radix on their first words, then by comparing.
+# An MSD radix sort of records, whose digits are 64-bit words. It is stable.
+#
+# It sorts the records by their first word, then each run of ties by the second, and so on. Short runs, and records that
+# still tie after RADIX_SORTED_WORDS, go to a merge sort that compares whole records.
+#
+# Records are never moved. The sort permutes an array of numbers, and number n stands for record `records_by_number[n]`.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
@@ -15,34 +20,35 @@ from core.base.views cimport ceil_div, view
 from core.passes.gather cimport remap_in_parallel
 from core.passes.records cimport Records, compare_records, ordinal_at, row_start
 from core.passes.strings cimport prefetch_element, prefetch_string
+from core.sorting.items cimport SortItems, items_from
 from core.sorting.ordinals cimport order_of
-from core.sorting.radix_sort cimport SortItems, items_from
 from core.sorting.sort cimport sort_keys
 
 cdef enum:
     RADIX_SORTED_TIES = 16  # Fewer records are sorted sooner by comparing them.
-    RADIX_SORTED_WORDS = 8  # Enough for the common start of a URL. A longer one is passed faster by comparing.
+    RADIX_SORTED_WORDS = 8  # Enough for the common prefix of URLs. Comparing skips a longer prefix faster.
     FETCHED_TOGETHER = 256
-    TIE_RANGE = 2048
+    TIE_RANGE = 2048  # Positions in one range of a parallel loop.
 
-# Numbers to sort, in `numbered.origins`, whose records agree in their first `depth` words.
+# A run of records that agree in their first `depth` words. `items` has their numbers, and room for their next words.
 cdef struct Ties:
     const Records* records
-    const int64_t* firsts
-    SortItems numbered
+    const int64_t* records_by_number
+    SortItems items
     int64_t* spare
     int64_t count
     int64_t depth
 
 cdef struct TieJob:
     Ties whole
-    uint8_t* starts_tie  # Sorting a tie writes over its words.
+    uint8_t* starts_tie  # Whether a run of ties starts at each position. Sorting a run overwrites its words.
 
 
 cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t depth) noexcept nogil:
-    """A number that sorts as the record does, among those that agree in the words before this one.
+    """Return word number `depth` of a record, as an ordinal.
 
-    The words are a slice's elements, or the first string's bytes, eight at a time. Past the end they are 0.
+    A record's words are its elements or, for strings, the bytes of its first string, eight at a time. Words past the
+    end are 0.
     """
     cdef int64_t inner = records.lanes.inner
     cdef uint64_t bits = 0
@@ -61,17 +67,19 @@ cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t d
 
 
 cdef inline void merge_sort(
-    const Records* records, const int64_t* firsts, int64_t* order, int64_t* spare, int64_t count
+    const Records* records, const int64_t* records_by_number, int64_t* order, int64_t* spare, int64_t count
 ) noexcept nogil:
-    """Sort numbers by their records, keeping ties in order."""
+    """Sort the numbers in `order` by their records, stably. `spare` has room for half of them."""
     cdef int64_t half = count // 2, left = 0, right = half, filled = 0
     if count < 2:
         return
-    merge_sort(records, firsts, order, spare, half)
-    merge_sort(records, firsts, order + half, spare, count - half)
+    merge_sort(records, records_by_number, order, spare, half)
+    merge_sort(records, records_by_number, order + half, spare, count - half)
     memcpy(spare, order, half * 8)
     while left < half:
-        if right < count and compare_records(records, firsts[order[right]], firsts[spare[left]], 0) < 0:
+        if right < count and compare_records(
+            records, records_by_number[order[right]], records_by_number[spare[left]], 0
+        ) < 0:
             order[filled] = order[right]
             right += 1
         else:
@@ -81,14 +89,14 @@ cdef inline void merge_sort(
 
 
 cdef inline void read_words(Ties* ties, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
-    """The records lie anywhere, so a stretch of them is fetched in stages."""
+    """Write the next word of each record. They lie anywhere in memory, so they are prefetched in stages."""
     cdef const Records* records = ties.records
-    cdef uint64_t[::1] words = view(<uint64_t*>ties.numbered.keys, stop)
+    cdef uint64_t[::1] words = view(<uint64_t*>ties.items.keys, stop)
     cdef int64_t i, end
     while start < stop:
         end = min(start + FETCHED_TOGETHER, stop)
         for i in range(start, end):
-            words[i] = ties.firsts[ties.numbered.indices[i]]
+            words[i] = ties.records_by_number[ties.items.indices[i]]
             prefetch_element(records.tensor, row_start(records, words[i], 0))
         for i in range(start, end if records.width == 0 and records.tensor.size else start):
             prefetch_string(records.tensor, row_start(records, words[i], 0))
@@ -97,14 +105,14 @@ cdef inline void read_words(Ties* ties, int64_t start, int64_t stop, int _worker
         start = end
 
 
-cdef inline bint sort_ties_in_range(Call* call, TieJob* job, int64_t stretch, void* _width) noexcept nogil:
-    """Those that start in it."""
+cdef inline bint sort_ties_in_range(Call* call, TieJob* job, int64_t number, void* _width) noexcept nogil:
+    """Sort each run of two or more ties that starts in the range with this number."""
     cdef Ties tie = job.whole
     cdef int64_t start, count = job.whole.count
     tie.depth += 1
-    for start in range(stretch * TIE_RANGE, min((stretch + 1) * TIE_RANGE, count)):
+    for start in range(number * TIE_RANGE, min((number + 1) * TIE_RANGE, count)):
         if job.starts_tie[start] and not job.starts_tie[start + 1]:
-            tie.numbered, tie.spare, tie.count = items_from(job.whole.numbered, start, 8), job.whole.spare + start, 2
+            tie.items, tie.spare, tie.count = items_from(job.whole.items, start, 8), job.whole.spare + start, 2
             while not job.starts_tie[start + tie.count]:
                 tie.count += 1
             if not sort_ties(call, tie):
@@ -113,21 +121,22 @@ cdef inline bint sort_ties_in_range(Call* call, TieJob* job, int64_t stretch, vo
 
 
 cdef inline bint sort_ties(Call* call, Ties ties) noexcept nogil:
-    cdef uint64_t[::1] words = view(<uint64_t*>ties.numbered.keys, ties.count)
+    """Sort a run by its next word, and then each run of ties that this leaves."""
+    cdef uint64_t[::1] words = view(<uint64_t*>ties.items.keys, ties.count)
     cdef Scratch before = call.scratch
     cdef int64_t i, count = ties.count
     cdef TieJob job
     if count < RADIX_SORTED_TIES or ties.depth == RADIX_SORTED_WORDS:
-        merge_sort(ties.records, ties.firsts, ties.numbered.indices, ties.spare, count)
+        merge_sort(ties.records, ties.records_by_number, ties.items.indices, ties.spare, count)
         return True
     for_elements(call, task_of(read_words, &ties), count, TIE_RANGE)
-    if not sort_keys(call, &words[0], count, order_of(UINT64, False), SortItems(ties.numbered.keys, ties.spare)):
+    if not sort_keys(call, &words[0], count, order_of(UINT64, False), SortItems(ties.items.keys, ties.spare)):
         return False
     if words[0] == words[count - 1]:
         ties.depth += 1
         return sort_ties(call, ties)
-    remap_in_parallel(call, ties.spare, count, ties.numbered.indices)
-    memcpy(ties.numbered.indices, ties.spare, count * 8)
+    remap_in_parallel(call, ties.spare, count, ties.items.indices)
+    memcpy(ties.items.indices, ties.spare, count * 8)
     job = TieJob(ties, <uint8_t*>reserve(call, count + 1, 1))
     if failed(call):
         return False
@@ -140,14 +149,14 @@ cdef inline bint sort_ties(Call* call, Ties ties) noexcept nogil:
 
 
 cdef inline bint sort_records(
-    Call* call, Records records, const int64_t* firsts, int64_t count, int64_t* order
+    Call* call, Records records, const int64_t* records_by_number, int64_t count, int64_t* order
 ) noexcept nogil:
-    """List the numbers below `count` in the order of the records that `firsts` gives for them."""
-    cdef SortItems numbered = SortItems(reserve(call, count, 8), order)
+    """Write the numbers below `count` to `order`, sorted by the records that they stand for."""
+    cdef SortItems items = SortItems(reserve(call, count, 8), order)
     cdef int64_t* spare = <int64_t*>reserve(call, count, 8)
     cdef int64_t i
     if failed(call):
         return False
     for i in range(count):
         order[i] = i
-    return sort_ties(call, Ties(&records, firsts, numbered, spare, count, 0))
+    return sort_ties(call, Ties(&records, records_by_number, items, spare, count, 0))

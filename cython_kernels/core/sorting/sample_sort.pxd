@@ -1,35 +1,46 @@
-# Sorts many keys on all threads: a sample splits them into parts, and each part is sorted in the cache.
+# A parallel sample sort. It is stable, and carries indices.
+#
+# 1. choose_splitters sorts a sample, and from it divides the range of the keys into partitions of about equal length.
+# 2. scatter_by_order partitions the keys' ordinals, as passes/partition.pxd describes.
+# 3. sort_partition gathers a partition into its range of the output, and sorts it there, in the cache.
+#
+# A key finds its partition with one table lookup, not by a search among the splitters:
+#
+#   ordinal --fine_bin--> one of up to FINE_BINS bins --partition_of_bin--> partition
+#
+# Both steps are monotonic, so each partition's keys come before all of the next one's.
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from contract.call cimport Call
 from contract.messages cimport failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport for_ranges, task_of, workers_for
 from core.base.scratch cimport reserve
-from core.base.vector cimport VECTOR_BYTES, bit_length
-from core.base.views cimport view, wide_t
+from core.base.vector cimport bit_length
+from core.base.views cimport is_ascending, view, wide_t
+from core.methods.sort cimport SORT_PARTITION
 from core.passes.gather cimport draw_sample
 from core.passes.partition cimport (
     Fragment, Partitions, destination_buffer, fill_partitions, key_buffer, next_fragment, partition_length,
     reserve_partitions, scatter_chunk,
 )
+from core.sorting.items cimport SortItems, items_from, reserve_sort_items
 from core.sorting.ordinals cimport Order, restore_keys, write_ordinals
-from core.sorting.quicksort cimport can_sort_in_vectors, sort_ordinals
-from core.sorting.radix_sort cimport SortItems, counter_count, items_from, reserve_sort_items
+from core.sorting.quicksort cimport sort_ordinals
+from core.sorting.radix_sort cimport counter_count
 
 cdef enum:
-    SORT_PARTITION = 4096  # Keys per part: one radix pass then sorts it within the first-level cache.
-    SPLIT_SORT_FROM = 8 * SORT_PARTITION  # From here one pass leaves many bins too full for MAX_DISPLACEMENT.
     MAX_SAMPLES = 8192
     FINE_BINS = 1 << 16
-    BITS_OF_ONE = 0x3F800000
+    BITS_OF_ONE = 0x3F800000  # The float32 1.0.
 
 cdef struct Bins:
     uint64_t lowest
-    bint widen  # Whether they grow with the distance from `lowest`, as suits a long tail.
+    bint is_logarithmic  # Whether bins grow with their distance from `lowest`, which suits a long tail.
     int shift
-    uint64_t last
+    uint64_t last  # The number of the last bin.
 
 cdef struct SampleSortJob:
     const void* source
@@ -38,43 +49,37 @@ cdef struct SampleSortJob:
     Bins bins
     uint16_t* partition_of_bin
     SortItems out
-    SortItems spare  # For each worker, room for a part of ordinary length.
-    SortItems large_spare  # Parallel to `out`, if any part is longer than that.
+    SortItems spare  # For each worker, room for `ordinary_length` items.
+    SortItems large_spare  # Room for all the items, if some partition is longer than that.
     int64_t ordinary_length
     int64_t* counters
 
 
-cdef inline bint should_split_sort(const Call* call, int64_t count, size_t width, bint with_indices) noexcept nogil:
-    """The wider the vectors of a sort, the more a split adds to it, and the more threads it takes to repay that."""
-    cdef int64_t vector_limit = 256 * VECTOR_BYTES * VECTOR_BYTES // (call.max_workers * call.max_workers)
-    return count >= max(SPLIT_SORT_FROM, vector_limit if can_sort_in_vectors(width, with_indices) else 0)
-
-
 cdef inline wide_t distance_of(wide_t ordinal, Bins bins) noexcept nogil:
-    """Widening bins go by the bits of a float, which ascend with its logarithm."""
+    """Return an ordinal's distance from the lowest. A logarithmic one is the bits of that distance as a float."""
     cdef wide_t distance = max(ordinal, <wide_t>bins.lowest) - <wide_t>bins.lowest
     cdef float rounded = <float>distance + 1
     cdef uint32_t bits
     memcpy(&bits, &rounded, 4)
-    return <uint32_t>(bits - BITS_OF_ONE) if bins.widen else distance
+    return <uint32_t>(bits - BITS_OF_ONE) if bins.is_logarithmic else distance
 
 
 cdef inline wide_t fine_bin(wide_t ordinal, Bins bins) noexcept nogil:
     return min(distance_of(ordinal, bins) >> bins.shift, <wide_t>bins.last)
 
 
-cdef inline Bins bins_over(wide_t lowest, wide_t highest, int64_t most, bint widen) noexcept nogil:
-    cdef Bins bins = Bins(lowest, widen, 0, 0)
-    bins.shift = max(0, bit_length(distance_of(highest, bins) | 1) - bit_length(most) + 1)
+cdef inline Bins bins_over(wide_t lowest, wide_t highest, int64_t max_bins, bint is_logarithmic) noexcept nogil:
+    """Return at most `max_bins` bins for the ordinals from `lowest` to `highest`."""
+    cdef Bins bins = Bins(lowest, is_logarithmic, 0, 0)
+    bins.shift = max(0, bit_length(distance_of(highest, bins) | 1) - bit_length(max_bins) + 1)
     bins.last = distance_of(highest, bins) >> bins.shift
     return bins
 
 
 cdef inline bint choose_splitters(Call* call, SampleSortJob* job, wide_t* _width) noexcept nogil:
-    """Cut the range of the keys into fine bins, and deal those out so that parts are about equal.
+    """Fill `bins` and `partition_of_bin`, so that the partitions are about equal.
 
-    Both steps go by a sample, so that neither outliers nor the uneven spacing of floats put most of
-    the keys into one part.
+    Both come from a sample, so that neither outliers nor the uneven spacing of floats put most keys into one partition.
     """
     cdef wide_t[::1] source = view(<wide_t*>job.source, job.partitions.size), sample
     cdef int64_t samples = min(MAX_SAMPLES, job.partitions.size // 64)
@@ -90,6 +95,7 @@ cdef inline bint choose_splitters(Call* call, SampleSortJob* job, wide_t* _width
     write_ordinals[wide_t, wide_t](sample, job.order, sample)
     sort_ordinals[wide_t](drawn, items_from(drawn, samples, sizeof(wide_t)), samples, job.counters, NULL)
     job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, False)
+    # If half of the sample falls into the first few bins, the keys have a long tail.
     if job.bins.shift and fine_bin(sample[samples // 2], job.bins) < job.partitions.count:
         job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, True)
     partition_of_bin = view(job.partition_of_bin, bins)
@@ -97,6 +103,7 @@ cdef inline bint choose_splitters(Call* call, SampleSortJob* job, wide_t* _width
         partition_of_bin[i] = min(below, samples - 1) * job.partitions.count // samples
         while below < samples and fine_bin(sample[below], job.bins) <= i:
             below += 1
+    invariant(is_ascending(job.partition_of_bin, job.bins.last + 1), "partitions ascend with their bins")
     return True
 
 
@@ -121,7 +128,7 @@ cdef inline void sort_partition(
 ) noexcept nogil:
     cdef int64_t start = job.partitions.starts[partition], count = partition_length(&job.partitions, partition)
     cdef SortItems items = items_from(job.out, start, sizeof(wide_t)), spare
-    cdef int64_t chunk, i, filled = 0
+    cdef int64_t chunk, chunk_start, i, filled = 0
     cdef Fragment fragment
     for chunk in range(job.partitions.chunks):
         fragment = next_fragment(&job.partitions, partition, chunk, sizeof(wide_t))
@@ -129,9 +136,11 @@ cdef inline void sort_partition(
             <wide_t*>items.keys + filled, <wide_t*>job.partitions.keys + fragment.start, fragment.count * sizeof(wide_t)
         )
         if items.indices:
+            chunk_start = chunk * job.partitions.chunk_length
             for i in range(fragment.count):
-                items.indices[filled + i] = chunk * job.partitions.chunk_length + job.partitions.positions[fragment.start + i]
+                items.indices[filled + i] = chunk_start + job.partitions.positions[fragment.start + i]
         filled += fragment.count
+    invariant(filled == count, "a partition's fragments add up to its length")
     if count > job.ordinary_length:
         spare = items_from(job.large_spare, start, sizeof(wide_t))
     else:
@@ -140,20 +149,23 @@ cdef inline void sort_partition(
     restore_keys[wide_t, wide_t](view(<wide_t*>items.keys, count), job.order, view(<wide_t*>items.keys, count))
 
 
-cdef inline bint sample_sort(Call* call, SampleSortJob* job, int64_t count, wide_t* _width) noexcept nogil:
-    cdef bint with_indices = job.out.indices != NULL
+cdef inline bint sample_sort(Call* call, wide_t* source, int64_t count, Order order, SortItems out) noexcept nogil:
+    """Sort `count` keys from `source` into `out`."""
+    cdef bint with_indices = out.indices != NULL
+    cdef SampleSortJob job
+    job.source, job.order, job.out = source, order, out
     cdef int workers = workers_for(call, count, 2 * SORT_PARTITION)
     if not reserve_partitions(call, &job.partitions, count, SORT_PARTITION, sizeof(wide_t), with_indices):
         return False
     job.counters = <int64_t*>reserve(call, workers * counter_count(count), 8)
-    if not choose_splitters[wide_t](call, job, NULL):
+    if not choose_splitters[wide_t](call, &job, NULL):
         return False
-    fill_partitions(call, &job.partitions, task_of(scatter_by_order[wide_t], job))
+    fill_partitions(call, &job.partitions, task_of(scatter_by_order[wide_t], &job))
     job.ordinary_length = min(job.partitions.largest_length, max(2 * SORT_PARTITION, count // workers // 8))
     job.spare = reserve_sort_items(call, workers * job.ordinary_length, sizeof(wide_t), with_indices)
     if job.partitions.largest_length > job.ordinary_length:
         job.large_spare = reserve_sort_items(call, count, sizeof(wide_t), with_indices)
     if failed(call):
         return False
-    for_ranges(call, task_of(sort_partition[wide_t], job), job.partitions.count, 1, workers)
+    for_ranges(call, task_of(sort_partition[wide_t], &job), job.partitions.count, 1, workers)
     return True

@@ -1,11 +1,18 @@
-# Keys that lie close together, held as one bit for each possible value.
+# A bitmap: a set of keys from a dense range, with one bit for each value in that range.
+#
+#   offset   0 1 2 3 ... size-1 | size        offset = key - lowest
+#   bit      1 0 0 1 ...    1   |  0
+#
+# The bit at `size` is always clear. A lookup clamps its offset to `size`, so keys outside the range need no branch.
+# Offsets fit 32 bits. find_dense_range finds the range, build_bitmap sets the bits, and test_bits looks keys up.
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from contract.call cimport Call
 from contract.keys cimport KeyRule
 from contract.messages cimport failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, pad_to_cache_lines, task_of, workers_for
 from core.base.scratch cimport reserve
 from core.base.vector cimport LOOKAHEAD, flag_is_set, prefetch_for_write, prefetch_sequential, set_flag
@@ -15,7 +22,7 @@ from core.passes.key_sequence cimport KeySequence, is_float, read_keys
 cdef enum:
     # Any range of 16-bit keys counts as dense, which is why narrow keys never need a hash table.
     NARROW_RANGE = 1 << 16
-    PREFETCHED_FROM = 1 << 17  # 32-bit words. In the second-level cache a prefetch costs more than it saves.
+    PREFETCHED_FROM = 1 << 17  # In 32-bit words. A smaller bitmap stays in L2, where a prefetch doesn't pay.
     BATCH = 64  # Keys that go through the stages of a lookup together.
 
 cdef struct KeyRange:
@@ -44,7 +51,7 @@ cdef struct MarkJob:
 
 
 cdef inline uint64_t wrap_point(KeyRule rule) noexcept nogil:
-    """The bit to flip so that small negative integers lie next to small positive ones."""
+    """Return the bit to flip so that small negative integers lie next to small positive ones."""
     return 0 if is_float(rule) else rule.sign
 
 
@@ -70,7 +77,11 @@ cdef inline void find_extremes(RangeJob* job, int64_t start, int64_t stop, int w
 cdef inline bint find_dense_range(
     Call* call, const KeySequence* sequence, int64_t limit, KeyRange* key_range, bits_t* _width
 ) noexcept nogil:
-    """Whether the keys span at most `limit` values. Sparse keys show that in their first block."""
+    """Tell whether the keys span at most `limit` values, and if so write their range.
+
+    Keys of 8 or 16 bits are dense whatever the limit. The search stops once the limit is passed, which for sparse keys
+    is in their first block.
+    """
     cdef int worker, workers = workers_for(call, sequence.size, STREAM_GRAIN)
     cdef Extremes overall = Extremes(UINT64_MAX, 0)
     cdef RangeJob job = RangeJob(sequence, NULL, NARROW_RANGE if sizeof(bits_t) <= 2 else limit, False)
@@ -96,12 +107,12 @@ cdef inline bint find_dense_range(
 
 
 cdef inline int64_t bitmap_words(KeyRange key_range) noexcept nogil:
-    """Has room for one more bit, always clear, which stands for every key outside the range."""
+    """Return the number of 64-bit words for a range, with its one extra bit."""
     return key_range.size // 64 + 1
 
 
 cdef inline uint32_t offset_within(bits_t key, KeyRange key_range) noexcept nogil:
-    """For a key that was seen to be in the range. The bound matters only if the caller has changed it since."""
+    """Return the offset of a key that is in the range. The clamp matters only if the caller has changed the key."""
     return min(<uint32_t><bits_t>(key - <bits_t>key_range.lowest), <uint32_t>max(key_range.size - 1, 0))
 
 
@@ -111,6 +122,7 @@ cdef inline bint set_bits(const bits_t[::1] keys, KeyRange key_range, uint32_t[:
     cdef uint32_t bits[BLOCK]
     cdef uint32_t offset, word, repeats = 0
     cdef int64_t i, j, count = keys.shape[0], padded = ceil_div(count, 8) * 8
+    invariant(count <= BLOCK, "a block fits its buffers")
     for i in range(count):
         offset = offset_within[bits_t](keys[i], key_range)
         word_indices[i] = offset >> 5
@@ -146,6 +158,7 @@ cdef inline void mark_keys(MarkJob* job, int64_t start, int64_t stop, int worker
 
 
 cdef inline void merge_bitmaps(MarkJob* job, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
+    """OR a range of each worker's words into the first worker's, and flag any bit that two of them have."""
     cdef uint64_t[::1] other, merged = view(job.bitmaps + start, stop - start)
     cdef uint64_t overlap = 0
     cdef int64_t i
@@ -163,14 +176,16 @@ cdef inline void merge_bitmaps(MarkJob* job, int64_t start, int64_t stop, int _w
 cdef inline uint64_t* build_bitmap(
     Call* call, const KeySequence* sequence, KeyRange key_range, bint* repeated, bits_t* _width
 ) noexcept nogil:
-    """A bitmap of the keys. Given `repeated`, it says there whether one came twice, and then stops.
+    """Return a bitmap of the keys, or NULL on failure.
 
-    Each worker fills a bitmap of its own, which is much faster than atomic updates of a shared one.
+    If `repeated` is given, it is set to whether a key came twice, and the bitmap is left incomplete if one did. Each
+    worker fills a bitmap of its own, which is much faster than atomic updates of a shared one.
     """
     cdef int64_t words = pad_to_cache_lines(bitmap_words(key_range))
-    # One more bitmap must bring more keys than it has words to clear and merge.
+    # Another worker pays only if it takes more bytes of keys than its bitmap has to clear and merge.
     cdef int workers = workers_for(call, sequence.size, max(STREAM_GRAIN // 2, words * 8 // sizeof(bits_t)))
     cdef MarkJob job = MarkJob(sequence, key_range, NULL, NULL, words, workers, repeated != NULL, False)
+    invariant(key_range.size <= UINT32_MAX, "a bitmap's offsets fit 32 bits")
     job.bitmaps = <uint64_t*>reserve(call, workers * words, 8)
     job.in_use = <uint8_t*>reserve(call, workers, 1)
     if failed(call):
@@ -189,7 +204,7 @@ cdef inline uint64_t* build_bitmap(
 cdef inline void test_batch(
     const bits_t[::1] keys, KeyRange key_range, const uint32_t[::1] bitmap, uint8_t[::1] found
 ) noexcept nogil:
-    """Only the middle loop, which has the least to do, is not vectorised."""
+    """Look up to BATCH keys up. The loads have a loop of their own, so that the other loops are vectorised."""
     cdef uint32_t offsets[BATCH]
     cdef uint32_t words[BATCH]
     cdef bits_t lowest = <bits_t>key_range.lowest
@@ -211,9 +226,10 @@ cdef inline void test_batch(
 
 
 cdef inline void test_bits(bits_t* keys, KeyRange key_range, uint64_t* words, uint8_t[::1] found) noexcept nogil:
-    """Short stretches, so that the next keys are on their way from memory during every stage."""
+    """Set found[i] to whether keys[i] is in the bitmap. Short batches keep prefetches in flight in each stage."""
     cdef uint32_t[::1] bitmap = view(<uint32_t*>words, 2 * bitmap_words(key_range))
     cdef int64_t i, rest, start = 0
+    invariant(not words[key_range.size // 64] >> key_range.size % 64 & 1, "the bit past a bitmap's range is clear")
     while start + BATCH <= found.shape[0]:
         for i in range(BATCH // 16):
             prefetch_sequential(keys + start + 16 * i)

@@ -1,7 +1,21 @@
-# Numbers distinct keys in the order they first appear, on one thread.
+# A memo table, for dictionary encoding on one thread: it gives each distinct key a code, 0, 1, 2 and so on, in the
+# order of first appearance.
 #
-# A slot holds only a number, and the keys are listed by number. So the slots can be mostly empty, which keeps most keys
-# in their first, and can grow with the count of keys, which keeps a few of them in the first-level cache.
+#   slots    [ 0 | 2 | 0 | 0 | 1 | 0 | 3 | 0 ]   a code plus one, or 0 for an empty slot
+#   keys     [ - | 70 | 15 | 42 ]                indexed by code plus one
+#   firsts       [  0 |  1 |  5 ]                indexed by code: the position at which the key first came
+#
+# With hashing, `slots` is an open-addressing table, probed linearly downwards. A slot has only 4 bytes, so the table
+# can be mostly empty, and most keys lie in their home slot. It grows with the count, so a table of few keys stays in
+# L1.
+#
+# With a dense range, `slots` is a direct-address table: it has a slot for each value, and one more that stays empty for
+# a NaN outside the range. `keys` is then NULL.
+#
+# Invariants:
+# - With hashing, at most 1 in MIN_SLOTS_PER_KEY slots is full, so every probe ends.
+# - count <= capacity. The arrays are reserved once, for `capacity`, and encode_keys gives up when the codes run out.
+# - Each NaN gets a new code, and no slot.
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -9,6 +23,7 @@ from libc.string cimport memset
 from contract.call cimport BAD_INPUT, Call
 from contract.keys cimport KeyRule, is_nan
 from contract.messages cimport fail, failed
+from core.base.checks cimport invariant
 from core.base.scratch cimport reserve
 from core.base.vector cimport likely, read_once
 from core.base.views cimport BLOCK, bits_t, view, wide_t
@@ -17,31 +32,32 @@ from core.passes.selection cimport positions_of_flags
 from core.tables.bitmap cimport KeyRange
 
 cdef enum:
-    # Slots for each key: when they are laid out, and at least.
-    INITIAL_SLOTS_PER_KEY = 16
+    INITIAL_SLOTS_PER_KEY = 16  # Just after the table has grown, as far as its capacity allows.
     MIN_SLOTS_PER_KEY = 4
 
 cdef struct MemoTable:
-    uint32_t* slots  # Each has a number plus one, or 0.
+    uint32_t* slots
     uint32_t slot_count
-    void* keys  # By number plus one. NULL for a dense range, which has a slot for each value.
+    void* keys
     uint64_t seed
     KeyRange key_range
     KeyRule rule
-    int64_t* firsts  # The position at which each number was given.
+    int64_t* firsts
     int64_t count
     int64_t capacity
+    int64_t expected_count  # A hint: clear_memo_table makes slots for this many keys.
 
 
 cdef inline bint reserve_memo_table(
     Call* call, MemoTable* memo, int64_t capacity, KeyRule rule, const KeyRange* dense, size_t width
 ) noexcept nogil:
-    """Make room for `capacity` numbers. `dense` is the range of the keys, or NULL to hash them."""
+    """Reserve room for `capacity` codes. `dense` is the range of the keys, or NULL to hash them."""
     if capacity >= (UINT32_MAX if dense else UINT32_MAX // MIN_SLOTS_PER_KEY):
         return fail(call, BAD_INPUT, "cannot tell 2^32 or more 16-bit NaNs apart" if dense else "too many values")
     memo.rule = rule
     memo.seed = call.seed
     memo.capacity = capacity
+    memo.expected_count = 0
     memo.firsts = <int64_t*>reserve(call, capacity, 8)
     memo.keys = NULL if dense else reserve(call, capacity + 1, width)
     memo.slots = <uint32_t*>reserve(call, (dense.size if dense else MIN_SLOTS_PER_KEY * capacity) + 1, 4)
@@ -55,11 +71,12 @@ cdef inline void clear_slots(MemoTable* memo, int64_t expected_keys) noexcept no
     memset(memo.slots, 0, <size_t>memo.slot_count * 4)
 
 
-cdef inline void clear_memo_table(MemoTable* memo, int64_t expected_keys, bits_t* _width) noexcept nogil:
+cdef inline void clear_memo_table(MemoTable* memo, bits_t* _width) noexcept nogil:
+    """Empty the table. Call this before its first use too."""
     memo.count = 0
     if memo.keys:
         (<bits_t*>memo.keys)[0] = 0
-        clear_slots(memo, max(expected_keys, BLOCK // 2))
+        clear_slots(memo, max(memo.expected_count, BLOCK // 2))
     else:
         memset(memo.slots, 0, (memo.key_range.size + 1) * 4)
 
@@ -89,6 +106,7 @@ cdef inline bint encode_directly(
 
 
 cdef inline void grow_slots(MemoTable* memo, wide_t* _width) noexcept nogil:
+    """Rehash the keys into more slots."""
     clear_slots(memo, memo.count + BLOCK)
     cdef uint32_t[::1] slots = view(memo.slots, memo.slot_count)
     cdef wide_t[::1] keys
@@ -109,7 +127,7 @@ cdef inline void grow_slots(MemoTable* memo, wide_t* _width) noexcept nogil:
 cdef inline int64_t encode_home_hits(
     const MemoTable* memo, const wide_t[::1] keys, const uint32_t[::1] homes, uint32_t[::1] codes, uint32_t* others
 ) noexcept nogil:
-    """Number, without a branch, the keys that are in their first slot. Lists the others, and counts them."""
+    """Encode, with no branch, the keys that are in their home slot. List the others, and return their number."""
     cdef uint32_t[::1] slots = view(memo.slots, memo.slot_count)
     cdef wide_t[::1] known = view(<wide_t*>memo.keys, memo.count + 1)
     cdef wide_t held[BLOCK]
@@ -156,6 +174,7 @@ cdef inline bint encode_by_hash(
             if likely(not is_nan(key, rule)):
                 slots[slot] = entry
         codes[i] = entry - 1
+    invariant(MIN_SLOTS_PER_KEY * count <= memo.slot_count, "a memo table's slots are mostly empty")
     memo.count = count
     return True
 
@@ -163,7 +182,9 @@ cdef inline bint encode_by_hash(
 cdef inline bint encode_keys(
     MemoTable* memo, const bits_t[::1] keys, int64_t position, uint32_t[::1] codes
 ) noexcept nogil:
-    """Number up to BLOCK canonical keys, the first at `position`. False if the numbers run out."""
+    """Write the codes of up to BLOCK canonical keys, the first at `position`. Return False if the codes run out."""
+    invariant(keys.shape[0] <= BLOCK, "a block fits its buffers")
+    invariant(memo.count <= memo.capacity, "a memo table is within its capacity")
     if bits_t in wide_t:
         if memo.keys:
             return encode_by_hash[bits_t](memo, keys, position, codes)

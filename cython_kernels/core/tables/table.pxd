@@ -1,12 +1,26 @@
-# The hash table: open addressing over buckets of one cache line, each compared in one instruction.
+# A hash set: open addressing, with linear probing over buckets. A bucket is one cache line of 8 or 16 keys, which are
+# all compared at once.
 #
-# Keys are hashed a block at a time, so that hashing is vectorised and buckets can be prefetched. The
-# hot loops avoid storing to an address that depends on a comparison, which halves their speed.
+#   bucket b       [ k k k k k E E E ]    E is `empty_key`.
+#   bucket b + 1   [ k k k k k k k k ]    This one is full, so a key that isn't here may be in the next.
+#
+# A key's home bucket comes from its seeded hash. A probe starts there, and ends at the first bucket that has the key or
+# an empty slot. Keys are hashed a block at a time, so that hashing is vectorised and buckets can be prefetched. The hot
+# loops avoid storing to an address that depends on a comparison, which would halve their speed.
+#
+# Invariants:
+# - Some bucket has an empty slot, so every probe ends. buckets_for sizes a table to be at most half full.
+# - A bucket fills from its start, and nothing is removed. So a bucket is full exactly if its last slot is.
+# - `empty_key` is itself a member of the set, and is never stored. A probe for it matches an empty slot, which is the
+#   right answer, so no value has to be reserved.
+#
+# position_table.pxd shares the Table struct and the hashing, with another layout of a bucket.
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 
 from contract.call cimport Call
 from contract.messages cimport fail_allocation, failed
+from core.base.checks cimport invariant
 from core.base.scratch cimport reserve
 from core.base.vector cimport (
     CACHE_LINE, LOOKAHEAD, MATCH_BITS, likely, prefetch, prefetch_sequential, probe_line, push_key,
@@ -16,16 +30,16 @@ from core.passes.hashes cimport hash_keys
 from core.passes.selection cimport positions_of_flags
 
 cdef enum:
-    # Up to this many bytes of keys a table stays in the second-level cache even when mostly empty,
-    # and there fewer full buckets, each a mispredicted branch, matter more than size.
+    # A table gets up to this many bytes more than it needs. While it stays in L2, fewer full buckets, each of which
+    # costs a mispredicted branch, matter more than its size.
     SPARSE_TABLE_BYTES = 1 << 17
-    CACHED_BUCKETS = 1 << 13  # In the second-level cache, a prefetch costs more than it saves.
+    CACHED_BUCKETS = 1 << 13  # A table of no more stays in L2, where a prefetch costs more than it saves.
 
 cdef struct Table:
     void* slots
     uint32_t buckets
     uint64_t seed
-    uint64_t empty_key  # Fills the empty slots. Where a bucket holds only keys, it is one of them, and is never stored.
+    uint64_t empty_key  # The value of an empty slot.
 
 
 cdef inline int64_t buckets_for(int64_t keys, size_t width) noexcept nogil:
@@ -34,6 +48,7 @@ cdef inline int64_t buckets_for(int64_t keys, size_t width) noexcept nogil:
 
 
 cdef inline bint reserve_table(Call* call, Table* table, int64_t buckets, int copies) noexcept nogil:
+    """Reserve `copies` tables, one after another. Set `empty_key` and call clear_buckets before inserting."""
     if buckets > UINT32_MAX:
         return fail_allocation(call, buckets * CACHE_LINE)
     table[0] = Table(reserve(call, copies * buckets, CACHE_LINE), buckets, call.seed, 0)
@@ -66,9 +81,13 @@ cdef inline void prefetch_ahead(const Table* table, const uint32_t[::1] homes, i
 
 
 cdef inline uint32_t[::1] find_homes(const Table* table, const wide_t[::1] keys, uint32_t* buffer) noexcept nogil:
-    """The first bucket to try for each key. For prefetch_ahead, it pads them by LOOKAHEAD and fetches the first few."""
+    """Return each key's home bucket, in `buffer`.
+
+    For prefetch_ahead, the result is padded by LOOKAHEAD, and the first few buckets are prefetched here.
+    """
     cdef int64_t i, count = keys.shape[0]
     cdef uint32_t[::1] homes = view(buffer, count + LOOKAHEAD)
+    invariant(count <= BLOCK, "a block fits its buffers")
     hash_keys[wide_t](keys, table.seed, table.buckets, homes, False)
     if is_cached(table):
         return homes
@@ -80,7 +99,7 @@ cdef inline uint32_t[::1] find_homes(const Table* table, const wide_t[::1] keys,
 
 
 cdef inline int64_t next_bucket(const wide_t[::1] slots, int64_t first) noexcept nogil:
-    """From the first slot of one bucket to that of the next."""
+    """Given the first slot of one bucket, return the first slot of the next. The last bucket wraps around."""
     first += CACHE_LINE // sizeof(wide_t)
     return 0 if first == slots.shape[0] else first
 
@@ -88,16 +107,18 @@ cdef inline int64_t next_bucket(const wide_t[::1] slots, int64_t first) noexcept
 cdef inline uint32_t probe_linearly(
     const wide_t[::1] slots, int64_t* first, wide_t key, wide_t empty_key
 ) noexcept nogil:
-    """Move `first` on to the bucket that has the key or has room, and return probe_line of that."""
+    """Advance `first` to the first slot of the bucket that has the key or has room, and return its probe_line."""
     cdef uint32_t probed = probe_line(&slots[first[0]], key, empty_key, sizeof(wide_t))
+    cdef int64_t home = first[0]
     while not likely(probed):
         first[0] = next_bucket[wide_t](slots, first[0])
+        invariant(first[0] != home, "a hash set has an empty slot")
         probed = probe_line(&slots[first[0]], key, empty_key, sizeof(wide_t))
     return probed
 
 
 cdef inline bint insert_keys(const Table* shared, const wide_t[::1] keys) noexcept nogil:
-    """Add up to BLOCK keys, and tell whether any was there already, as the marker for empty slots always is."""
+    """Insert up to BLOCK keys, and tell whether any was a member already. `empty_key` always is one."""
     cdef Table table = shared[0]
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t[::1] homes = find_homes[wide_t](&table, keys, buffer)
@@ -110,6 +131,7 @@ cdef inline bint insert_keys(const Table* shared, const wide_t[::1] keys) noexce
         key = keys[i]
         first = homes[i] * lanes
         if likely(not probe_linearly[wide_t](slots, &first, key, empty_key) & MATCH_BITS):
+            invariant(slots[first + lanes - 1] == empty_key, "a bucket fills from its start")
             push_key(&slots[first], key, sizeof(wide_t))
         else:
             repeated = True
@@ -117,10 +139,10 @@ cdef inline bint insert_keys(const Table* shared, const wide_t[::1] keys) noexce
 
 
 cdef inline void test_members(Table table, const wide_t[::1] keys, uint8_t[::1] found) noexcept nogil:
-    """Look up to BLOCK keys up.
+    """Set found[i] to whether keys[i] is in the set, for up to BLOCK keys.
 
-    Matching an empty slot is no error, so the first loop needs no branch. The keys that it can't settle, those missing
-    from a full bucket, are left for later.
+    The first loop probes only the home buckets, with no branch. The few keys that are missing from a full bucket are
+    unresolved, and probe further afterwards.
     """
     cdef uint32_t buffer[BLOCK + LOOKAHEAD]
     cdef uint32_t probed[BLOCK]

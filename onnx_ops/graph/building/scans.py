@@ -7,7 +7,7 @@ import onnx_ir as ir
 from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 
 
-def running_by_doubling(
+def scan_by_doubling(
     op: Builder, combine: str | Callable[..., ir.Value], x: ir.Value, axis: int, rank: int
 ) -> ir.Value:
     """Return the inclusive scan of `x` along the axis, by Hillis and Steele's method.
@@ -25,7 +25,7 @@ def running_by_doubling(
     return op.node("Loop", None, True, x, op.constant([1]), body=loop, outputs=2)[0]
 
 
-def running_product(op: Builder, x: ir.Value, axis: int, rank: int, exclusive: bool = False) -> ir.Value:
+def scan_product(op: Builder, x: ir.Value, axis: int, rank: int, exclusive: bool = False) -> ir.Value:
     """Return the cumulative product along the axis.
 
     It takes one slice after another: in any other order, floats could overflow where they don't in the frameworks.

@@ -30,13 +30,13 @@ COMPARISONS = {
     "GreaterOrEqual": operator.ge,
 }
 _MIN_PROBES = 3
-LOOKED_BACK = 16  # Steps from one node. Without a limit, many readers of one long chain would take quadratic time.
+MAX_LOOKBACK = 16  # Steps from one node. Without a limit, many readers of one long chain would take quadratic time.
 
 
 def comparison_behind(flags: ir.Value) -> tuple[ir.Node, bool] | None:
     """Return the comparison that these flags come from by Cast and Not, and whether they are negated."""
     is_negated = False
-    for _ in range(LOOKED_BACK):
+    for _ in range(MAX_LOOKBACK):
         if (step := made_by(flags, "Cast", "Not", "Identity")) is None or flags.dtype not in NUMERIC_OR_BOOL:
             break
         flags, is_negated = operand(step), is_negated != (step.op_type == "Not")
@@ -91,7 +91,7 @@ def _unexpanded(left: ir.Value, right: ir.Value, rank: int) -> Sequence[ir.Value
 def _same_elements(value: ir.Value) -> list[ir.Value]:
     """Return the value's origin, the last few values on the way from there, and the value itself."""
     steps = [value]
-    while len(steps) < LOOKED_BACK and (earlier := facts_of(steps[-1]).reshaped_from) is not None:
+    while len(steps) < MAX_LOOKBACK and (earlier := facts_of(steps[-1]).reshaped_from) is not None:
         steps.append(earlier)
     return [origin_of(value), *reversed(steps)]
 

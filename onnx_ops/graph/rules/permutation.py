@@ -20,7 +20,7 @@ from onnx_ops.graph.analysis.facts import (
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.editing.links import is_read
-from onnx_ops.graph.rules.comparisons import LOOKED_BACK
+from onnx_ops.graph.rules.comparisons import MAX_LOOKBACK
 from onnx_ops.graph.rules.exactness import check_holds_indices
 from onnx_ops.graph.rules.positions import counts_up
 from onnx_ops.graph.rules.rule import Outputs, Rule
@@ -156,7 +156,7 @@ def _from_sort(op: Builder, node: ir.Node) -> Outputs | None:
 
 def _vector_behind(column: ir.Value) -> ir.Value:
     """Return the vector that was reshaped and cast to give ScatterND its indices."""
-    for _ in range(LOOKED_BACK):
+    for _ in range(MAX_LOOKBACK):
         if rank_of(column) == 1:
             return column
         check_holds_indices(column.dtype, size_of(column))

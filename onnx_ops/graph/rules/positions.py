@@ -7,7 +7,7 @@ from onnx_ops.domain import NUMERIC
 from onnx_ops.graph.analysis.facts import facts_of, fixed_integers, length_of, made_by, matching_axis, operand, rank_of
 from onnx_ops.graph.analysis.propagation import readable_constant
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
-from onnx_ops.graph.rules.comparisons import LOOKED_BACK
+from onnx_ops.graph.rules.comparisons import MAX_LOOKBACK
 from onnx_ops.graph.rules.exactness import check_holds_indices
 
 
@@ -40,7 +40,7 @@ def _one_step_back(value: ir.Value, axis: int, length: SymbolicInt) -> tuple[ir.
 def counts_up(value: ir.Value, axis: int, length: SymbolicInt) -> bool:
     """Whether each lane starts 0, 1, 2 and so on, for `length` entries or to its end. The axis is not negative."""
     types = []
-    for _ in range(LOOKED_BACK):
+    for _ in range(MAX_LOOKBACK):
         if axis >= (rank_of(value) or 0):
             return False
         types.append(value.dtype)

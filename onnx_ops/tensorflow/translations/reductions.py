@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import fixed_integers, rank_of
 from onnx_ops.graph.building.builder import INT64, LOWEST, Builder
-from onnx_ops.graph.building.scans import running_product
+from onnx_ops.graph.building.scans import scan_product
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import OF_INTEGERS, Condition, translates
@@ -60,4 +60,4 @@ def cumulative_product(op: Builder, marker: Marker) -> Outputs:
     def in_order(value: ir.Value) -> ir.Value:
         return op.slice_axes(value, [-1], [LOWEST], [axis], [-1]) if marker.attribute("reverse") else value
 
-    return [in_order(running_product(op, in_order(x), axis, rank, marker.attribute("exclusive")))]
+    return [in_order(scan_product(op, in_order(x), axis, rank, marker.attribute("exclusive")))]

@@ -11,7 +11,7 @@ from onnx_ops.graph.analysis.propagation import readable_constant
 from onnx_ops.graph.analysis.ranges import MOVE_ELEMENTS
 from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.building.tape import Operand
-from onnx_ops.graph.rules.comparisons import LOOKED_BACK
+from onnx_ops.graph.rules.comparisons import MAX_LOOKBACK
 from onnx_ops.tensorflow.adapter.markers import Marker
 
 NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntime-extensions would end it"
@@ -61,7 +61,7 @@ def unescape(op: Builder, x: ir.Value) -> ir.Value:
     return reduce(lambda text, pair: replace_matches(op, text, pair[1], pair[0]), reversed(_ESCAPES), x)
 
 
-def _has_no_nul(value: ir.Value, depth: int = LOOKED_BACK) -> bool:
+def _has_no_nul(value: ir.Value, depth: int = MAX_LOOKBACK) -> bool:
     """Return whether the strings surely have no NUL: they come from these kernels, numbers or constants without one."""
     notes = facts_of(value).notes
     if "has_no_nul" not in notes and depth:

@@ -7,7 +7,7 @@ import torch
 
 from onnx_ops.graph.analysis.facts import is_never_zero
 from onnx_ops.graph.building.builder import BOOL, DOUBLE, FLOAT, INT32, INT64, Builder
-from onnx_ops.graph.building.scans import running_by_doubling, running_product
+from onnx_ops.graph.building.scans import scan_by_doubling, scan_product
 from onnx_ops.torch.translations.operands import checked, dtype_of, rank_of, shape_of
 from onnx_ops.torch.translations.registry import NO_DTYPE, translates
 
@@ -106,9 +106,9 @@ def cumulative_product(op: Builder, x: ir.Value, dim: int, dtype: ir.DataType | 
     if not rank:
         return factors
     if not result_type.is_floating_point():
-        return running_by_doubling(op, "Mul", factors, dim % rank, rank)
+        return scan_by_doubling(op, "Mul", factors, dim % rank, rank)
     wide = op.cast(op.rounded(factors, result_type), FLOAT if result_type.bitwidth < FLOAT.bitwidth else DOUBLE)
-    return op.cast(running_product(op, wide, dim % rank, rank), result_type)
+    return op.cast(scan_product(op, wide, dim % rank, rank), result_type)
 
 
 def _running_extreme(op: Builder, op_type: str, x: ir.Value, dim: int) -> list[ir.Value]:
@@ -116,10 +116,10 @@ def _running_extreme(op: Builder, op_type: str, x: ir.Value, dim: int) -> list[i
     if not (rank := rank_of(x)):
         return [x, op.constant(0)]
     axis = dim % rank
-    extremes = running_by_doubling(op, op_type, x, axis, rank)
+    extremes = scan_by_doubling(op, op_type, x, axis, rank)
     leads = op.Or(op.Equal(x, extremes), op.is_nan(x))
     positions = op.Mul(op.lane_positions(x, axis), op.Cast(leads, to=INT64))
-    return [extremes, running_by_doubling(op, "Max", positions, axis, rank)]
+    return [extremes, scan_by_doubling(op, "Max", positions, axis, rank)]
 
 
 @translates(aten.cummax.default)

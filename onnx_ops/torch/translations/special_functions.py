@@ -10,7 +10,7 @@ import torch
 
 from onnx_ops.graph.building import special_functions as special
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, Builder
-from onnx_ops.graph.building.scans import running_by_doubling
+from onnx_ops.graph.building.scans import scan_by_doubling
 from onnx_ops.torch.translations.operands import Number, as_type, rank_of, result_type
 from onnx_ops.torch.translations.reductions import Dims, reduced_axes
 from onnx_ops.torch.translations.registry import translates
@@ -123,7 +123,7 @@ def log_sum_exp(op: Builder, x: ir.Value, dim: Dims, keepdim: bool = False) -> i
 def running_log_sum_exp(op: Builder, x: ir.Value, dim: int) -> ir.Value:
     if not (rank := rank_of(x)):
         return x
-    return _compute_widened(op, lambda op, terms: running_by_doubling(op, _log_add_exp, terms, dim % rank, rank), x)
+    return _compute_widened(op, lambda op, terms: scan_by_doubling(op, _log_add_exp, terms, dim % rank, rank), x)
 
 
 @translates(aten.special_erfcx.default, aten.special_log_ndtr.default)

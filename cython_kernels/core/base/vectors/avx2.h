@@ -1,7 +1,7 @@
 /* The primitives of vector.h for AVX2. */
 #include <immintrin.h>
 
-enum { VECTOR_BYTES = 32, MATCH_BITS = 0x33333333, MINIMUM_BEATS_COMPARE = 0 };
+enum { VECTOR_BYTES = 32, MATCH_BITS = 0x33333333, MINIMUM_BEATS_COMPARE = 0, SORTS_IN_VECTORS = 1 };
 
 PRIMITIVE __m256i in_every_lane(uint64_t key, size_t width) {
   return width == 8 ? _mm256_set1_epi64x((int64_t)key) : _mm256_set1_epi32((int)key);
@@ -41,7 +41,7 @@ PRIMITIVE uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key
 }
 
 PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width) {
-  /* It compares only signed numbers. */
+  /* AVX2 compares only signed numbers, so the sign bits are flipped. */
   __m256i sign = in_every_lane((uint64_t)1 << (8 * width - 1), width), wanted = in_every_lane(key, width) ^ sign;
   __m256i less[2];
   for (int i = 0; i < 2; i++) {
@@ -68,21 +68,30 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
   return halves[0] | (uint64_t)halves[1] << 32;
 }
 
+/* Moves the lanes whose bit is set in `mask` to the front. The other lanes are left unspecified. */
+PRIMITIVE __m256i compress_lanes(__m256i keys, uint32_t mask, size_t width) {
+  typedef uint32_t Lanes32 __attribute__((vector_size(32)));
+  /* For each 8-bit mask, the numbers of its set bits, in four bits each. */
+#define CHOSEN(mask, lane) (((mask) >> lane & 1u) * lane << 4 * popcount((mask) & ((1 << lane) - 1)))
+#define FOR_1(m) CHOSEN(m, 1) | CHOSEN(m, 2) | CHOSEN(m, 3) | CHOSEN(m, 4) | CHOSEN(m, 5) | CHOSEN(m, 6) | CHOSEN(m, 7)
+#define FOR_4(m) FOR_1(m), FOR_1(m + 1), FOR_1(m + 2), FOR_1(m + 3)
+#define FOR_16(m) FOR_4(m), FOR_4(m + 4), FOR_4(m + 8), FOR_4(m + 12)
+#define FOR_64(m) FOR_16(m), FOR_16(m + 16), FOR_16(m + 32), FOR_16(m + 48)
+  static const uint32_t singles[256] = {FOR_64(0), FOR_64(64), FOR_64(128), FOR_64(192)};
+  /* The same for each 4-bit mask of 64-bit lanes, each of which is a pair of 32-bit lanes. */
+  static const uint32_t pairs[16] = {0,    0x10,   0x32,   0x3210,   0x54,   0x5410,   0x5432,   0x543210,
+                                     0x76, 0x7610, 0x7632, 0x763210, 0x7654, 0x765410, 0x765432, 0x76543210};
+  Lanes32 chosen = (Lanes32){0} + (width == 8 ? pairs[mask & 15] : singles[mask & 255]);
+  return _mm256_permutevar8x32_epi32(keys, (__m256i)(chosen >> (Lanes32){0, 4, 8, 12, 16, 20, 24, 28}));
+}
+
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
-  /* For each mask of four elements, the 32-bit lanes that hold the chosen ones if they have 64 bits, a byte each. */
-  static const uint64_t pairs[16] = {0, 0x0100, 0x0302, 0x03020100, 0x0504, 0x05040100, 0x05040302, 0x050403020100,
-                                     0x0706, 0x07060100, 0x07060302, 0x070603020100, 0x07060504, 0x070605040100,
-                                     0x070605040302, 0x0706050403020100};
+  size_t lanes = VECTOR_BYTES / width;
   if (!has_room) return 0;
-  for (int i = 0; i < 16; i++, mask >>= 4, from += 4 * width) {
-    __m128i lanes = _mm_loadl_epi64((const __m128i*)&pairs[mask & 15]);
-    if (width == 8)
-      _mm256_storeu_ps((float*)to,
-                       _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float*)from), _mm256_cvtepu8_epi32(lanes)));
-    else
-      _mm_storeu_ps((float*)to,
-                    _mm_permutevar_ps(_mm_loadu_ps((const float*)from), _mm_srli_epi32(_mm_cvtepu16_epi32(lanes), 1)));
-    to += popcount(mask & 15) * width;
+  for (size_t done = 0; done < 64; done += lanes, mask >>= lanes, from += VECTOR_BYTES) {
+    uint32_t kept = (uint32_t)mask & ((1u << lanes) - 1);
+    _mm256_storeu_si256((__m256i*)to, compress_lanes(_mm256_loadu_si256((const __m256i*)from), kept, width));
+    to += popcount(kept) * width;
   }
   return 1;
 }

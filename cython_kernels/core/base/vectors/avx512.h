@@ -1,8 +1,8 @@
 /* The primitives of vector.h for AVX-512. */
 #include <immintrin.h>
 
-/* It compares into mask registers, which are slow to combine, but has a minimum at every width. */
-enum { VECTOR_BYTES = 64, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 1 };
+/* AVX-512 compares into mask registers, which are slow to combine, but it has a minimum instruction at every width. */
+enum { VECTOR_BYTES = 64, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 1, SORTS_IN_VECTORS = 1 };
 
 #define ADD_IF_GREATER(bits, sums, keys, other) \
   (Keys) _mm512_mask_sub_epi##bits((__m512i)sums, _mm512_cmpgt_epi##bits##_mask((__m512i)keys, (__m512i)other), \
@@ -41,15 +41,21 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
   return _mm512_test_epi8_mask(_mm512_loadu_si512(flags), _mm512_set1_epi8(1));
 }
 
+/* Moves the lanes whose bit is set in `mask` to the front. The other lanes are left unspecified. */
+PRIMITIVE __m512i compress_lanes(__m512i keys, uint32_t mask, size_t width) {
+  return width == 8 ? _mm512_mask_compress_epi64(keys, (__mmask8)mask, keys)
+                    : _mm512_mask_compress_epi32(keys, (__mmask16)mask, keys);
+}
+
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
   size_t lanes = CACHE_LINE / width;
   for (size_t line = 0; line < width; line++, mask >>= lanes, from += CACHE_LINE) {
     uint32_t kept = (uint32_t)mask & ((1u << lanes) - 1), count = popcount(kept);
-    uint32_t packed = (1u << count) - 1;
+    uint32_t front = (1u << count) - 1;
     if (width == 8)
-      _mm512_mask_storeu_epi64(to, packed, _mm512_maskz_compress_epi64(kept, _mm512_maskz_loadu_epi64(kept, from)));
+      _mm512_mask_storeu_epi64(to, front, compress_lanes(_mm512_maskz_loadu_epi64(kept, from), kept, 8));
     else
-      _mm512_mask_storeu_epi32(to, packed, _mm512_maskz_compress_epi32(kept, _mm512_maskz_loadu_epi32(kept, from)));
+      _mm512_mask_storeu_epi32(to, front, compress_lanes(_mm512_maskz_loadu_epi32(kept, from), kept, 4));
     to += count * width;
   }
   return 1;

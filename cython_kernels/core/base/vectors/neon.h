@@ -2,7 +2,7 @@
  * narrowed into one vector first, and leave it in one step. */
 #include <arm_neon.h>
 
-enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0 };
+enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0, SORTS_IN_VECTORS = 0 };
 
 PRIMITIVE uint32x4_t quarter_of(const void* keys, int quarter) {
   return (uint32x4_t)vld1q_u8((const uint8_t*)keys + quarter * VECTOR_BYTES);
@@ -77,7 +77,7 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
 }
 
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
-  /* For each mask of four elements of 32 bits, the bytes of the chosen ones. */
+  /* For each 4-bit mask, the byte shuffle that moves the chosen 32-bit elements to the front. */
   enum { A = 0x03020100, B = 0x07060504, C = 0x0B0A0908, D = 0x0F0E0D0C };
   static const uint32x4_t picks[16] = {{0}, {A},    {B},    {A, B},    {C},    {A, C},    {B, C},    {A, B, C},
                                        {D}, {A, D}, {B, D}, {A, B, D}, {C, D}, {A, C, D}, {B, C, D}, {A, B, C, D}};

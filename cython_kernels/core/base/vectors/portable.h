@@ -1,6 +1,6 @@
 /* The primitives of vector.h in plain C. */
 
-enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0 };
+enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0, SORTS_IN_VECTORS = 0 };
 
 PRIMITIVE uint64_t key_at(const void* keys, size_t position, size_t width) {
   return width == 8 ? ((const uint64_t*)keys)[position] : ((const uint32_t*)keys)[position];

@@ -1,4 +1,4 @@
-/* The two steps of a quicksort of unsigned 32-bit keys, for AVX2 and AVX-512. */
+/* The base case and the partition step of a vectorised quicksort of unsigned 32-bit keys, for AVX2 and AVX-512. */
 #ifndef ONNX_OPS_SORTING_H
 #define ONNX_OPS_SORTING_H
 
@@ -7,8 +7,6 @@
 enum { SORT_LANES = VECTOR_BYTES / 4, NETWORK_VECTORS = 16, NETWORK_KEYS = NETWORK_VECTORS * SORT_LANES };
 
 #ifdef __AVX2__
-enum { SORTS_IN_VECTORS = 1 };
-
 typedef uint32_t Row __attribute__((vector_size(VECTOR_BYTES)));
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -17,7 +15,7 @@ static const Row LANE_NUMBERS = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 1
 #define ON_ROWS(intrinsic, one, other) ((Row)_mm512_##intrinsic((__m512i)(one), (__m512i)(other)))
 #define permuted(keys, lanes) ON_ROWS(permutexvar_epi32, lanes, keys)
 #define lanes_where_less(one, other) _mm512_cmplt_epu32_mask((__m512i)(one), (__m512i)(other))
-#define packed(keys, mask) ((Row)_mm512_mask_compress_epi32((__m512i)(keys), (__mmask16)(mask), (__m512i)(keys)))
+#define compressed(keys, mask) ((Row)compress_lanes((__m512i)(keys), mask, 4))
 #define load_lanes(from, are_used) \
   ((Row)_mm512_mask_loadu_epi32(_mm512_set1_epi32(-1), _mm512_movepi32_mask((__m512i)(are_used)), from))
 #define store_lanes(to, are_used, keys) \
@@ -36,21 +34,18 @@ static const Row LANE_NUMBERS = {0, 1, 2, 3, 4, 5, 6, 7};
 #define BLEND(upper, lower, lanes) ((Row)_mm256_blend_epi32((__m256i)(lower), (__m256i)(upper), lanes))
 #define upper_lanes_from(upper, lower, bit) \
   (bit == 1 ? BLEND(upper, lower, 0xAA) : bit == 2 ? BLEND(upper, lower, 0xCC) : BLEND(upper, lower, 0xF0))
-
-PRIMITIVE Row packed(Row keys, uint32_t mask) {
-  /* For each mask, the numbers of its set bits, in four bits each. */
-#define CHOSEN(mask, lane) (((mask) >> lane & 1u) * lane << 4 * __builtin_popcount((mask) & ((1 << lane) - 1)))
-#define FOR_1(m) CHOSEN(m, 1) | CHOSEN(m, 2) | CHOSEN(m, 3) | CHOSEN(m, 4) | CHOSEN(m, 5) | CHOSEN(m, 6) | CHOSEN(m, 7)
-#define FOR_4(m) FOR_1(m), FOR_1(m + 1), FOR_1(m + 2), FOR_1(m + 3)
-#define FOR_16(m) FOR_4(m), FOR_4(m + 4), FOR_4(m + 8), FOR_4(m + 12)
-#define FOR_64(m) FOR_16(m), FOR_16(m + 16), FOR_16(m + 32), FOR_16(m + 48)
-  static const uint32_t chosen[256] = {FOR_64(0), FOR_64(64), FOR_64(128), FOR_64(192)};
-  return permuted(keys, ((Row){0} + chosen[mask & 255]) >> 4 * LANE_NUMBERS);
-}
+#define compressed(keys, mask) ((Row)compress_lanes((__m256i)(keys), mask, 4))
 #endif
 
-/* One step of a bitonic network: each key meets the one whose number differs in the bits of `partner`, and the lower
- * number gets the lesser. Keys are numbered down the columns, so that most steps compare whole rows. */
+/* Base case: a bitonic sorting network over a matrix whose rows are vectors. The keys are numbered down the columns, so
+ * that most steps compare whole rows. A missing key is padded with all ones.
+ *
+ *   rows[0]   0  4   8  12 ...
+ *   rows[1]   1  5   9  13
+ *   rows[2]   2  6  10  14
+ *   rows[3]   3  7  11  15 */
+
+/* Compares each key i with key i ^ `partner`, and gives the lesser to the lower number. */
 PRIMITIVE void order_pairs(Row* rows, int row_count, uint32_t partner) {
   uint32_t across = partner % row_count, along = partner / row_count, top = along & ~(along >> 1);
   UNROLLED for (int row = 0; row < row_count; row++) {
@@ -63,7 +58,7 @@ PRIMITIVE void order_pairs(Row* rows, int row_count, uint32_t partner) {
   }
 }
 
-/* Repeated for each bit of `row_count`, it turns an order down the columns into one along the rows. */
+/* Shuffles the two halves of the matrix together. Done log2(row_count) times, that transposes it to row order. */
 PRIMITIVE void interleave(Row* rows, int row_count) {
   Row mixed[NETWORK_VECTORS];
   UNROLLED for (int row = 0; row < row_count; row++) {
@@ -98,16 +93,16 @@ static __attribute__((noinline, unused)) void sort_by_network(const uint32_t* fr
     sort_rows(from, count, to, NETWORK_VECTORS);
 }
 
-/* Lists the keys below `pivot` in `lesser`, and counts them, and lists the rest in `others`. Each has room for all the
- * keys, and one may be `from`. */
-PRIMITIVE int64_t split_at_pivot(const uint32_t* from, int64_t count, uint32_t pivot, uint32_t* lesser,
-                                 uint32_t* others) {
+/* Partition: writes the keys below `pivot` to `lesser` and the rest to `others`, and returns the number of lesser keys.
+ * Each output must have room for all the keys, and one of the two may be `from`. */
+PRIMITIVE int64_t partition_at_pivot(const uint32_t* from, int64_t count, uint32_t pivot, uint32_t* lesser,
+                                     uint32_t* others) {
   Row keys, pivots = (Row){0} + pivot;
   int64_t done = 0, below = 0;
   _Pragma("GCC unroll 1") for (; done + SORT_LANES <= count; done += SORT_LANES) {
     memcpy(&keys, from + done, sizeof keys);
     uint32_t mask = lanes_where_less(keys, pivots);
-    Row low = packed(keys, mask), high = packed(keys, ~mask);
+    Row low = compressed(keys, mask), high = compressed(keys, ~mask);
     memcpy(lesser + below, &low, sizeof low);
     memcpy(others + done - below, &high, sizeof high);
     below += popcount(mask);
@@ -115,15 +110,14 @@ PRIMITIVE int64_t split_at_pivot(const uint32_t* from, int64_t count, uint32_t p
   Row are_left = (Row)(LANE_NUMBERS < (uint32_t)(count - done));
   keys = load_lanes(from + done, are_left);
   uint32_t mask = lanes_where_less(keys, pivots);
-  store_lanes(lesser + below, are_left, packed(keys, mask));
-  store_lanes(others + done - below, are_left, packed(keys, ~mask));
+  store_lanes(lesser + below, are_left, compressed(keys, mask));
+  store_lanes(others + done - below, are_left, compressed(keys, ~mask));
   return below + popcount(mask);
 }
 
 #else
-enum { SORTS_IN_VECTORS = 0 };
 #define sort_by_network(from, count, to) __builtin_trap()
-#define split_at_pivot(from, count, pivot, lesser, others) (__builtin_trap(), 0)
+#define partition_at_pivot(from, count, pivot, lesser, others) (__builtin_trap(), 0)
 #endif
 
 #endif

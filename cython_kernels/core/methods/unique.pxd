@@ -1,0 +1,85 @@
+# The choice of method for Unique. It sorts a sample, so unlike the other choices it builds on sorting/.
+
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t, uint64_t
+
+from contract.call cimport STRING, UINT32, UINT64, Call, Tensor
+from contract.keys cimport key_rule
+from contract.messages cimport failed
+from core.base.views cimport bits_t, view, wide_t
+from core.methods.tables cimport ONE_TABLE_LIMIT, bitmap_limit
+from core.passes.gather cimport draw_sample
+from core.passes.key_sequence cimport KeySequence, is_float, sequence_of
+from core.sorting.items cimport SortItems, reserve_sort_items
+from core.sorting.ordinals cimport order_of
+from core.sorting.sort cimport sort_keys
+from core.tables.bitmap cimport KeyRange, find_dense_range
+
+cdef enum UniqueMethod:
+    GROUP_RECORDS  # ops/unique_records.pxd
+    PACK_SLICES  # Each slice becomes one integer (groups/packing.pxd), and those choose a method again.
+    RANK_IN_BITMAP  # ops/unique_by_bitmap.pxd
+    SORT_ALL_KEYS  # ops/unique_by_sort.pxd
+    # The last three are ops/unique_by_grouping.pxd.
+    GROUP_IN_ARRAY  # Direct-address memo tables.
+    GROUP_BY_HASH  # Hashed memo tables. If they pass hashed_group_capacity, the keys are partitioned first.
+    GROUP_FEW_OR_SORT  # The same, but past that capacity it changes to SORT_ALL_KEYS.
+
+cdef enum:
+    FEW_GROUPS = 1 << 15  # A memo table of this many keys stays in L2.
+    SAMPLES_PER_ROOT = 8  # The sample has this many keys for each unit of the square root of their number.
+    FEW_REPEATS = 6  # Sorting beats grouping while a key occurs at most this often, on average.
+
+
+cdef inline UniqueMethod method_for_unique(Call* call, const Tensor* x, KeyRange* dense, bits_t* _width) noexcept nogil:
+    """Choose the method for `x`, which is the input or its packed slices.
+
+    For PACK_SLICES, RANK_IN_BITMAP and GROUP_IN_ARRAY, it also writes the elements' range to `dense`.
+    """
+    cdef KeySequence keys = sequence_of(x, key_rule(x.type))
+    cdef bint is_sorted = call.attributes.sorted, only_values = call.wanted_outputs == 1
+    cdef bint are_integers = x.type != STRING and not is_float(keys.rule)
+    cdef int64_t limit
+    if x.type == STRING or x.size == 0:
+        return GROUP_RECORDS
+    if x.size != call.lanes.length:
+        # The elements of a slice share the 64 bits of its key.
+        limit = <int64_t>1 << min(31, 64 // (x.size // call.lanes.length))
+        if are_integers and find_dense_range[bits_t](call, &keys, limit, dense, NULL) and dense.size <= limit:
+            return PACK_SLICES
+        return GROUP_RECORDS
+    # The other outputs need the bitmap's ranks, which triple its memory.
+    limit = bitmap_limit(x.size if only_values else x.size // 2, sizeof(bits_t))
+    if is_sorted and are_integers and find_dense_range[bits_t](call, &keys, limit, dense, NULL):
+        return RANK_IN_BITMAP
+    if bits_t in wide_t:
+        if is_sorted and (x.size <= ONE_TABLE_LIMIT if only_values else seldom_repeats(call, <bits_t*>x.data, x.size)):
+            return SORT_ALL_KEYS
+    # One thread fills an array that outgrows the cache no faster than it fills partitions.
+    limit = min(2 * x.size, max(x.size // 8, 1 << 20), 1 << 30)
+    if find_dense_range[bits_t](call, &keys, limit, dense, NULL):
+        return GROUP_IN_ARRAY
+    return GROUP_FEW_OR_SORT if is_sorted and only_values else GROUP_BY_HASH
+
+
+cdef inline bint seldom_repeats(Call* call, wide_t* x, int64_t size) noexcept nogil:
+    """Estimate from a sample whether the keys occur at most FEW_REPEATS times each.
+
+    If each key occurs r times, a share (r - 1) / size of the sample's pairs are equal, as in the birthday problem.
+    """
+    cdef int64_t i, equal = 0, samples = min(size // 8, <int64_t>(SAMPLES_PER_ROOT * sqrt(<double>size)))
+    cdef SortItems drawn = reserve_sort_items(call, samples, sizeof(wide_t), False)
+    cdef wide_t[::1] sample = view(<wide_t*>drawn.keys, samples)
+    if failed(call) or samples < 2:
+        return not failed(call)
+    draw_sample[wide_t](view(x, size), call.seed, sample)
+    if not sort_keys(call, &sample[0], samples, order_of(UINT64 if wide_t is uint64_t else UINT32, False), drawn):
+        return False
+    for i in range(1, samples):
+        equal += sample[i] == sample[i - 1]
+    return equal <= (FEW_REPEATS - 1) * samples * samples // size // 2 and equal < samples // 2
+
+
+cdef inline int64_t hashed_group_capacity(int64_t keys) noexcept nogil:
+    """Return how many distinct keys the memo tables of unpartitioned keys may hold."""
+    return keys if keys <= ONE_TABLE_LIMIT else FEW_GROUPS

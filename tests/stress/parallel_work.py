@@ -1,0 +1,80 @@
+"""Runs each parallel loop of the kernels on many workers, for test_races.py. Other tests check the results."""
+
+import contextlib
+
+import numpy as np
+
+from onnx_ops.arrays.kernels import run_kernel
+
+SIZE = 300_000
+rng = np.random.default_rng(0)
+
+
+def run(op, *inputs, outputs=1, workers=8, **attributes):
+    return run_kernel(op, inputs, [True] * outputs, workers=workers, **attributes)[0][0]
+
+
+def vectors():
+    """Between them, they get each method of each op."""
+    scattered = rng.integers(2**62, size=SIZE)
+    yield scattered
+    yield rng.choice(scattered[:900], SIZE)
+    yield rng.choice(scattered[:40_000], SIZE).astype(np.int32)
+    yield rng.integers(3000, size=SIZE)
+    yield rng.permutation(SIZE).astype(np.int32)
+    yield np.where(rng.random(SIZE) < 0.6, 0, rng.standard_normal(SIZE)).astype(np.float32)
+    yield rng.standard_normal(SIZE).astype(np.float16)
+    yield np.char.mod("https://example.com/%d", rng.integers(20_000, size=SIZE // 8)).astype(object)
+
+
+def run_set_ops(x):
+    for y in (x[:3], x[:2000], x[::2].copy()):
+        run("ListDiff", x, y, outputs=2)
+        run("IndexOf", x, y)
+    run("IsIn", x[:20_000], x)
+    run("IndexOf", x[:20_000], x)
+    for op in ("IsInRow", "IndexOf"):
+        run(op, x.reshape(100, -1), x[:5000].reshape(100, -1))
+    distinct = run("Unique", x)
+    run("MultiUnique", distinct)
+    run("MultiUnique", distinct, distinct[:1])
+    for is_sorted in (False, True):
+        run("Unique", x, outputs=4, sorted=is_sorted)
+    run("Unique", x.reshape(-1, 2), outputs=4, axis=0)
+
+
+def run_sorts(x):
+    ordered = run("Sort", x)
+    run("Sort", x, outputs=2, workers=64)
+    for lanes, axis in [(x.reshape(-1, 50), 1), (x.reshape(50, -1), 1), (x.reshape(-1, 50), 0)]:
+        run("Sort", lanes, outputs=2, axis=axis)
+    if x.dtype != object:
+        run("SearchSorted", ordered, x)
+
+
+def run_hashes(x):
+    run("Fingerprint", x)
+    if x.dtype.kind != "f":
+        run("HashBucket", x, buckets=1000)
+    if x.dtype != object:
+        run("HashCode", x)
+
+
+def run_permutations():
+    """An input with repeats makes threads write one element, by design."""
+    long, short = rng.permutation(2_200_000), rng.permutation(SIZE)
+    rows = rng.permuted(np.tile(np.arange(100), (3000, 1)), axis=1)
+    columns = np.stack([short, short[::-1]], axis=1)
+    for x, axis in [(long, 0), (short, 0), (short.astype(np.float32), 0), (rows, 1), (columns, 0)]:
+        run("InvertPermutation", x, axis=axis)
+        with contextlib.suppress(ValueError):
+            run("InvertPermutation", x // 2, axis=axis)
+
+
+if __name__ == "__main__":
+    for x in vectors():
+        run_set_ops(x)
+        run_sorts(x)
+        run_hashes(x)
+    run("IsIn", np.full(2_000_000, 2, np.uint8).view(bool), np.ones(1, bool))
+    run_permutations()
