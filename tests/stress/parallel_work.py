@@ -21,7 +21,7 @@ def vectors():
     yield rng.choice(scattered[:900], SIZE)
     yield rng.choice(scattered[:40_000], SIZE).astype(np.int32)
     yield rng.integers(3000, size=SIZE)
-    yield rng.permutation(SIZE).astype(np.int32)
+    yield rng.integers(3_000_000, size=SIZE).astype(np.int32)
     yield np.where(rng.random(SIZE) < 0.6, 0, rng.standard_normal(SIZE)).astype(np.float32)
     yield rng.standard_normal(SIZE).astype(np.float16)
     yield np.char.mod("https://example.com/%d", rng.integers(20_000, size=SIZE // 8)).astype(object)

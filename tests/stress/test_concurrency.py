@@ -21,7 +21,7 @@ NODES = [
     node("HashCode", ["x"], ["checksum"]),
     node("IsInRow", ["x", "blocklist"], ["row_mask"]),
     node("IndexOf", ["x", "blocklist"], ["numbers"]),
-    node("Sort", ["x"], ["ordered", "origins"]),
+    node("Sort", ["x"], ["ordered", "indices"]),
     node("SearchSorted", ["ordered", "blocklist"], ["bins"]),
     node("HashBucket", ["x"], ["buckets"], buckets=1000),
     node("Fingerprint", ["x"], ["fingerprints"]),

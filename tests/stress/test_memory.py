@@ -38,7 +38,7 @@ def heap_bytes():
 
 
 def growth_per_call(function, count):
-    """The median of five stretches. A leak shows in each, but a table that doubles in only one."""
+    """Return the median growth of five periods. A leak shows in each, but a table that doubles in only one."""
     sizes = [heap_bytes()]
     for _ in range(5):
         for _ in range(count // 5):

@@ -1,5 +1,7 @@
 """The kernels and the adapter in the checked build: invariants, bounds checks, and the address and UB sanitizers."""
 
+import re
+
 import pytest
 
 from tests.builds import build_library, runtime_library
@@ -35,13 +37,18 @@ def checked():
     }
 
 
-def test_the_checked_build_notices_an_overrun(checked):
-    script = """
+@pytest.mark.parametrize(
+    ("op", "report"),
+    [("HashCode", "a view lies within its buffer"), ("Fingerprint", "AddressSanitizer: heap-buffer-overflow")],
+)
+def test_the_checked_build_notices_an_overrun(checked, op, report):
+    """HashCode reads its input through a view, and Fingerprint through a pointer."""
+    script = f"""
 import numpy
 from onnx_ops import _native
-_native.run(b"HashCode", 7, [((5000,), numpy.zeros(4000, "i8"))], lambda *_: numpy.empty(1, "i8"), 1, 1, {})
+_native.run(b"{op}", 7, [((5000,), numpy.zeros(4000, "i8"))], lambda *_: numpy.empty(5000, "i8"), 1, 1, {{}})
 """
-    assert "AddressSanitizer: heap-buffer-overflow" in run_python("-c", script, **checked).stderr
+    assert report in run_python("-c", script, **checked).stderr
 
 
 @pytest.mark.parametrize("seed", range(SCALE))
@@ -55,4 +62,6 @@ def test_under_the_sanitizers(checked, instruction_set, seed):
     # The sets differ only in their primitives. AVX2 has those that write past their results, so it runs every case.
     is_whole = SCALE > 1 or instruction_set == INSTRUCTION_SETS[:2][-1]
     cases = ["-k", "not extensions", *TESTS] if is_whole else ["--few", "tests/conformance"]
-    assert_succeeded(run_python("-m", "pytest", "-xqs", *cases, timeout=1800, **environment))
+    process = run_python("-m", "pytest", "-xqs", *cases, timeout=1800, **environment)
+    assert re.findall("broken invariant.*", process.stderr) == []
+    assert_succeeded(process)

@@ -139,7 +139,7 @@ cdef inline void build_radix_index(
     """Index more than a cache line of ordinals. The more lookups are to come, the more coarse bins it makes."""
     cdef int64_t count = ordinals.shape[0], lanes = CACHE_LINE // sizeof(wide_t)
     cdef int64_t outliers = count // 512 + 1  # Infinities, NaN and the like must not widen the range.
-    index.fine = NULL
+    index.coarse = index.fine = NULL
     index.lowest = ordinals[outliers]
     index.extent = ordinals[count - 1 - outliers] - index.lowest
     index.scale = 8 * sizeof(wide_t) - bit_length(index.extent | 1)
