@@ -13,7 +13,7 @@ namespace onnx_ops {
 
 // Maps a record to its group's position in the output.
 struct Groups {
-  Selected is_representative;
+  Selected is_representative;  // The device's view of a Selection.
   const Position* representatives;
   const Position* sorted_ranks;  // By order of first occurrence, each group's sorted rank. NULL if not sorted.
 
@@ -37,7 +37,8 @@ struct SortElements {
   }
 };
 
-// Makes the first output, and gathers into it the records that `firsts` lists.
+// Makes the first output, and gathers into it the records that `firsts` lists: [outer, count, inner] from the input's
+// [outer, records, inner].
 void write_values(Call* call, Records records, const Position* firsts, int64_t count) {
   void* values;
   require(selection_output(call, count, &values));
@@ -71,6 +72,7 @@ void count_groups(Call* call, Groups groups, int64_t size, int64_t* inverse, int
     block.each(lesser<int64_t>(BlockHistogram::kTile, size - start), [&](int item) {
       Position group = groups.of(start + item), slot = group % BlockHistogram::kSlots;
       if (inverse) inverse[start + item] = group;
+      // `claim` is a compare-and-swap, and returns what the slot held.
       Position held = SharedAtomic<Position>(histogram.groups[slot]).claim(kNoPosition, group);
       if (held == kNoPosition || held == group) SharedAtomic<uint32_t>(histogram.counts[slot]).add(1);
       else Atomic<int64_t>(counts[group]).add(1);
@@ -88,7 +90,7 @@ void write_groups(Call* call, Groups groups, const Position* firsts, int64_t cou
           optional_output(call, UNIQUE_INVERSE_INDICES, size, &inverse) &&
           optional_output(call, UNIQUE_COUNTS, count, &counts));
   Buffer<Position> memory(call, call->attributes.sorted && (inverse || counts) ? count : 0);
-  Position* sorted_ranks = memory.data();
+  Position* sorted_ranks = memory.data();  // NULL if the buffer is empty.
   groups.sorted_ranks = sorted_ranks;
   for_each(call, indices || counts || sorted_ranks ? count : 0, [=] DEVICE(int64_t rank) {
     if (sorted_ranks) sorted_ranks[groups.is_representative.rank(firsts[rank])] = rank;

@@ -1,4 +1,6 @@
-# Fingerprint: FarmHash's Fingerprint64 of each slice along axis 0.
+# Fingerprint: FarmHash's Fingerprint64 of the bytes of each slice along axis 0.
+#
+# A string counts as the 8 bytes of its own fingerprint. If a slice is one string, that fingerprint is the result.
 
 from libc.stdint cimport int64_t, uint64_t
 
@@ -49,7 +51,6 @@ cdef inline bint run_fingerprint(Call* call) noexcept nogil:
     cdef const Tensor* x = call.inputs
     cdef int64_t slices = x.shape[0], slice_size = x.size // max(slices, 1)
     cdef FingerprintJob job, each_string
-    # A string counts as the eight bytes of its own fingerprint.
     job.bytes, job.slice_bytes = <const char*>x.data, slice_size * type_width(call.type)
     if not vector_output(call, 0, slices, <void**>&job.out):
         return False
@@ -62,5 +63,6 @@ cdef inline bint run_fingerprint(Call* call) noexcept nogil:
         if slice_size == 1:
             return True
         job.bytes = <const char*>each_string.out
+    # The grain is by bytes, and starting on a slice costs about as much as 32 of them.
     for_elements(call, task_of(fingerprint_slices, &job), slices, ceil_div(4 * STREAM_GRAIN, job.slice_bytes + 32))
     return True

@@ -1,4 +1,6 @@
 # HashBucket: TensorFlow's bucket for each string, or for each integer's decimal text.
+#
+# The bucket is the text's Fingerprint64, or its SipHash if the node has a key, modulo `buckets`.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -24,10 +26,9 @@ cdef struct BucketJob:
     Divisor buckets
     uint64_t* out
 
-# A batch of integers, each as a magnitude and a sign, which is 1 if it is negative.
 cdef struct Integers:
     uint64_t magnitudes[BATCH]
-    uint64_t signs[BATCH]
+    uint64_t signs[BATCH]  # 1 for a negative integer, or else 0.
     uint64_t largest
 
 
@@ -50,16 +51,16 @@ cdef inline void fingerprint_decimals(const Integers* integers, int words, uint6
     An integer is split into `words` groups of 8 digits. `words` is a constant, so that the loops are compiled for it.
     The divisions have a loop of their own, because they can't be vectorised.
     """
-    cdef uint64_t tops[BATCH]
-    cdef uint64_t middles[BATCH]
+    cdef uint64_t tops[BATCH]  # All but the last 16 digits.
+    cdef uint64_t uppers[BATCH]  # All but the last 8 digits.
     cdef uint64_t last, group = DECIMAL_GROUP
     cdef int64_t i
     for i in range(hashes.shape[0]):
-        middles[i] = integers.magnitudes[i] // group if words > 1 else 0
-        tops[i] = middles[i] // group if words > 2 else 0
+        uppers[i] = integers.magnitudes[i] // group if words > 1 else 0
+        tops[i] = uppers[i] // group if words > 2 else 0
     for i in range(hashes.shape[0]):
-        last = integers.magnitudes[i] - middles[i] * group
-        hashes[i] = fingerprint_of_decimal(tops[i], middles[i] - tops[i] * group, last, integers.signs[i], words)
+        last = integers.magnitudes[i] - uppers[i] * group
+        hashes[i] = fingerprint_of_decimal(tops[i], uppers[i] - tops[i] * group, last, integers.signs[i], words)
 
 
 cdef inline void sip_hash_decimals(const Integers* integers, const uint64_t* key, uint64_t[::1] hashes) noexcept nogil:
@@ -73,10 +74,12 @@ cdef inline void sip_hash_decimals(const Integers* integers, const uint64_t* key
         hashes[i] = sip_hash(texts[i] + DECIMAL_BUFFER_SIZE - lengths[i], lengths[i], key[0], key[1])
 
 
-cdef inline void hash_integers(const Integers* integers, const Attributes* given, uint64_t[::1] hashes) noexcept nogil:
+cdef inline void hash_integers(
+    const Integers* integers, const Attributes* attributes, uint64_t[::1] hashes
+) noexcept nogil:
+    if attributes.has_key:
+        sip_hash_decimals(integers, <const uint64_t*>attributes.key, hashes)
     # Below these limits, the text fits one or two words of 8 characters, even with a sign.
-    if given.has_key:
-        sip_hash_decimals(integers, <const uint64_t*>given.key, hashes)
     elif integers.largest < 10_000_000:
         fingerprint_decimals(integers, 1, hashes)
     elif integers.largest < 1_000_000_000_000_000ULL:

@@ -2,12 +2,12 @@
 
 from contract.call cimport Call, Tensor
 from core.base.views cimport BLOCK
-from core.lookups.broadcast_rows cimport RowMethod, answer_rows, prepare_constant_rows
+from core.lookups.broadcast_rows cimport RowSteps, answer_rows, prepare_constant_rows
 from core.lookups.key_index cimport find_in_row, index_row
 
 
-cdef inline RowMethod index_of_steps() noexcept nogil:
-    return RowMethod(index_row, find_in_row, 8, BLOCK)
+cdef inline RowSteps index_of_steps() noexcept nogil:
+    return RowSteps(index_row, find_in_row, 8, BLOCK)
 
 
 cdef inline const void* prepare_index_of(Call* call, const Tensor* keys) noexcept nogil:

@@ -26,7 +26,7 @@ from core.passes.partition cimport (
 )
 
 cdef enum:
-    SCATTER_PARTITION = 1 << 15  # Elements of the output in one partition: at most a quarter of L2.
+    SCATTER_PARTITION = 1 << 15  # The fewest elements in a partition. They fill at most a quarter of L2.
 
 # One write of a partitioned scatter: [ target's offset within its partition | 16 bits: source's position in its chunk ]
 ctypedef fused packed_t:
@@ -66,10 +66,9 @@ cdef inline bint all_below(const bits_t[::1] x, int64_t length) noexcept nogil:
 
 
 cdef inline void store_row(bits_t[::1] y, uint64_t target, int64_t row) noexcept nogil:
-    """Write one element of the inverse.
+    """Store atomically, because two threads may write one element if the input repeats an index.
 
-    If the input repeats an index, two threads may write one element, so the store is atomic. Either value will do: some
-    other element then stays zero, and the check fails.
+    Either value will do: some other element then stays zero, and the check fails.
     """
     atomic_store(&y[target], <bits_t>row)
 
@@ -209,6 +208,7 @@ cdef inline bint invert_by_partition(Call* call, InvertJob whole, wide_t* _width
     cdef PartitionJob job
     job.whole = whole
     job.shift = bit_length(max(SCATTER_PARTITION, ceil_div(size, MAX_PARTITIONS)) - 1)
+    # A write is packed into 32 bits if its two fields fit.
     job.packed_width = 4 if <int64_t>MAX_CHUNK_LENGTH << job.shift <= <int64_t>1 << 32 else 8
     if not reserve_partitions(call, &job.partitions, size, <int64_t>1 << job.shift, job.packed_width, False):
         return False
@@ -239,6 +239,7 @@ cdef inline bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil
         if not job.invalid:
             for_elements(call, task_of(count_zeros[bits_t], &job), size, STREAM_GRAIN)
             check_first_rows[bits_t](&job, 0, lanes.outer, 0, NULL)
+    # Each lane was seen to have a zero, so the total shows whether any has two.
     return not job.invalid and job.zeros == lanes.outer * lanes.inner
 
 
@@ -305,10 +306,12 @@ cdef inline bint report_first_fault(Call* call) noexcept nogil:
     for position in range(size):
         key = load_key(call.inputs.data, position, type_width(call.type))
         index = key_to_index(key, call.type, length)
+        # An invalid key has the index `length`. A valid one points at this flat position of the output.
         target = position + (index - position // columns % length) * columns
         if index == length or taken[target]:
             return fail_permutation(call, position, key)
         taken[target] = True
+    # The fault is gone, so the caller must have changed the input.
     return fail_changed_input(call)
 
 

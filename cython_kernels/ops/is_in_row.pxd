@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 
 from contract.call cimport Call, Tensor
 from core.base.views cimport BLOCK
-from core.lookups.broadcast_rows cimport Row, RowMethod, answer_rows, prepare_constant_rows
+from core.lookups.broadcast_rows cimport Row, RowSteps, answer_rows, prepare_constant_rows
 from core.sets.key_set cimport KeySet, LookupJob, build_set, build_set_for, look_up_range
 from generated.names cimport Attributes
 
@@ -20,8 +20,8 @@ cdef inline void test_row(
     look_up_range(&job, 0, probes.size, worker, NULL)
 
 
-cdef inline RowMethod is_in_row_steps() noexcept nogil:
-    return RowMethod(set_of_row, test_row, 1, BLOCK)
+cdef inline RowSteps is_in_row_steps() noexcept nogil:
+    return RowSteps(set_of_row, test_row, 1, BLOCK)
 
 
 cdef inline const void* prepare_is_in_row(Call* call, const Tensor* y) noexcept nogil:

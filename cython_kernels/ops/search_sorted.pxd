@@ -1,12 +1,12 @@
 # SearchSorted: the position at which each element of x belongs in its sorted row.
 
 from contract.call cimport Call, Tensor
-from core.lookups.broadcast_rows cimport RowMethod, answer_rows, prepare_constant_rows
-from core.lookups.sorted_row cimport SEARCH_BATCH, check_sorted_row, search_row
+from core.lookups.broadcast_rows cimport RowSteps, answer_rows, prepare_constant_rows
+from core.lookups.sorted_row cimport SEARCH_BATCH, prepare_sorted_row, search_row
 
 
-cdef inline RowMethod search_sorted_steps() noexcept nogil:
-    return RowMethod(check_sorted_row, search_row, 8, SEARCH_BATCH)
+cdef inline RowSteps search_sorted_steps() noexcept nogil:
+    return RowSteps(prepare_sorted_row, search_row, 8, SEARCH_BATCH)
 
 
 cdef inline const void* prepare_search_sorted(Call* call, const Tensor* rows) noexcept nogil:

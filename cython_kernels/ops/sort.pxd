@@ -54,9 +54,9 @@ cdef inline bint sort_row(Call* call, LaneJob* job, int64_t row, bits_t* _width)
     return sort_keys(call, <bits_t*>job.x.data + first, job.lanes.length, job.order, out)
 
 
-cdef inline void interleave_lanes(element_t* packed, int64_t count, Lanes lanes, element_t* target) noexcept nogil:
+cdef inline void interleave_lanes(element_t* transposed, int64_t count, Lanes lanes, element_t* target) noexcept nogil:
     """Copy `count` contiguous lanes to adjacent columns of `target`."""
-    cdef element_t[::1] source = view(packed, count * lanes.length)
+    cdef element_t[::1] source = view(transposed, count * lanes.length)
     cdef element_t[::1] out = view(target, (lanes.length - 1) * lanes.inner + count)
     cdef int64_t i, lane
     for i in range(lanes.length):
@@ -64,23 +64,24 @@ cdef inline void interleave_lanes(element_t* packed, int64_t count, Lanes lanes,
             out[i * lanes.inner + lane] = source[lane * lanes.length + i]
 
 
-cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t group, bits_t* _width) noexcept nogil:
-    """Sort one group of adjacent lanes that are not contiguous, by way of a transposed copy."""
+cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t batch, bits_t* _width) noexcept nogil:
+    """Sort one batch of adjacent lanes that are not contiguous, by way of a transposed copy."""
     cdef Lanes lanes = job.lanes
-    cdef int64_t groups = ceil_div(lanes.inner, LANES_TOGETHER), column = group % groups * LANES_TOGETHER
+    cdef int64_t batches = ceil_div(lanes.inner, LANES_TOGETHER), column = batch % batches * LANES_TOGETHER
     cdef int64_t i, lane, count = min(LANES_TOGETHER, lanes.inner - column)
-    cdef int64_t first = lane_start(lanes, group // groups * lanes.inner + column)
+    cdef int64_t first = lane_start(lanes, batch // batches * lanes.inner + column)
     cdef bits_t[::1] x = view(<bits_t*>job.x.data, job.x.size)
-    cdef bits_t[::1] packed = view(<bits_t*>reserve(call, count * lanes.length, sizeof(bits_t)), count * lanes.length)
-    cdef SortItems ordered = reserve_sort_items(call, count * lanes.length, sizeof(bits_t), job.out.indices != NULL)
+    cdef int64_t size = count * lanes.length
+    cdef bits_t[::1] transposed = view(<bits_t*>reserve(call, size, sizeof(bits_t)), size)
+    cdef SortItems ordered = reserve_sort_items(call, size, sizeof(bits_t), job.out.indices != NULL)
     if failed(call):
         return False
     for i in range(lanes.length):
         for lane in range(count):
-            packed[lane * lanes.length + i] = x[first + i * lanes.inner + lane]
+            transposed[lane * lanes.length + i] = x[first + i * lanes.inner + lane]
     for lane in range(count):
         i = lane * lanes.length
-        if not sort_keys(call, &packed[i], lanes.length, job.order, items_from(ordered, i, sizeof(bits_t))):
+        if not sort_keys(call, &transposed[i], lanes.length, job.order, items_from(ordered, i, sizeof(bits_t))):
             return False
     interleave_lanes(<bits_t*>ordered.keys, count, lanes, <bits_t*>job.out.keys + first)
     if ordered.indices:

@@ -1,4 +1,5 @@
-# Unique of strings, and of slices along an axis.
+# Unique of strings, and of slices along an axis: it groups the records, sorts one from each group if the output is
+# sorted, and copies those to the output. passes/records.pxd has the layout of a record and its rows.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -80,6 +81,7 @@ cdef inline bint copy_records(Call* call, const UniqueJob* unique, void* out) no
 
 
 cdef inline bint unique_records(Call* call, int64_t* inverse) noexcept nogil:
+    # Grouping confirms its matches through the inverse, so it needs one even if the node doesn't.
     cdef int64_t* group_of_record = inverse if inverse else <int64_t*>reserve(call, call.lanes.length, 8)
     cdef Groups groups
     cdef UniqueJob job

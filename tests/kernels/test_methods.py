@@ -103,6 +103,9 @@ def test_the_parallel_loops_can_be_timed(rng):
     assert_identical(outputs_of("Sort", x, workers=8, loop_seconds=seconds), [np.sort(x)])
     *loops, whole = seconds
     assert 0 < sum(loops) < whole
+    # The work is still divided for the workers that were asked for, each of which has buffers of its own.
+    peaks = [run_kernel("Sort", [x], workers=count, loop_seconds=[])[1].peak_scratch_bytes for count in (1, 8, 16)]
+    assert peaks[0] < peaks[1] < peaks[2]
 
 
 def hashes_collide(op, *inputs, seed=7, **options):

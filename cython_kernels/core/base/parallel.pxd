@@ -1,6 +1,6 @@
 # Parallel loops on the host's threads, with dynamic scheduling: workers take ranges from one atomic counter.
 #
-# A worker is one call of the loop's body by the host, on some thread. Within a loop, a range writes only memory that no
+# A worker is one call of take_ranges by the host, on some thread. Within a loop, a range writes only memory that no
 # other range reads or writes, apart from what belongs to its worker and the atomics of vector.h. The host's fork and
 # join order everything else. tests/stress/test_races.py checks this under ThreadSanitizer.
 

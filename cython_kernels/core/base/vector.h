@@ -34,7 +34,7 @@ enum { CACHE_LINE = 64 };
 #define set_flag(flag) atomic_store(flag, 1)
 
 /* Loads an input's element exactly once. If the caller changes it meanwhile, a check and a later use still agree. */
-#define read_once(address) (*(const volatile __typeof__(address)*)&(address))
+#define read_once(element) (*(const volatile __typeof__(element)*)&(element))
 
 /* Each instruction set defines these. A `width` is 4 or 8 bytes, and a `line` is an aligned cache line of keys. */
 

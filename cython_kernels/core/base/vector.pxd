@@ -23,7 +23,7 @@ cdef extern from "core/base/vector.h" nogil:
     void atomic_store(void* address, uint64_t value)
     bint flag_is_set(const bint* flag)
     void set_flag(bint* flag)
-    uint64_t read_once(uint64_t address)
+    uint64_t read_once(uint64_t element)
     uint32_t match_line(const void* line, uint64_t key)
     uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width)
     int count_less_in_line(const void* line, uint64_t key, size_t width)

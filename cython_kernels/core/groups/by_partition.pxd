@@ -3,7 +3,7 @@
 # 1. Partition the keys by hash (passes/partition.pxd), so that equal keys share a partition.
 # 2. encode_partition gives a partition's distinct keys their codes, with a memo table that stays in the cache.
 # 3. order_chunk turns the codes of all partitions into groups, numbered in the input's order.
-# 4. unscatter_chunk writes the inverse, if it is wanted.
+# 4. If the inverse is wanted, rank_partition applies any reordering of the groups, and unscatter_chunk writes it.
 #
 # Partitioning is stable, so a partition's codes ascend with the chunk in which their keys first appear. The codes that
 # first appear in chunk c are then codes_before[c] up to codes_before[c + 1], and step 3 can take each chunk by itself.
@@ -42,13 +42,13 @@ cdef struct PartitionJob:
     uint32_t* codes_before  # [partitions, chunks + 1]: the codes that a partition gave before each chunk, and in all.
     # These three have the entry for a partition's code at partitions.starts[partition] + code.
     uint16_t* first_in_chunk  # Where the code's key first appears, as a position within its chunk.
-    int64_t* sizes
+    int64_t* size_of_code
     int64_t* group_of_code
     int64_t* groups_before  # [chunks + 1]: the number of groups that first appear before each chunk, and in all.
     Groups groups
     int64_t* inverse
-    const int64_t* ranks
-    bint overflowed
+    const int64_t* ranks  # Each group's position in a sorted output.
+    bint overflowed  # Whether a partition had more distinct keys than its memo table holds.
 
 
 cdef inline uint32_t[::1] codes_before(const PartitionJob* job, int64_t partition) noexcept nogil:
@@ -59,7 +59,7 @@ cdef inline uint32_t* codes_of(const PartitionJob* job, Fragment fragment, wide_
     return <uint32_t*>(<wide_t*>job.partitions.keys + fragment.start)
 
 
-cdef inline void scatter_groups(
+cdef inline void scatter_canonical(
     PartitionJob* job, int64_t start, int64_t stop, int worker, wide_t* _width
 ) noexcept nogil:
     cdef wide_t* buffer = key_buffer[wide_t](&job.partitions, worker, NULL)
@@ -92,10 +92,11 @@ cdef inline void encode_partition(
                 return
             for i in range(earlier_count, memo.count):
                 job.first_in_chunk[base + i] = job.partitions.positions[memo.firsts[i]]
-            if job.sizes:
-                clear_new_sizes(job.sizes + base, earlier_count, memo.count)
-                add_to_histogram(codes, view(job.sizes + base, memo.count))
+            if job.size_of_code:
+                clear_new_sizes(job.size_of_code + base, earlier_count, memo.count)
+                add_to_histogram(codes, view(job.size_of_code + base, memo.count))
             if job.inverse:
+                # A code is no wider than a key, so this overwrites only keys that have been read.
                 memcpy(encoded, buffer, keys.shape[0] * 4)
                 encoded += keys.shape[0]
             fragment = Fragment(fragment.start + BLOCK, fragment.count - BLOCK)
@@ -132,7 +133,7 @@ cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, in
             group += 1
             bits &= bits - 1
     invariant(group == job.groups_before[chunk + 1], "each group has a first position of its own")
-    if not job.sizes and not job.inverse:
+    if not job.size_of_code and not job.inverse:
         return
     for partition in range(job.partitions.count):
         before = codes_before(job, partition)
@@ -141,14 +142,14 @@ cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, in
             offset = job.first_in_chunk[entry]
             bits = is_first[offset >> 6] & ((<uint64_t>1 << (offset & 63)) - 1)
             group = groups_before_word[offset >> 6] + popcount(bits)
-            if job.sizes:
-                job.groups.sizes[group] = job.sizes[entry]
+            if job.size_of_code:
+                job.groups.sizes[group] = job.size_of_code[entry]
             if job.inverse:
                 job.group_of_code[entry] = group
 
 
 cdef inline bint encode_partitions(Call* call, PartitionJob* job, wide_t* _width) noexcept nogil:
-    cdef Scratch before = call.scratch
+    cdef Scratch mark = call.scratch
     cdef int64_t capacity = max_distinct_per_partition(&job.partitions)
     cdef int worker
     job.memos = <MemoTable*>reserve(call, job.partitions.workers, sizeof(MemoTable))
@@ -159,28 +160,29 @@ cdef inline bint encode_partitions(Call* call, PartitionJob* job, wide_t* _width
             return False
     job.overflowed = False
     for_partitions(call, &job.partitions, task_of(encode_partition[wide_t], job))
-    rewind_scratch(call, before)
+    rewind_scratch(call, mark)
     return fail_uneven_partitions(call) if job.overflowed else True
 
 
 cdef inline bint group_by_partition(
     Call* call, PartitionJob* job, int64_t size, bint with_sizes, wide_t* _width
 ) noexcept nogil:
-    """Group the `size` keys at `job.keys` into `job.groups`."""
+    """Fill `job.groups`, by steps 1 to 3. The caller has set the job's `keys`, `rule` and `inverse`."""
     cdef Partitions* partitions = &job.partitions
     cdef uint32_t[::1] before
     cdef int64_t partition, chunk
-    if not reserve_partitions(call, partitions, size, table_partition_length(call, size), sizeof(wide_t), True):
+    cdef int64_t length = table_partition_length(call, size)
+    if not reserve_partitions(call, partitions, size, length, sizeof(wide_t), with_positions=True):
         return False
     job.seed = next_seed(call.seed)
     job.codes_before = <uint32_t*>reserve(call, partitions.count * (partitions.chunks + 1), 4)
     job.groups_before = <int64_t*>reserve(call, partitions.chunks + 1, 8)
     job.first_in_chunk = <uint16_t*>reserve(call, size, 2)
-    job.sizes = <int64_t*>reserve(call, size, 8) if with_sizes else NULL
+    job.size_of_code = <int64_t*>reserve(call, size, 8) if with_sizes else NULL
     job.group_of_code = <int64_t*>reserve(call, size, 8) if job.inverse else NULL
     if failed(call):
         return False
-    fill_partitions(call, partitions, task_of(scatter_groups[wide_t], job))
+    fill_partitions(call, partitions, task_of(scatter_canonical[wide_t], job))
     if not encode_partitions[wide_t](call, job, NULL):
         return False
     memset(job.groups_before, 0, (partitions.chunks + 1) * 8)
@@ -218,9 +220,8 @@ cdef inline void unscatter_chunk(
     memset(&inverse[0], 0, inverse.shape[0] * 8)
     for partition in range(job.partitions.count):
         if partition + FRAGMENTS_AHEAD < job.partitions.count:
-            prefetch_fragment(
-                &job.partitions, fragment_of(&job.partitions, partition + FRAGMENTS_AHEAD, chunk), sizeof(wide_t), 4
-            )
+            fragment = fragment_of(&job.partitions, partition + FRAGMENTS_AHEAD, chunk)
+            prefetch_fragment(&job.partitions, fragment, sizeof(wide_t), sizeof(uint32_t))
         fragment = fragment_of(&job.partitions, partition, chunk)
         codes = view(codes_of[wide_t](job, fragment, NULL), fragment.count)
         positions = view(job.partitions.positions + fragment.start, fragment.count)

@@ -4,7 +4,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from contract.call cimport UINT64, Call, Scratch, Tensor
-from contract.keys cimport absorb, canonical, is_nan, key_rule, next_seed
+from contract.keys cimport absorb, canonical, is_nan, next_seed
 from contract.messages cimport fail_changed_input, failed
 from contract.numbers cimport load_key
 from contract.strings cimport string_at
@@ -14,13 +14,12 @@ from core.base.vector cimport LOOKAHEAD, set_flag
 from core.base.views cimport BLOCK, ceil_div, view
 from core.groups.grouping cimport Grouping, finish_inverse, group_keys
 from core.groups.groups cimport Groups
+from core.methods.unique cimport should_group_in_array
 from core.passes.inline_strings cimport InlineString, copy_inline, drop_false_matches
+from core.passes.key_sequence cimport KeySequence, plain_bits, sequence_of
 from core.passes.records cimport Records, compare_records, records_of, row_start
-from core.passes.strings cimport STRING_GRAIN, absorb_string, hash_strings, prefetch_string
-
-cdef enum:
-    # Records all but never collide under two seeds in a row. Records that the caller keeps changing always seem to.
-    MAX_SEEDS = 8
+from core.passes.strings cimport MAX_SEEDS, STRING_GRAIN, absorb_string, hash_strings, prefetch_string
+from core.tables.bitmap cimport KeyRange
 
 cdef struct RecordJob:
     Records records
@@ -102,17 +101,28 @@ cdef inline void confirm(Call* call, RecordJob* job, const Groups* groups, int64
             for_elements(call, task_of(confirm_strings, job), count, grain)
 
 
+cdef inline bint group_hashes(Call* call, RecordJob* job, bint with_sizes, Groups* groups) noexcept nogil:
+    """Group the records by their hashes alone. The hashes are dense only if all the records are equal."""
+    cdef Tensor hashes = Tensor(job.hashes, 8, job.records.lanes.length, 1, NULL, UINT64)
+    cdef KeySequence keys = sequence_of(&hashes, plain_bits())
+    cdef KeyRange key_range
+    cdef KeyRange* dense = &key_range if should_group_in_array[uint64_t](call, &keys, &key_range, NULL) else NULL
+    cdef Grouping grouping
+    if not group_keys[uint64_t](call, &grouping, &hashes, keys.rule, dense, with_sizes, job.inverse, NULL):
+        return False
+    finish_inverse(call, &grouping, NULL)
+    groups[0] = grouping.groups
+    return True
+
+
 cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int64_t* inverse) noexcept nogil:
     """Group the first input's records, of which there must be some, and write each one's group to `inverse`."""
     cdef int64_t count = call.lanes.length
     cdef int64_t grain = ceil_div(LOOKUP_GRAIN, max(1, call.lanes.outer * call.lanes.inner))
     cdef RecordJob job = RecordJob(records_of(call), call.seed, NULL, NULL, NULL, inverse, True)
-    cdef Grouping grouping
-    cdef Tensor hashes
     cdef Scratch before
     cdef int seeds = 0
-    hashes.size = count
-    hashes.data = job.hashes = <uint64_t*>reserve(call, count, 8)
+    job.hashes = <uint64_t*>reserve(call, count, 8)
     before = call.scratch
     while job.collided and not failed(call):
         if seeds == MAX_SEEDS:
@@ -122,9 +132,7 @@ cdef inline bint group_records(Call* call, Groups* groups, bint with_sizes, int6
         job.seed = next_seed(job.seed)
         job.collided = False
         for_elements(call, task_of(hash_records, &job), count, grain)
-        if group_keys[uint64_t](call, &grouping, &hashes, key_rule(UINT64), NULL, with_sizes, inverse, NULL):
-            finish_inverse(call, &grouping, NULL)
-            groups[0] = grouping.groups
+        if group_hashes(call, &job, with_sizes, groups):
             confirm(call, &job, groups, grain)
             call.rehashes += job.collided
     return not failed(call)

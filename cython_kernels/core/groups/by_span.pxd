@@ -17,7 +17,6 @@ from core.groups.groups cimport Groups, add_to_histogram, clear_new_sizes
 from core.methods.tables cimport span_count
 from core.passes.gather cimport remap
 from core.passes.key_sequence cimport read_canonical
-from core.passes.partition cimport key_buffer
 from core.tables.bitmap cimport KeyRange
 from core.tables.memo_table cimport MemoTable, clear_memo_table, encode_keys, reserve_memo_table
 
@@ -39,7 +38,7 @@ cdef struct SpanJob:
 cdef inline void encode_span(SpanJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
     cdef Span* span = &job.spans[start // job.span_length]
     cdef MemoTable memo = span.memo
-    cdef bits_t key_buffer[BLOCK]
+    cdef bits_t canonical_keys[BLOCK]
     cdef uint32_t code_buffer[BLOCK]
     cdef bits_t[::1] keys
     cdef uint32_t[::1] codes
@@ -48,7 +47,7 @@ cdef inline void encode_span(SpanJob* job, int64_t start, int64_t stop, int _wor
     clear_memo_table[bits_t](&memo, NULL)
     while start < stop and not flag_is_set(&job.overflowed):
         codes = view(&code_buffer[0], min(BLOCK, stop - start))
-        keys = read_canonical(<bits_t*>job.keys + start, codes.shape[0], memo.rule, &key_buffer[0])
+        keys = read_canonical(<bits_t*>job.keys + start, codes.shape[0], memo.rule, &canonical_keys[0])
         earlier_count = memo.count
         if not encode_keys[bits_t](&memo, keys, start, codes):
             set_flag(&job.overflowed)

@@ -27,7 +27,7 @@ cdef inline bint group_few_keys(
     Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, const KeyRange* dense, bint with_sizes,
     int64_t* inverse, bits_t* _width,
 ) noexcept nogil:
-    """Do as group_keys does, but give up and return False if the groups turn out to be many."""
+    """Do as group_keys does, but give up if the groups turn out to be many. Return False then, or on failure."""
     cdef Scratch before = call.scratch
     cdef int64_t capacity = hashed_group_capacity(keys.size)
     if dense:
@@ -61,7 +61,7 @@ cdef inline bint group_keys(
             grouping.groups = grouping.by_partition.groups
         return not failed(call)
     else:
-        # Narrow keys are dense, and had room for every value and NaN. So they can overflow only by changing.
+        # Narrow keys are dense, and had room for every value and NaN. So unless the call has failed, they changed.
         return fail_changed_input(call)
 
 

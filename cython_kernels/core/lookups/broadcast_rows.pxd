@@ -1,7 +1,7 @@
 # The driver of the ops on rows: IsInRow, IndexOf and SearchSorted.
 #
 # It prepares each searched row once, and has it answer for all the elements of `x` that broadcast against that row, a
-# batch at a time. contract/rows.h says which those are. An op supplies the two steps as a RowMethod.
+# batch at a time. contract/rows.h says which those are. An op supplies the two steps as a RowSteps.
 
 from libc.stdint cimport int64_t
 
@@ -14,13 +14,13 @@ from core.base.checks cimport invariant
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve, rewind_scratch
+from core.methods.tables cimport CONSTANT_LOOKUPS
 from generated.names cimport Attributes
 
 cdef enum:
-    # A constant row of fewer bytes is prepared again in each run. That takes about as long as fetching its table
+    # A constant row of fewer bytes is prepared again in each call. That takes about as long as fetching its table
     # would, and the table would take many times the row's own memory.
     MIN_PREPARED_ROW_BYTES = 512
-    CONSTANT_ROW_LOOKUPS = 1 << 22  # The lookups that a single constant row plans for, which sizes its table.
 
 # One row of the searched input.
 cdef struct Row:
@@ -30,30 +30,30 @@ cdef struct Row:
     int64_t lookups  # The number of elements that will be looked up in the row.
     const Tensor* probes  # Those elements, if they are contiguous; or NULL.
 
-cdef struct RowMethod:
+cdef struct RowSteps:
     # Builds a row's table in scratch memory, or returns NULL. The table may point to the row's keys, but not to `row`.
     const void* (*prepare)(Call* call, const Row* row) noexcept nogil
     # Looks a batch of probes up in a row's table, and writes the answers to `out`.
     void (*answer)(
-        const void* prepared, const Attributes* attributes, const Tensor* probes, void* out, int worker
+        const void* table, const Attributes* attributes, const Tensor* probes, void* out, int worker
     ) noexcept nogil
     size_t answer_size  # In bytes.
     int64_t max_batch  # The most probes that `answer` takes at once.
 
 cdef struct PreparedRows:
-    const void** prepared  # Each row's table; NULL if the rows were only checked.
+    const void** tables  # Each row's table; NULL if the rows were only checked.
 
 cdef struct BroadcastJob:
-    RowMethod method
+    RowSteps steps
     Rows rows
-    const void** constant_rows
+    const void** tables  # Those of PreparedRows, or NULL.
     char* out
 
 cdef struct AnswerJob:
     const Call* call
     const BroadcastJob* broadcast
     int64_t row
-    const void* prepared
+    const void* table
 
 
 cdef inline Tensor flat_slice(const Tensor* tensor, int64_t start, int64_t size) noexcept nogil:
@@ -62,26 +62,27 @@ cdef inline Tensor flat_slice(const Tensor* tensor, int64_t start, int64_t size)
     return Tensor(<const char*>tensor.data + start * tensor.item_size, tensor.item_size, size, 0, NULL, tensor.type)
 
 
-cdef inline const void* prepare_constant_rows(Call* call, RowMethod method, const Tensor* searched) noexcept nogil:
+cdef inline const void* prepare_constant_rows(Call* call, RowSteps steps, const Tensor* searched) noexcept nogil:
     """Prepare every row of a constant input, which also checks it. Return PreparedRows, or NULL on failure."""
     cdef PreparedRows* constant_rows = <PreparedRows*>reserve(call, 1, sizeof(PreparedRows))
     cdef int64_t index, length = length_from_end(searched, 0), count = searched.size // max(length, 1)
     cdef bint keeps = count == 1 or (count and length * searched.item_size >= MIN_PREPARED_ROW_BYTES)
-    cdef const void* prepared
+    cdef const void* table
     cdef Scratch before
     cdef Row row
+    invariant(call.max_workers == 1, "a shared table has no copies to fill later")
     if failed(call):
         return NULL
-    constant_rows.prepared = <const void**>reserve(call, count, sizeof(void*)) if keeps else NULL
+    constant_rows.tables = <const void**>reserve(call, count, sizeof(void*)) if keeps else NULL
     for index in range(count):
         before = call.scratch
         row = Row(flat_slice(searched, index * length, length), searched, index * length, 0, NULL)
-        row.lookups = (CONSTANT_ROW_LOOKUPS if count == 1 else length) if keeps else 0
-        prepared = method.prepare(call, &row)
+        row.lookups = (CONSTANT_LOOKUPS if count == 1 else length) if keeps else 0
+        table = steps.prepare(call, &row)
         if failed(call):
             return NULL
         if keeps:
-            constant_rows.prepared[index] = prepared
+            constant_rows.tables[index] = table
         else:
             rewind_scratch(call, before)
     return constant_rows
@@ -91,14 +92,14 @@ cdef inline void answer_run(
     const AnswerJob* job, int64_t x_start, int64_t out_start, int64_t count, int worker
 ) noexcept nogil:
     """Answer for `count` contiguous probes, a batch at a time."""
-    cdef const RowMethod* method = &job.broadcast.method
-    cdef char* out = job.broadcast.out + out_start * method.answer_size
+    cdef const RowSteps* steps = &job.broadcast.steps
+    cdef char* out = job.broadcast.out + out_start * steps.answer_size
     cdef int64_t done = 0
     cdef Tensor probes
     invariant(out_start + count <= job.call.broadcast.size, "a run lies within the output")
     while done < count:
-        probes = flat_slice(probing_input(job.call), x_start + done, min(method.max_batch, count - done))
-        method.answer(job.prepared, &job.call.attributes, &probes, out + done * method.answer_size, worker)
+        probes = flat_slice(probing_input(job.call), x_start + done, min(steps.max_batch, count - done))
+        steps.answer(job.table, &job.call.attributes, &probes, out + done * steps.answer_size, worker)
         done += probes.size
 
 
@@ -127,18 +128,18 @@ cdef inline bint answer_row(Call* call, BroadcastJob* job, int64_t index, void* 
     if rows.runs_per_row == 1:
         probes = flat_slice(probing_input(call), run_of_row(rows, index, 0).x_start, lookups)
         row.probes = &probes
-    answers.prepared = job.constant_rows[index] if job.constant_rows else job.method.prepare(call, &row)
+    answers.table = job.tables[index] if job.tables else job.steps.prepare(call, &row)
     if failed(call):
         return False
     for_elements(call, task_of(answer_range, &answers), lookups, LOOKUP_GRAIN)
     return True
 
 
-cdef inline bint answer_rows(Call* call, RowMethod method) noexcept nogil:
+cdef inline bint answer_rows(Call* call, RowSteps steps) noexcept nogil:
     """Make the op's output, and fill it."""
     cdef BroadcastJob job
-    job.method = method
-    job.constant_rows = (<const PreparedRows*>call.prepared).prepared if call.prepared else NULL
+    job.steps = steps
+    job.tables = (<const PreparedRows*>call.prepared).tables if call.prepared else NULL
     if not broadcast_output(call, <void**>&job.out):
         return False
     if call.broadcast.size == 0:
@@ -146,5 +147,5 @@ cdef inline bint answer_rows(Call* call, RowMethod method) noexcept nogil:
     describe_rows(call, &job.rows)
     return for_rows(
         call, row_task_of(answer_row, &job), job.rows.count,
-        job.rows.runs_per_row * job.rows.run_length + (0 if job.constant_rows else job.rows.length),
+        job.rows.runs_per_row * job.rows.run_length + (0 if job.tables else job.rows.length),
     )

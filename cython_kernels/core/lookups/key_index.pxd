@@ -1,4 +1,4 @@
-# IndexOf's index of one row: a map from each key to its first position. methods/index_of.pxd chooses its form.
+# IndexOf's index of one row: a map from each key to its first position. methods/index_of.pxd chooses the method.
 #
 # Keys narrower than 32 bits are widened to 32 for compares and hashing. So most functions here have two fused types:
 # bits_t is the width of the elements, and wide_t that of the keys in the index.
@@ -130,7 +130,7 @@ cdef inline void fill_index(Call* call, KeyIndex* index, const Row* row, bits_t*
 
 
 cdef inline const void* index_row(Call* call, const Row* row) noexcept nogil:
-    """Build a row's KeyIndex. This is RowMethod.prepare."""
+    """Build a row's KeyIndex. This is RowSteps.prepare."""
     cdef KeyIndex* index = <KeyIndex*>reserve(call, 1, sizeof(KeyIndex))
     cdef void* keys = <void*>row.keys.data
     if failed(call) or not check_row_length(call, row.keys.size):
@@ -199,10 +199,10 @@ cdef inline void find_numbers(
 
 
 cdef inline void find_in_row(
-    const void* prepared, const Attributes* _attributes, const Tensor* probes, void* out, int worker
+    const void* table, const Attributes* _attributes, const Tensor* probes, void* out, int worker
 ) noexcept nogil:
-    """Write the first position of each of up to BLOCK probes, or ABSENT. This is RowMethod.answer."""
-    cdef const KeyIndex* index = <const KeyIndex*>prepared
+    """Write the first position of each of up to BLOCK probes, or ABSENT. This is RowSteps.answer."""
+    cdef const KeyIndex* index = <const KeyIndex*>table
     cdef int64_t[::1] positions = view(<int64_t*>out, probes.size)
     if index.method == INDEX_OF_STRINGS:
         find_strings(&index.strings, worker, probes, 0, positions)

@@ -1,9 +1,10 @@
 # A radix index over sorted ordinals. From the high bits of a probe, it gives a position shortly before the probe's
 # lower bound, so that a search has only one bin left to look through.
 #
-# The coarse bins divide the range of the ordinals evenly, and `coarse` has the position at which each bin starts:
+# The coarse bins divide the range of the ordinals, rounded up to a power of two, evenly. `coarse` has the position at
+# which each bin starts. With four bins over 0 to 15:
 #
-#   ordinals   1 2 | 4 5 5 5 6 7 | | 13
+#   ordinals   0 2 | 4 5 5 5 6 7 | | 13
 #   coarse     0     2            8  8   9
 #
 # If some bin holds more than a cache line, there is a second level. Interpolating between the ends of a coarse bin
@@ -27,7 +28,7 @@ cdef enum:
     MAX_COARSE_BITS = 12  # Keeps `coarse` in L1.
 
 cdef struct RadixIndex:
-    # The bins cover [lowest, lowest + extent]. An ordinal outside that falls into the first or the last.
+    # An ordinal is clamped to [lowest, lowest + extent] before it is binned. That range leaves out a few outliers.
     uint64_t lowest
     uint64_t extent
     int scale  # The left shift that takes the highest bit of `extent` to the top of an ordinal.
@@ -85,6 +86,7 @@ cdef inline uint32_t[::1] bins_of(
 
 cdef inline int64_t start_of_bin(const BinJob* job, int64_t bin, wide_t* _width) noexcept nogil:
     """Return the position of the first ordinal in this bin or a later one, by binary search."""
+    # The first bin starts at 0, and the one past the last at `count`, with no search.
     cdef int64_t middle, low = job.count if bin == job.bin_count else 0, high = job.count if bin else 0
     cdef uint32_t buffer[1]
     while low < high:
@@ -96,23 +98,25 @@ cdef inline int64_t start_of_bin(const BinJob* job, int64_t bin, wide_t* _width)
     return low
 
 
-cdef inline void list_bin_ends(BinJob* job, int64_t first, int64_t last, int _worker, wide_t* _width) noexcept nogil:
-    """Write where each of the bins [first, last) ends, which is where the next starts, and update `largest_bin`."""
-    cdef int64_t i, start = start_of_bin[wide_t](job, first, NULL), stop = start_of_bin[wide_t](job, last, NULL)
-    cdef uint32_t[::1] bins, ends = view(job.starts + 1, last)
+cdef inline void list_bin_ends(
+    BinJob* job, int64_t first_bin, int64_t stop_bin, int _worker, wide_t* _width
+) noexcept nogil:
+    """Write where each of the bins [first_bin, stop_bin) ends, and update `largest_bin`."""
+    cdef int64_t i, start = start_of_bin[wide_t](job, first_bin, NULL), stop = start_of_bin[wide_t](job, stop_bin, NULL)
+    cdef uint32_t[::1] bins, ends = view(job.starts + 1, stop_bin)
     cdef uint32_t buffer[BLOCK]
     cdef uint32_t largest, latest = start, first_start = start
-    memset(&ends[first], 0, (last - first) * 4)
+    memset(&ends[first_bin], 0, (stop_bin - first_bin) * 4)
     while start < stop:
         bins = bins_of[wide_t](job, start, min(BLOCK, stop - start), buffer, NULL)
         for i in range(bins.shape[0]):
             ends[bins[i]] = start + i + 1
         start += BLOCK
     # An empty bin ends where the one before it does.
-    for i in range(first, last):
+    for i in range(first_bin, stop_bin):
         ends[i] = latest = max(latest, ends[i])
-    largest = ends[first] - first_start
-    for i in range(first + 1, last):
+    largest = ends[first_bin] - first_start
+    for i in range(first_bin + 1, stop_bin):
         largest = max(largest, ends[i] - ends[i - 1])
     atomic_max(&job.index.largest_bin, largest)
 
@@ -125,6 +129,7 @@ cdef inline uint32_t* list_bin_starts(
     cdef BinJob job = BinJob(index, &ordinals[0], count, bin_count, fine, <uint32_t*>reserve(call, bin_count + 1, 4))
     if job.starts:
         job.starts[0] = index.largest_bin = 0
+        # A range has as many bins as hold about LOOKUP_GRAIN ordinals.
         for_elements(call, task_of(list_bin_ends[wide_t], &job), bin_count, ceil_div(bin_count * LOOKUP_GRAIN, count))
         invariant(
             is_ascending(job.starts, bin_count + 1) and job.starts[bin_count] == count,
@@ -143,9 +148,11 @@ cdef inline void build_radix_index(
     index.lowest = ordinals[outliers]
     index.extent = ordinals[count - 1 - outliers] - index.lowest
     index.scale = 8 * sizeof(wide_t) - bit_length(index.extent | 1)
+    # Filling a bin has a cost, so there is about one for every 16 lookups, and at most about 32 for each ordinal.
     index.coarse_bits = min(MAX_COARSE_BITS, bit_length(min(lookups // 16, 32 * count)))
     index.coarse = list_bin_starts[wide_t](call, index, ordinals, 1 << index.coarse_bits, False)
     if index.coarse and index.largest_bin > lanes:
+        # An estimated position can be anything from 0 to `count`.
         index.fine = list_bin_starts[wide_t](call, index, ordinals, count + 1, True)
 
 

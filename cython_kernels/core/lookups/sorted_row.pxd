@@ -78,8 +78,8 @@ cdef inline void fill_sorted_row(
         build_radix_index[wide_t](call, &out.radix_index, ordinals, row.lookups)
 
 
-cdef inline const void* check_sorted_row(Call* call, const Row* row) noexcept nogil:
-    """Build a row's SortedRow, or fail if the row is out of order. This is RowMethod.prepare."""
+cdef inline const void* prepare_sorted_row(Call* call, const Row* row) noexcept nogil:
+    """Build a row's SortedRow, or fail if the row is out of order. This is RowSteps.prepare."""
     cdef SortedRow* out = <SortedRow*>reserve(call, 1, sizeof(SortedRow))
     cdef void* keys = <void*>row.keys.data
     if failed(call) or not check_row_length(call, row.keys.size):
@@ -192,10 +192,10 @@ cdef inline void search_batch(
 
 
 cdef inline void search_row(
-    const void* prepared, const Attributes* attributes, const Tensor* probes, void* out, int _worker
+    const void* table, const Attributes* attributes, const Tensor* probes, void* out, int _worker
 ) noexcept nogil:
-    """Write the position of each of up to SEARCH_BATCH probes. This is RowMethod.answer."""
-    cdef const SortedRow* row = <const SortedRow*>prepared
+    """Write the position of each of up to SEARCH_BATCH probes. This is RowSteps.answer."""
+    cdef const SortedRow* row = <const SortedRow*>table
     cdef bint from_right = attributes.side == SIDE_RIGHT
     cdef int64_t[::1] positions = view(<int64_t*>out, probes.size)
     if probes.item_size == 1:

@@ -27,7 +27,7 @@ cdef inline SetMethod method_for_set(
 ) noexcept nogil:
     """Choose how to hold a set. For SET_AS_BITMAP, it also writes the members' range to `dense`.
 
-    A set of numbers that is much larger than its lookups has been reduced before this: see should_prefilter.
+    A set of numbers that is much larger than its lookups may have been reduced before this: see should_prefilter.
     """
     # A bitmap may be larger than a table would be, if the lookups repay clearing it.
     cdef int64_t limit = max(bitmap_limit(members.size, sizeof(bits_t)), min(lookups * 32, CACHED_BITS))

@@ -1,5 +1,5 @@
 # The choice of method for each lane of Sort, and for the sorts within Unique. Each method has a file in sorting/.
-# Strings and slices always go to sorting/record_sort.pxd, which comes here to sort their prefixes.
+# Strings and unpacked slices go to sorting/record_sort.pxd, which comes here to sort their prefixes.
 
 from libc.stdint cimport int64_t
 
@@ -14,7 +14,7 @@ cdef enum SortMethod:
     COUNTING_SORT
     QUICKSORT
     RADIX_SORT
-    SAMPLE_SORT  # Partitions on all threads, and then uses one of the last two on each partition.
+    SAMPLE_SORT  # Partitions on all threads, and then uses QUICKSORT or RADIX_SORT on each partition.
 
 cdef enum:
     MAX_RANK_SORTED = 256

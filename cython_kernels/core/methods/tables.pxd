@@ -14,11 +14,12 @@ cdef enum Filling:
 
 cdef enum:
     FEW_LOOKUPS = 256  # Too few to repay building a table for a few keys.
+    CONSTANT_LOOKUPS = 1 << 22  # The lookups that the table of a constant input plans for, over a model's life.
     MAX_COMPARED_KEYS = 32
     # Up to this many keys, one table on one thread is done before partitioning would have paid for itself.
     ONE_TABLE_LIMIT = 1 << 17
-    # The table of this many keys stays in the cache. Partitioning them doubles the work, so it pays only from
-    # SHARED_FILL_FROM keys, and only if SHARED_FILL_THREADS share that work.
+    # The table of this many keys stays in the last-level cache. Partitioning them doubles the work, so it pays only
+    # from SHARED_FILL_FROM keys, and only if SHARED_FILL_THREADS share that work.
     CACHED_SET = 1 << 18
     SHARED_FILL_FROM = 1 << 15
     SHARED_FILL_THREADS = 4

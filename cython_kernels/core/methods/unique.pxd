@@ -55,15 +55,22 @@ cdef inline UniqueMethod method_for_unique(Call* call, const Tensor* x, KeyRange
     if bits_t in wide_t:
         if is_sorted and (x.size <= ONE_TABLE_LIMIT if only_values else seldom_repeats(call, <bits_t*>x.data, x.size)):
             return SORT_ALL_KEYS
-    # One thread fills an array that outgrows the cache no faster than it fills partitions.
-    limit = min(2 * x.size, max(x.size // 8, 1 << 20), 1 << 30)
-    if find_dense_range[bits_t](call, &keys, limit, dense, NULL):
+    if should_group_in_array[bits_t](call, &keys, dense, NULL):
         return GROUP_IN_ARRAY
     return GROUP_FEW_OR_SORT if is_sorted and only_values else GROUP_BY_HASH
 
 
+cdef inline bint should_group_in_array(
+    Call* call, const KeySequence* keys, KeyRange* dense, bits_t* _width
+) noexcept nogil:
+    """Tell whether the keys are dense enough for direct-address memo tables, and if so write their range."""
+    # One thread fills an array that outgrows the cache no faster than it fills partitions.
+    cdef int64_t limit = min(2 * keys.size, max(keys.size // 8, 1 << 20), 1 << 30)
+    return find_dense_range[bits_t](call, keys, limit, dense, NULL)
+
+
 cdef inline bint seldom_repeats(Call* call, wide_t* x, int64_t size) noexcept nogil:
-    """Estimate from a sample whether the keys occur at most FEW_REPEATS times each.
+    """Estimate from a sample whether the keys occur at most FEW_REPEATS times each, on average.
 
     If each key occurs r times, a share (r - 1) / size of the sample's pairs are equal, as in the birthday problem.
     """

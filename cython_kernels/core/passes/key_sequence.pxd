@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from contract.call cimport Tensor
-from contract.keys cimport KeyRule, canonical, is_nan
+from contract.call cimport UINT64, Tensor
+from contract.keys cimport KeyRule, canonical, is_nan, key_rule
 from core.base.checks cimport invariant
 from core.base.views cimport bits_t, view
 
@@ -18,6 +18,11 @@ cdef struct KeySequence:
 
 cdef inline KeySequence sequence_of(const Tensor* tensor, KeyRule rule) noexcept nogil:
     return KeySequence(tensor, NULL, 1, tensor.size, rule)
+
+
+cdef inline KeyRule plain_bits() noexcept nogil:
+    """Return the rule under which keys of any width are just their bits, with no sign, -0 or NaN."""
+    return key_rule(UINT64)
 
 
 cdef inline bint is_float(KeyRule rule) noexcept nogil:

@@ -120,6 +120,7 @@ cdef inline void scatter_chunk(
             ranks[line * lanes + i] = count_one_more(offsets, destinations[line * lanes + i])
     for i in range(count - count % lanes, count):
         ranks[i] = count_one_more(offsets, destinations[i])
+    # The view's own bounds check catches any higher destination.
     invariant(offsets[partitions.count] == 0, "each key's destination is a partition")
     for i in range(offsets.shape[0]):
         offsets[i], total = total, total + offsets[i]

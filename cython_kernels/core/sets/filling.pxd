@@ -6,8 +6,8 @@
 from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from contract.call cimport UINT64, Call, Scratch
-from contract.keys cimport KeyRule, is_nan, key_rule
+from contract.call cimport Call, Scratch
+from contract.keys cimport KeyRule, is_nan
 from core.base.checks cimport invariant
 from core.base.parallel cimport for_ranges, task_of
 from core.base.scratch cimport reserve, rewind_scratch
@@ -16,7 +16,7 @@ from core.base.views cimport BLOCK, view, wide_t
 from core.methods.tables cimport (
     FILL_BY_PARTITION, FILL_COPY_PER_WORKER, Filling, method_for_filling, table_partition_length,
 )
-from core.passes.key_sequence cimport read_canonical
+from core.passes.key_sequence cimport canonicalise, plain_bits, read_canonical
 from core.passes.partition cimport (
     Fragment, Partitions, fill_partitions, key_buffer, next_fragment, reserve_partitions, scatter_by_hash,
 )
@@ -77,10 +77,14 @@ cdef inline void fill_directly(const Table* table, const Entries* entries, wide_
 
 
 cdef inline void scatter_keys(FillJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
-    """Partition a chunk by the table's own hash. Even a NaN goes by its bits, to stay near its home bucket."""
-    cdef wide_t* buffer = key_buffer[wide_t](&job.partitions, worker, NULL)
-    cdef wide_t[::1] keys = read_canonical(<wide_t*>job.entries.keys + start, stop - start, job.entries.rule, buffer)
-    scatter_by_hash[wide_t](&job.partitions, start, keys, key_rule(UINT64), job.table.seed, worker)
+    """Partition a chunk by the table's own hash. Even a NaN goes by its bits, to stay near its home bucket.
+
+    The keys are copied first. If the caller changed one between hashing and storing, it would probe another thread's
+    buckets, or ones that are not yet cleared.
+    """
+    cdef wide_t[::1] keys = view(key_buffer[wide_t](&job.partitions, worker, NULL), stop - start)
+    canonicalise[wide_t](view(<wide_t*>job.entries.keys + start, stop - start), job.entries.rule, keys)
+    scatter_by_hash[wide_t](&job.partitions, start, keys, plain_bits(), job.table.seed, worker)
 
 
 cdef inline void insert_partition(

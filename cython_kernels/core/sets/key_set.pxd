@@ -1,23 +1,22 @@
 # The set behind IsIn, IsInRow and ListDiff: it is built from members, and then tested with probes.
 #
-# methods/membership.pxd chooses its form. Every form compares bits only, so float members are first expanded to all the
+# methods/membership.pxd chooses the method. Each compares bits only, so float members are first expanded to all the
 # bit patterns that equal them.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from contract.call cimport STRING, UINT64, Call, Tensor
+from contract.call cimport STRING, Call, Tensor
 from contract.keys cimport KeyRule, is_float_type, key_rule, type_width
 from contract.messages cimport failed
+from core.base.checks cimport invariant
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, MINIMUM_BEATS_COMPARE, prefetch_sequential
 from core.base.views cimport BLOCK, bits_t, ceil_div, view, wide_t
-from core.methods.membership cimport (
-    CACHED_BITS, SET_AS_BITMAP, SET_BY_COMPARING, SET_OF_STRINGS, SetMethod, method_for_set,
-)
-from core.methods.tables cimport should_prefilter
-from core.passes.key_sequence cimport KeySequence, copy_comparable, sequence_of
+from core.methods.membership cimport SET_AS_BITMAP, SET_BY_COMPARING, SET_OF_STRINGS, SetMethod, method_for_set
+from core.methods.tables cimport CONSTANT_LOOKUPS, should_prefilter
+from core.passes.key_sequence cimport KeySequence, copy_comparable, plain_bits, sequence_of
 from core.passes.selection cimport Selection, count_selected, reserve_selection, store_flags, write_selected
 from core.sets.filling cimport Entries, ProbeTable, build_probe_table, table_for
 from core.sets.string_index cimport StringIndex, index_strings, test_strings
@@ -58,6 +57,7 @@ cdef inline bint expand_float_members(Call* call, Tensor* members, bits_t* _widt
     count = copy_comparable(<bits_t*>members.data, members.size, rule, &patterns[0])
     for i in range(count):
         has_zero |= patterns[i] == 0
+    # -0 is appended, and counts only if 0 is a member.
     patterns[count] = <bits_t>rule.sign
     members.data = &patterns[0]
     members.size = count + has_zero
@@ -72,7 +72,7 @@ cdef inline bint fill_set(Call* call, KeySet* key_set, Tensor members, int64_t l
     cdef int64_t i, pass_length
     if floats and not expand_float_members[bits_t](call, &members, NULL):
         return False
-    sequence = sequence_of(&members, key_rule(UINT64 if floats else call.type))
+    sequence = sequence_of(&members, plain_bits() if floats else key_rule(call.type))
     key_set.method = method_for_set[bits_t](call, &sequence, lookups, &key_set.key_range, NULL)
     if key_set.method == SET_OF_STRINGS:
         index_strings(call, &key_set.strings, &members, lookups)
@@ -87,8 +87,11 @@ cdef inline bint fill_set(Call* call, KeySet* key_set, Tensor members, int64_t l
             padded[i] = (<bits_t*>members.data)[i if i < members.size else 0]
     elif key_set.method == SET_AS_BITMAP:
         key_set.bitmap = build_bitmap[bits_t](call, &sequence, key_set.key_range, NULL, NULL)
-    elif bits_t in wide_t:
-        entries = Entries(members.data, members.size, members.size, key_rule(UINT64), False, NULL)
+    elif bits_t in wide_t:  # SET_AS_HASH_TABLE, which narrow keys never get.
+        entries = Entries(
+            keys=members.data, count=members.size, max_distinct=members.size, rule=plain_bits(), with_positions=False,
+            original_positions=NULL,
+        )
         build_probe_table[bits_t](call, &key_set.table, entries, lookups, NULL)
     return not failed(call)
 
@@ -112,7 +115,8 @@ cdef inline const KeySet* build_set(Call* call, const Tensor* members, int64_t l
 
 cdef inline const KeySet* build_constant_set(Call* call, const Tensor* members) noexcept nogil:
     """Return a set for the many runs of a model. They only read it, so they can share it."""
-    return build_set(call, members, CACHED_BITS)
+    invariant(call.max_workers == 1, "a shared table has no copies to fill later")
+    return build_set(call, members, CONSTANT_LOOKUPS)
 
 
 cdef inline void compare_few(
@@ -124,6 +128,7 @@ cdef inline void compare_few(
     cdef int64_t i, j
     for j in range(member_count):
         few[j] = members[j]
+    # The test is spelt in two ways, and the compiler drops the one that this instruction set doesn't use.
     for i in range(keys.shape[0]):
         equal = 0
         difference = <bits_t>-1
@@ -134,15 +139,15 @@ cdef inline void compare_few(
 
 
 cdef inline void compare_keys(bits_t* keys, const bits_t[::1] members, uint8_t[::1] found) noexcept nogil:
-    cdef int64_t first, line, count, start = 0
+    cdef int64_t pass_number, line, count, start = 0
     memset(&found[0], 0, found.shape[0])
     while start < found.shape[0]:
         count = min(found.shape[0] - start, COMPARE_BATCH_BYTES // sizeof(bits_t))
         for line in range(COMPARE_BATCH_BYTES // CACHE_LINE):
             prefetch_sequential(<char*>(keys + start) + line * CACHE_LINE)
-        for first in range(members.shape[0] // COMPARES_PER_PASS):
+        for pass_number in range(members.shape[0] // COMPARES_PER_PASS):
             compare_few[bits_t](
-                view(keys + start, count), &members[first * COMPARES_PER_PASS], COMPARES_PER_PASS,
+                view(keys + start, count), &members[pass_number * COMPARES_PER_PASS], COMPARES_PER_PASS,
                 view(&found[start], count),
             )
         if members.shape[0] == SHORT_PASS:
@@ -155,7 +160,7 @@ cdef inline void test_keys(const KeySet* key_set, int worker, bits_t* keys, uint
         compare_keys[bits_t](keys, view(<bits_t*>key_set.members, key_set.member_count), found)
     elif key_set.method == SET_AS_BITMAP:
         test_bits[bits_t](keys, key_set.key_range, key_set.bitmap, found)
-    elif bits_t in wide_t:
+    elif bits_t in wide_t:  # SET_AS_HASH_TABLE, which narrow keys never get.
         test_members[bits_t](table_for[bits_t](&key_set.table, worker, NULL), view(keys, found.shape[0]), found)
 
 

@@ -1,29 +1,30 @@
 # A hash index of strings: it maps each string to its first position.
 #
-#   string --seeded hash--> 64 bits --position table--> position --> representatives[position]
+#   string --seeded hash--> 64 bits --position table--> position --> copies[position]
 #
-# Each match of hashes is confirmed against the representative's bytes.
+# Each match of hashes is confirmed against the bytes of that copy.
 #
 # Invariant: no two different indexed strings have the same hash. If two do, index_strings starts again with a new seed.
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
 
-from contract.call cimport BAD_INPUT, UINT64, Call, Scratch, Tensor
-from contract.keys cimport key_rule, next_seed
-from contract.messages cimport fail, failed
+from contract.call cimport BAD_INPUT, Call, Scratch, Tensor
+from contract.keys cimport next_seed
+from contract.messages cimport fail, fail_changed_input, failed
 from contract.strings cimport string_at
 from core.base.parallel cimport for_elements, task_of
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.vector cimport set_flag
 from core.base.views cimport BLOCK, view
 from core.passes.inline_strings cimport InlineString, copy_inline, drop_false_matches
-from core.passes.strings cimport STRING_GRAIN, hash_strings
+from core.passes.key_sequence cimport plain_bits
+from core.passes.strings cimport MAX_SEEDS, STRING_GRAIN, hash_strings
 from core.sets.filling cimport Entries, ProbeTable, build_probe_table, table_for
 from core.tables.position_table cimport find_positions_in_table
 from core.tables.table cimport Table
 
 cdef struct StringIndex:
-    InlineString* representatives  # A copy of each indexed string.
+    InlineString* copies  # A copy of each indexed string.
     ProbeTable table
     uint64_t seed
     bint has_repeats
@@ -39,7 +40,7 @@ cdef inline void hash_members(IndexJob* job, int64_t start, int64_t stop, int _w
     cdef int64_t i
     hash_strings(job.strings, start, job.index.seed, view(job.hashes + start, stop - start))
     for i in range(start, stop):
-        copy_inline(&job.index.representatives[i], string_at(job.strings, i))
+        copy_inline(&job.index.copies[i], string_at(job.strings, i))
 
 
 cdef inline void confirm_members(IndexJob* job, int64_t start, int64_t stop, int worker, void* _width) noexcept nogil:
@@ -54,7 +55,7 @@ cdef inline void confirm_members(IndexJob* job, int64_t start, int64_t stop, int
         for i in range(positions.shape[0]):
             moved |= positions[i] ^ (start + i)
             positions[i] = -1 if positions[i] == start + i else positions[i]
-        if drop_false_matches(job.strings, start, job.index.representatives, positions):
+        if drop_false_matches(job.strings, start, job.index.copies, positions):
             set_flag(&job.collided)
         start += BLOCK
     if moved:
@@ -66,12 +67,16 @@ cdef inline bint index_strings(Call* call, StringIndex* index, const Tensor* str
     cdef IndexJob job = IndexJob(index, strings, NULL, True)
     if strings.size >= UINT32_MAX:
         return fail(call, BAD_INPUT, "cannot tell 2^32 or more strings apart")
-    index.representatives = <InlineString*>reserve(call, strings.size, sizeof(InlineString))
+    index.copies = <InlineString*>reserve(call, strings.size, sizeof(InlineString))
     job.hashes = <uint64_t*>reserve(call, strings.size, 8)
-    cdef Entries entries = Entries(job.hashes, strings.size, strings.size, key_rule(UINT64), True, NULL)
+    cdef Entries entries = Entries(job.hashes, strings.size, strings.size, plain_bits(), True, NULL)
     cdef Scratch before = call.scratch
+    cdef int seeds = 0
     index.seed = call.seed
     while job.collided and not failed(call):
+        if seeds == MAX_SEEDS:
+            return fail_changed_input(call)
+        seeds += 1
         rewind_scratch(call, before)
         index.seed = next_seed(index.seed)
         job.collided = index.has_repeats = False
@@ -90,7 +95,7 @@ cdef inline void find_strings(
     cdef uint64_t[::1] hashes = view(&buffer[0], positions.shape[0])
     hash_strings(probes, start, index.seed, hashes)
     find_positions_in_table[uint64_t](table_for[uint64_t](&index.table, worker, NULL), hashes, positions)
-    drop_false_matches(probes, start, index.representatives, positions)
+    drop_false_matches(probes, start, index.copies, positions)
 
 
 cdef inline void test_strings(

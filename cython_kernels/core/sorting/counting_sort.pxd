@@ -28,14 +28,14 @@ cdef struct CountJob:
     SortItems out
     uint64_t lowest  # The ordinal of bin 0.
     int64_t bins
-    int64_t span  # The number of keys in a span.
+    int64_t span_length
     uint16_t* bin_of_key  # NULL if no indices are wanted.
     int64_t* cursors  # For each span and bin: its count, and later where its next key goes.
     int64_t* ends  # Where each bin ends in the output.
 
 
 cdef inline int64_t* cursors_of(const CountJob* job, int64_t start) noexcept nogil:
-    return job.cursors + start // job.span * pad_to_cache_lines(job.bins)
+    return job.cursors + start // job.span_length * pad_to_cache_lines(job.bins)
 
 
 cdef inline void count_span(CountJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
@@ -103,14 +103,14 @@ cdef inline bint counting_sort(
     invariant(0 < job.bins <= NARROW_RANGE, "a counting sort's bins fit 16 bits")
     cdef int spans = workers_for(call, count, max(STREAM_GRAIN // 2, 8 * job.bins))
     cdef int64_t bin, span, size, total = 0, stride = pad_to_cache_lines(job.bins)
-    job.span = ceil_div(count, spans)
-    spans = ceil_div(count, job.span)
+    job.span_length = ceil_div(count, spans)
+    spans = ceil_div(count, job.span_length)
     job.bin_of_key = <uint16_t*>reserve(call, count, 2) if job.out.indices else NULL
     job.cursors = <int64_t*>reserve(call, spans * stride, 8)
     job.ends = <int64_t*>reserve(call, job.bins, 8)
     if failed(call):
         return False
-    for_ranges(call, task_of(count_span[bits_t], &job), count, job.span, spans)
+    for_ranges(call, task_of(count_span[bits_t], &job), count, job.span_length, spans)
     for bin in range(job.bins):
         for span in range(spans):
             size = job.cursors[span * stride + bin]
@@ -119,6 +119,6 @@ cdef inline bint counting_sort(
         job.ends[bin] = total
     invariant(total == count, "a counting sort counts each key once")
     if job.out.indices:
-        for_ranges(call, task_of(scatter_span, &job), count, job.span, spans)
+        for_ranges(call, task_of(scatter_span, &job), count, job.span_length, spans)
     for_elements(call, task_of(fill_values[bits_t], &job), count, STREAM_GRAIN)
     return True

@@ -18,8 +18,8 @@ from core.sorting.items cimport SortItems, items_from
 cdef enum:
     INSERTION_LIMIT = 24  # Up to this many keys, a radix pass costs more than an insertion sort.
     MAX_RADIX_BITS = 12  # Keeps the counters in L1.
-    # A pass leaves about two keys in a bin, so each is near its sorted position. Comparing each key with this many
-    # neighbours on either side finds that position, in vectors and with no branch to mispredict.
+    # A pass leaves one or two keys in most bins, near their sorted positions. Comparing each key with this many
+    # neighbours on either side finds its position, in vectors and with no branch to mispredict.
     MAX_DISPLACEMENT = 7
 
 

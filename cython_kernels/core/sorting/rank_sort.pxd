@@ -44,9 +44,9 @@ cdef inline void scatter_by_rank(
     const bits_t[::1] keys, Order order, SortItems out, int64_t stride, wide_t* _width
 ) noexcept nogil:
     cdef wide_t ranks[MAX_RANK_SORTED]
-    cdef int64_t i, span = (keys.shape[0] - 1) * stride + 1
-    cdef bits_t[::1] ordered = view(<bits_t*>out.keys, span)
-    cdef int64_t[::1] indices = view(out.indices, span)
+    cdef int64_t i, extent = (keys.shape[0] - 1) * stride + 1
+    cdef bits_t[::1] ordered = view(<bits_t*>out.keys, extent)
+    cdef int64_t[::1] indices = view(out.indices, extent)
     find_ranks[bits_t, wide_t](keys, order, view(&ranks[0], MAX_RANK_SORTED))
     for i in range(keys.shape[0]):
         ordered[ranks[i] * stride] = keys[i]

@@ -1,14 +1,14 @@
 # A parallel sample sort. It is stable, and carries indices.
 #
-# 1. choose_splitters sorts a sample, and from it divides the range of the keys into partitions of about equal length.
+# 1. plan_partitions sorts a sample, and from it divides the range of the keys into partitions of about equal length.
 # 2. scatter_by_order partitions the keys' ordinals, as passes/partition.pxd describes.
 # 3. sort_partition gathers a partition into its range of the output, and sorts it there, in the cache.
 #
 # A key finds its partition with one table lookup, not by a search among the splitters:
 #
-#   ordinal --fine_bin--> one of up to FINE_BINS bins --partition_of_bin--> partition
+#   ordinal --bin_of--> one of up to MAX_BINS bins --partition_of_bin--> partition
 #
-# Both steps are monotonic, so each partition's keys come before all of the next one's.
+# Both mappings are monotonic, so each partition's keys come before all of the next one's.
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -33,7 +33,7 @@ from core.sorting.radix_sort cimport counter_count
 
 cdef enum:
     MAX_SAMPLES = 8192
-    FINE_BINS = 1 << 16
+    MAX_BINS = 1 << 16
     BITS_OF_ONE = 0x3F800000  # The float32 1.0.
 
 cdef struct Bins:
@@ -50,13 +50,16 @@ cdef struct SampleSortJob:
     uint16_t* partition_of_bin
     SortItems out
     SortItems spare  # For each worker, room for `ordinary_length` items.
-    SortItems large_spare  # Room for all the items, if some partition is longer than that.
+    SortItems large_spare  # Parallel to `out`, for the partitions that are longer than `ordinary_length`.
     int64_t ordinary_length
-    int64_t* counters
+    int64_t* counters  # For each worker, those that radix_sort needs.
 
 
 cdef inline wide_t distance_of(wide_t ordinal, Bins bins) noexcept nogil:
-    """Return an ordinal's distance from the lowest. A logarithmic one is the bits of that distance as a float."""
+    """Return an ordinal's distance from the lowest, or a scaled logarithm of it.
+
+    The bits of a float approximate its logarithm, so the latter is the bits of distance + 1, less the bits of 1.
+    """
     cdef wide_t distance = max(ordinal, <wide_t>bins.lowest) - <wide_t>bins.lowest
     cdef float rounded = <float>distance + 1
     cdef uint32_t bits
@@ -64,7 +67,7 @@ cdef inline wide_t distance_of(wide_t ordinal, Bins bins) noexcept nogil:
     return <uint32_t>(bits - BITS_OF_ONE) if bins.is_logarithmic else distance
 
 
-cdef inline wide_t fine_bin(wide_t ordinal, Bins bins) noexcept nogil:
+cdef inline wide_t bin_of(wide_t ordinal, Bins bins) noexcept nogil:
     return min(distance_of(ordinal, bins) >> bins.shift, <wide_t>bins.last)
 
 
@@ -76,7 +79,7 @@ cdef inline Bins bins_over(wide_t lowest, wide_t highest, int64_t max_bins, bint
     return bins
 
 
-cdef inline bint choose_splitters(Call* call, SampleSortJob* job, wide_t* _width) noexcept nogil:
+cdef inline bint plan_partitions(Call* call, SampleSortJob* job, wide_t* _width) noexcept nogil:
     """Fill `bins` and `partition_of_bin`, so that the partitions are about equal.
 
     Both come from a sample, so that neither outliers nor the uneven spacing of floats put most keys into one partition.
@@ -85,7 +88,8 @@ cdef inline bint choose_splitters(Call* call, SampleSortJob* job, wide_t* _width
     cdef int64_t samples = min(MAX_SAMPLES, job.partitions.size // 64)
     cdef SortItems drawn = reserve_sort_items(call, 2 * samples, sizeof(wide_t), False)
     cdef int64_t i, below = 0
-    cdef int64_t trim = samples // job.partitions.count // 2, bins = min(FINE_BINS, job.partitions.size // 16)
+    # Half a partition's share of the sample is left out at each end of the range, as outliers.
+    cdef int64_t trim = samples // job.partitions.count // 2, bins = min(MAX_BINS, job.partitions.size // 16)
     cdef uint16_t[::1] partition_of_bin
     job.partition_of_bin = <uint16_t*>reserve(call, bins, 2)
     if failed(call):
@@ -96,12 +100,12 @@ cdef inline bint choose_splitters(Call* call, SampleSortJob* job, wide_t* _width
     sort_ordinals[wide_t](drawn, items_from(drawn, samples, sizeof(wide_t)), samples, job.counters, NULL)
     job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, False)
     # If half of the sample falls into the first few bins, the keys have a long tail.
-    if job.bins.shift and fine_bin(sample[samples // 2], job.bins) < job.partitions.count:
+    if job.bins.shift and bin_of(sample[samples // 2], job.bins) < job.partitions.count:
         job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, True)
     partition_of_bin = view(job.partition_of_bin, bins)
     for i in range(<int64_t>job.bins.last + 1):
         partition_of_bin[i] = min(below, samples - 1) * job.partitions.count // samples
-        while below < samples and fine_bin(sample[below], job.bins) <= i:
+        while below < samples and bin_of(sample[below], job.bins) <= i:
             below += 1
     invariant(is_ascending(job.partition_of_bin, job.bins.last + 1), "partitions ascend with their bins")
     return True
@@ -117,7 +121,7 @@ cdef inline void scatter_by_order(
     cdef int64_t i
     write_ordinals[wide_t, wide_t](view(<wide_t*>job.source + start, stop - start), job.order, ordinals)
     for i in range(stop - start):
-        destinations[i] = <uint16_t>fine_bin(ordinals[i], bins)
+        destinations[i] = <uint16_t>bin_of(ordinals[i], bins)
     for i in range(stop - start):
         destinations[i] = partition_of_bin[destinations[i]]
     scatter_chunk[wide_t](&job.partitions, start, ordinals, worker)
@@ -150,7 +154,6 @@ cdef inline void sort_partition(
 
 
 cdef inline bint sample_sort(Call* call, wide_t* source, int64_t count, Order order, SortItems out) noexcept nogil:
-    """Sort `count` keys from `source` into `out`."""
     cdef bint with_indices = out.indices != NULL
     cdef SampleSortJob job
     job.source, job.order, job.out = source, order, out
@@ -158,9 +161,10 @@ cdef inline bint sample_sort(Call* call, wide_t* source, int64_t count, Order or
     if not reserve_partitions(call, &job.partitions, count, SORT_PARTITION, sizeof(wide_t), with_indices):
         return False
     job.counters = <int64_t*>reserve(call, workers * counter_count(count), 8)
-    if not choose_splitters[wide_t](call, &job, NULL):
+    if not plan_partitions[wide_t](call, &job, NULL):
         return False
     fill_partitions(call, &job.partitions, task_of(scatter_by_order[wide_t], &job))
+    # Repeats can make a few partitions very long. Sizing every worker's spare for those would waste memory.
     job.ordinary_length = min(job.partitions.largest_length, max(2 * SORT_PARTITION, count // workers // 8))
     job.spare = reserve_sort_items(call, workers * job.ordinary_length, sizeof(wide_t), with_indices)
     if job.partitions.largest_length > job.ordinary_length:

@@ -36,16 +36,18 @@ def _reduction_tested_by(node: ir.Node) -> tuple[ir.Node, bool] | None:
         reduction, bound = made_by(operand(node, side), *_REDUCTIONS), constant_of(operand(node, 1 - side))
         if reduction is None or bound is None or bound.shape != () or bound.dtype.kind == "S":
             continue
-        # A comparison's answer changes only at the bound.
-        results = (0, 1, max(1, bound.item()), float("inf")) if reduction.op_type == "ReduceSum" else (0, 1)
-        zero, *others = (COMPARISONS[node.op_type](*(each, bound.item())[:: -1 if side else 1]) for each in results)
+        # The node is a test if it answers differently for 0 than for every other result of the reduction. Its answer
+        # changes only at the bound, so these few results stand for all.
+        limit, compare = bound.item(), COMPARISONS[node.op_type]
+        results = (0, 1, max(1, limit), float("inf")) if reduction.op_type == "ReduceSum" else (0, 1)
+        zero, *others = (compare(limit, each) if side else compare(each, limit) for each in results)
         if zero not in others:
             return reduction, zero
     return None
 
 
 def _membership(node: ir.Node) -> tuple[AllPairs, int | None] | None:
-    """If the node tests membership, return its all-pairs comparison, and the `invert` of our node for it."""
+    """If the node tests membership, return its all-pairs comparison, and our node's `invert`: 1, or None to omit it."""
     if (tested := _reduction_tested_by(node)) is None:
         return None
     reduction, asks_for_zero = tested
@@ -85,7 +87,7 @@ def _is_in_row(op: Builder, node: ir.Node) -> Outputs | None:
         ReduceMax(Equal(x[..., :, None], y[..., None, :]))  ->  IsInRow(x, y)
 
     It takes the same variants as `_is_in`, and transposes other layouts to this one. It applies where there are several
-    sets, each along one axis, unless each is known to be probed by fewer than 3 elements.
+    sets, each along one axis, unless `by_rows` finds each probed by fewer than 3 elements.
     """
     if (found := _membership(node)) is None or found[0].has_one_set:
         return None

@@ -49,7 +49,7 @@ def _whole_number(value: ir.Value) -> int | None:
 
 
 def _sources(value: ir.Value) -> list[ir.Value]:
-    """Return the one input, if any, that must follow from a permutation for the value to do so."""
+    """Return the input, if any, through which the value may be traced back to a permutation."""
     if node := made_by(value, "Identity", "Cast", "Neg"):
         return [operand(node)]
     earlier = facts_of(value).reshaped_from
@@ -147,11 +147,11 @@ def _from_sort(op: Builder, node: ir.Node) -> Outputs | None:
     indices = op.cast(permuted.permutation, ir.DataType.INT64)
     descends = attribute(node, "largest", 1) if node.op_type == "TopK" else attribute(node, "descending", 0)
     if (permuted.sign < 0) != bool(descends):
-        if op.has("Sub", "broadcast"):
+        if op.has("Sub", "broadcast"):  # Sub has this attribute only before opset 7.
             raise UnprovenError("reversing its order needs opset 7")
         count = op.dimension(indices, permuted.axis)
         indices = op.Sub(op.Sub(count, 1), indices)
-    return None, *op.ours("InvertPermutation", indices, axis=axis)
+    return None, *op.ours("InvertPermutation", indices, axis=axis)  # The values are unread, so they need no output.
 
 
 def _vector_behind(column: ir.Value) -> ir.Value:
@@ -182,7 +182,7 @@ def _from_scatter(op: Builder, node: ir.Node) -> Outputs | None:
     if data.dtype is None or data.dtype not in INTEGERS or not -rank <= axis < rank or rank_of(updates) != rank:
         return None
     is_nd = node.op_type == "ScatterND"
-    fits = rank == 1 and facts_of(indices).lengths[1:] == [ONE] if is_nd else rank_of(indices) == rank
+    fits = (rank == 1 and facts_of(indices).lengths[1:] == [ONE]) if is_nd else rank_of(indices) == rank
     if not fits or not counts_up(updates, axis % rank, length_of(indices, axis)):
         return None
     if attribute(node, "reduction", "none") != "none":
