@@ -16,7 +16,7 @@ from contract.numbers cimport can_hold_indices, integer_to_key, key_to_index, lo
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport prefer_huge_pages, reserve
 from core.base.vector cimport (
-    LOOKAHEAD, atomic_add, atomic_store, bit_length, flag_is_set, prefetch_for_write, read_once, set_flag,
+    LOOKAHEAD, atomic_add, bit_length, flag_is_set, prefetch_for_write, read_once, set_flag, store_relaxed,
 )
 from core.base.views cimport bits_t, ceil_div, view, wide_t
 from core.methods.invert_permutation cimport INVERT_BY_PARTITION, INVERT_BY_SLAB, InvertMethod, method_for_inverting
@@ -70,7 +70,7 @@ cdef inline void store_row(bits_t[::1] y, uint64_t target, int64_t row) noexcept
 
     Either value will do: some other element then stays zero, and the check fails.
     """
-    atomic_store(&y[target], <bits_t>row)
+    store_relaxed(&y[target], <bits_t>row)
 
 
 cdef inline void scatter_rows(

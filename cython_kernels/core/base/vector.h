@@ -29,9 +29,9 @@ enum { CACHE_LINE = 64 };
     while (held < raised && \
            !__atomic_compare_exchange_n(address, &held, raised, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)); \
   } while (0)
-#define atomic_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
+#define store_relaxed(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
 #define flag_is_set(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
-#define set_flag(flag) atomic_store(flag, 1)
+#define set_flag(flag) store_relaxed(flag, 1)
 
 /* Loads an input's element exactly once. If the caller changes it meanwhile, a check and a later use still agree. */
 #define read_once(element) (*(const volatile __typeof__(element)*)&(element))

@@ -20,7 +20,7 @@ cdef extern from "core/base/vector.h" nogil:
     bint likely(bint condition)
     int64_t atomic_add(int64_t* address, int64_t amount)
     void atomic_max(int64_t* address, int64_t value)
-    void atomic_store(void* address, uint64_t value)
+    void store_relaxed(void* address, uint64_t value)
     bint flag_is_set(const bint* flag)
     void set_flag(bint* flag)
     uint64_t read_once(uint64_t element)

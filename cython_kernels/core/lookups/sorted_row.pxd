@@ -197,7 +197,8 @@ cdef inline void search_row(
     """Write the position of each of up to SEARCH_BATCH probes. This is RowSteps.answer."""
     cdef const SortedRow* row = <const SortedRow*>table
     cdef bint from_right = attributes.side == SIDE_RIGHT
-    cdef int64_t[::1] positions = view(<int64_t*>out, probes.size)
+    # Told the bound, the compiler clears and copies a batch inline, which is quicker for short rows.
+    cdef int64_t[::1] positions = view(<int64_t*>out, min(probes.size, SEARCH_BATCH))
     if probes.item_size == 1:
         search_batch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data, positions, NULL)
     elif probes.item_size == 2:
