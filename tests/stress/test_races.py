@@ -17,13 +17,15 @@ pytestmark = pytest.mark.builds
 
 @pytest.fixture(scope="module")
 def run_watched():
-    """Runs Python with the instrumented library in the place of the package's own."""
+    """Runs Python with the instrumented library instead of the package's own."""
     # One set of kernels is enough. AVX2's has the quicksort, and the primitives that write past their results.
     flags = "-mavx2 -mbmi -mbmi2 -mpopcnt" if "avx2" in INSTRUCTION_SETS else ""
     library = build_library("races", "ONNX_OPS_CHECK_RACES=ON", "ONNX_OPS_BASELINE_ONLY=ON", f"CMAKE_C_FLAGS={flags}")
     preload = f"LD_PRELOAD={runtime_library('libtsan.so')} {library}"
-    # Older versions of the sanitizer need addresses that are not randomised.
-    python = ["setarch", platform.machine(), "--addr-no-randomize", "env", preload, "TSAN_OPTIONS=halt_on_error=1"]
+    # Older versions of the sanitizer fail where addresses are widely randomised. A container may forbid turning it off.
+    fixed_addresses = ["setarch", platform.machine(), "--addr-no-randomize"]
+    launcher = fixed_addresses if subprocess.run([*fixed_addresses, "true"]).returncode == 0 else []
+    python = [*launcher, "env", preload, "TSAN_OPTIONS=halt_on_error=1"]
     return lambda *arguments: subprocess.run(
         [*python, sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True, timeout=900
     )

@@ -218,8 +218,11 @@ cdef inline void test_batch(
     for i in range(count // 16):
         prefetch_sequential(&keys[16 * i + 8])
         for j in range(16):
-            # read_once keeps these loads scalar. GCC would emulate a vector gather, which is slower.
-            words[16 * i + j] = read_once(bitmap[offsets[16 * i + j] >> 5])
+            if sizeof(bits_t) == 8:
+                words[16 * i + j] = bitmap[offsets[16 * i + j] >> 5]
+            else:
+                # read_once keeps these loads scalar. For narrower keys, the gather that GCC emulates is slower.
+                words[16 * i + j] = read_once(bitmap[offsets[16 * i + j] >> 5])
     for i in range(count - count % 16, count):
         words[i] = bitmap[offsets[i] >> 5]
     for i in range(count):
