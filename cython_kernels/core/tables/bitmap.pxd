@@ -15,7 +15,7 @@ from contract.messages cimport failed
 from core.base.checks cimport invariant
 from core.base.parallel cimport STREAM_GRAIN, for_elements, for_ranges, pad_to_cache_lines, task_of, workers_for
 from core.base.scratch cimport reserve
-from core.base.vector cimport LOOKAHEAD, flag_is_set, prefetch_for_write, prefetch_sequential, read_once, set_flag
+from core.base.vector cimport LOOKAHEAD, flag_is_set, prefetch_for_write, prefetch_sequential, set_flag
 from core.base.views cimport BLOCK, bits_t, ceil_div, view
 from core.passes.key_sequence cimport KeySequence, is_float, read_keys
 
@@ -215,14 +215,12 @@ cdef inline void test_batch(
             offsets[i] = min(<uint64_t>(keys[i] - lowest), <uint64_t>outside)
         else:
             offsets[i] = min(<uint32_t><bits_t>(keys[i] - lowest), outside)
+            # Shifting here keeps GCC from doing it in the next loop, in AVX-512's slow mask registers.
+            words[i] = offsets[i] >> 5
     for i in range(count // 16):
         prefetch_sequential(&keys[16 * i + 8])
         for j in range(16):
-            if sizeof(bits_t) == 8:
-                words[16 * i + j] = bitmap[offsets[16 * i + j] >> 5]
-            else:
-                # read_once keeps these loads scalar. For narrower keys, the gather that GCC emulates is slower.
-                words[16 * i + j] = read_once(bitmap[offsets[16 * i + j] >> 5])
+            words[16 * i + j] = bitmap[offsets[16 * i + j] >> 5 if sizeof(bits_t) == 8 else words[16 * i + j]]
     for i in range(count - count % 16, count):
         words[i] = bitmap[offsets[i] >> 5]
     for i in range(count):
