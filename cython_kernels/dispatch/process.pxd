@@ -7,6 +7,7 @@ from libc.string cimport strcmp
 
 from contract.call cimport BOOL, Call, DeviceKernels, KernelSet, Tensor
 from contract.keys cimport next_seed
+from core.base.checks cimport invariant
 from core.base.platform cimport MAX_WORKERS, count_processors, keep_library_loaded, random_secret, run_once
 from core.base.vector cimport atomic_add
 
@@ -81,6 +82,7 @@ cdef inline bint run_on_cpu(Call* call) noexcept nogil:
 
 
 cdef inline const void* prepare_on_cpu(Call* call, Tensor* constant) noexcept nogil:
+    invariant(call.max_workers == 1, "a table that runs share has no copies to fill on first use")
     if constant.type == BOOL and not process.cpu_kernels.normalise_bools(call, constant):
         return NULL
     return process.cpu_kernels.prepare[call.op.number](call, constant)

@@ -70,7 +70,6 @@ cdef inline const void* prepare_constant_rows(Call* call, RowSteps steps, const 
     cdef const void* table
     cdef Scratch before
     cdef Row row
-    invariant(call.max_workers == 1, "a shared table has no copies to fill later")
     if failed(call):
         return NULL
     constant_rows.tables = <const void**>reserve(call, count, sizeof(void*)) if keeps else NULL

@@ -9,7 +9,6 @@ from libc.string cimport memset
 from contract.call cimport STRING, Call, Tensor
 from contract.keys cimport KeyRule, is_float_type, key_rule, type_width
 from contract.messages cimport failed
-from core.base.checks cimport invariant
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, MINIMUM_BEATS_COMPARE, prefetch_sequential
@@ -115,7 +114,6 @@ cdef inline const KeySet* build_set(Call* call, const Tensor* members, int64_t l
 
 cdef inline const KeySet* build_constant_set(Call* call, const Tensor* members) noexcept nogil:
     """Return a set for the many runs of a model. They only read it, so they can share it."""
-    invariant(call.max_workers == 1, "a shared table has no copies to fill later")
     return build_set(call, members, CONSTANT_LOOKUPS)
 
 
