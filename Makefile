@@ -78,7 +78,7 @@ lint: $(HAS_PACKAGES)
 stress: $(INSTALLED)
 	ONNX_OPS_STRESS_SCALE=10 $(BIN)/pytest tests/stress
 
-bench: $(INSTALLED)
+bench: $(INSTALLED) build/cpp-peers.so
 	$(BIN)/python -m benchmarks $(SECTIONS)
 
 # In the current environment, so that it works offline.
@@ -118,6 +118,13 @@ $(UV): | $(HAS_PIP)
 # No wheel has ONNX Runtime's C header.
 $(ONNXRUNTIME_ROOT):
 	$(call conda_create,'onnxruntime-cpp=1.24.2=*cpu')
+
+build/cpp-libraries:
+	$(call conda_create,libhwy=1.4 libboost-headers=1.91)
+
+build/cpp-peers.so: benchmarks/peers/cpp.cc | build/cpp-libraries
+	$(CXX) -std=c++17 -O3 -march=native -DNDEBUG -shared -fPIC $< -o $@ \
+	    -isystem $|/include -L$|/lib -Wl,-rpath,$(abspath $|/lib) -lhwy_contrib -lhwy
 
 build/onnxruntime-gpu-%: | $(HAS_PIP)
 	$(call pip_install_into,$@,--no-deps onnxruntime-gpu==$*)

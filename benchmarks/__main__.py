@@ -14,9 +14,10 @@ def _speed_up_numpy() -> None:
 
 
 def _sections() -> dict[str, Callable[[], None]]:
-    from benchmarks import bad_keys, cores, functions, headline, lowered, memory, overhead, rewrites, sweeps
+    from benchmarks import bad_keys, core_for_core, cores, functions, headline, lowered, memory, overhead, rewrites, sweeps
 
     sections = (
+        core_for_core.cpp,
         *(headline.headline, headline.every_peer, headline.standard, headline.strings, functions.functions),
         *(cores.cores, overhead.tiny, overhead.small, overhead.constant, bad_keys.bad_keys, memory.memory),
         *(rewrites.rewrites, lowered.lowered),
@@ -31,7 +32,7 @@ def main() -> None:
 
     sections = _sections()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"all, or any of {', '.join(sections)}", default=["headline"])
+    parser.add_argument("sections", nargs="*", help=f"all, or any of {', '.join(sections)}", default=["cpp", "headline"])
     names = parser.parse_args().sections
     names = list(sections) if names == ["all"] else names
     if unknown := set(names) - set(sections):

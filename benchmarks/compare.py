@@ -56,8 +56,6 @@ def _check_agreement(work: Work, name: str, result: Any, expected: list[Array]) 
         theirs = np.asarray(theirs)
         if theirs.dtype == object and theirs.size and isinstance(theirs.flat[0], bytes):
             theirs = np.array([text.decode() for text in theirs], dtype=object)
-        if name == "DuckDB" and work.op in ("IsIn", "ListDiff"):  # A join doesn't keep the order, and needn't here.
-            theirs, ours = np.sort(theirs), np.sort(ours)
         if not np.array_equal(theirs, ours):
             raise AssertionError(f"{name} disagrees with onnx-ops")
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from benchmarks.compare import TURNS, Comparison, compare, promising, try_peers
+from benchmarks.core_for_core import against_cpp
 from benchmarks.peers import peers_for
 from benchmarks.peers.ordering import top_k
 from benchmarks.processes import Process
@@ -37,7 +38,7 @@ def _main_table(screens_peers: bool, budget: float) -> None:
     avx2 = Process("avx2") if instruction_set == "avx512" else None
     bandwidth = read_bandwidth()
     title = f"Beside the fastest peer (the floor is at {bandwidth / 1e9:.0f} GB/s)"
-    table(title, *_COLUMNS, "By process", "Over the floor", *["With AVX2"] * bool(avx2))
+    table(title, *_COLUMNS, "Over C++, one thread each", "By process", "Over the floor", *["With AVX2"] * bool(avx2))
     for name, make_work in progress(NUMBERS.items()):
         work, wanted = make_work(M), None
         if screens_peers:
@@ -46,7 +47,9 @@ def _main_table(screens_peers: bool, budget: float) -> None:
         result = compare(work, peers_for(work, wanted), budget, processes, avx2)
         spread = f"{times(min(result.turns) / result.ours)} to {times(max(result.turns) / result.ours)}"
         with_avx2 = [times(statistics.median(np.divide(result.other_turns, result.turns)))] if avx2 else []
-        _print_row(name, result, spread, times(result.ours * bandwidth / result.bytes_moved), *with_avx2)
+        match = against_cpp(work, budget)
+        over_cpp = f"{times(match.theirs / match.ours)} {match.peer}" if match else ""
+        _print_row(name, result, over_cpp, spread, times(result.ours * bandwidth / result.bytes_moved), *with_avx2)
 
 
 def headline() -> None:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from onnx_ops import _native
 
-_LIBRARIES = ("onnxruntime", "numpy", "pandas", "polars", "pyarrow", "duckdb", "torch", "tensorflow-cpu", "xxhash")
+_LIBRARIES = ("onnxruntime", "numpy", "pandas", "polars", "pyarrow", "torch", "tensorflow-cpu", "xxhash")
 Item = TypeVar("Item")
 
 

@@ -6,7 +6,7 @@ A peer gets its input in its own format, and leaves its output in its own; neith
 from collections.abc import Container, Iterator
 
 import onnx_ops
-from benchmarks.peers import distinct, hashes, ordering, rows, sets, sql
+from benchmarks.peers import distinct, hashes, ordering, rows, sets
 from benchmarks.peers.base import Peer
 from benchmarks.work import Work
 
@@ -39,8 +39,6 @@ def peers_for(work: Work, wanted: Container[str] | None = None) -> Iterator[Peer
         return wanted is None or name in wanted
 
     yield from (peer for peer in (_WITH_LOWERED | _OTHERS)[work.op](work) if is_wanted(peer[0]))
-    if is_wanted("DuckDB") and (query := sql.query_for(work)):
-        yield "DuckDB", query
     if is_wanted("standard ONNX") and work.op in _WITH_LOWERED and sum(x.size for x in work.inputs) <= _LOWERED_UP_TO:
         run = work.runner(onnx_ops.lower(work.model()))
         yield "standard ONNX", lambda: tuple(run())

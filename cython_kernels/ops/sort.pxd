@@ -8,7 +8,7 @@ from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
 from core.base.views cimport bits_t, ceil_div, element_t, view
-from core.methods.sort cimport is_rank_sorted
+from core.methods.sort cimport MAX_RANK_SORTED
 from core.passes.records cimport Records
 from core.sorting.items cimport SortItems, items_from, reserve_sort_items
 from core.sorting.ordinals cimport Order, order_of
@@ -91,7 +91,7 @@ cdef inline bint sort_columns(Call* call, LaneJob* job, int64_t batch, bits_t* _
 
 cdef inline bint sort_numbers(Call* call, LaneJob* job, bits_t* _width) noexcept nogil:
     cdef Lanes lanes = job.lanes
-    if is_rank_sorted(lanes.length, sizeof(bits_t)):
+    if lanes.length <= MAX_RANK_SORTED:
         for_elements(
             call, task_of(sort_short_lanes[bits_t], job), lanes.outer * lanes.inner,
             ceil_div(LOOKUP_GRAIN // 4, lanes.length),

@@ -9,7 +9,17 @@
 
 #define PRIMITIVE static inline __attribute__((always_inline))
 
-enum { CACHE_LINE = 64 };
+#define UNROLLED _Pragma("GCC unroll 16")
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+enum { CACHE_LINE = 64, LANES = VECTOR_BYTES / 4 };
+typedef uint32_t Vector __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Prefetches into the L2 cache. In a table past the TLB's reach, that is up to twice as fast as into L1. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
@@ -36,6 +46,25 @@ enum { CACHE_LINE = 64 };
 /* Loads an input's element exactly once. If the caller changes it meanwhile, a check and a later use still agree. */
 #define read_once(element) (*(const volatile __typeof__(element)*)&(element))
 
+PRIMITIVE Vector load_vector(const void* from) {
+  Vector lanes;
+  memcpy(&lanes, from, VECTOR_BYTES);
+  return lanes;
+}
+
+PRIMITIVE void store_vector(void* to, Vector lanes) { memcpy(to, &lanes, VECTOR_BYTES); }
+
+PRIMITIVE Vector lane_numbers(void) {
+  static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load_vector(numbers);
+}
+
+/* All ones in the first `count` lanes. */
+PRIMITIVE Vector lanes_below(int32_t count) {
+  typedef int32_t Signed __attribute__((vector_size(VECTOR_BYTES)));
+  return (Vector)((Signed)lane_numbers() < count);
+}
+
 /* Each instruction set defines these. A `width` is 4 or 8 bytes, and a `line` is an aligned cache line of keys. */
 
 /* Writes hash_below of eight keys. */
@@ -60,6 +89,16 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags);
 
 /* Does the work of `compress`, below, in vectors. Returns 0, having done nothing, if this instruction set can't. */
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room);
+
+/* In each lane, leaves the lesser key in `low` and the greater in `high`. */
+PRIMITIVE void order_lanes(Vector* low, Vector* high);
+
+/* Interleaves the two vectors within each `group` of lanes. `one` gets the first halves, and `other` the second. */
+PRIMITIVE void zip_lanes(Vector* one, Vector* other, int group);
+
+/* Writes the keys up to `pivot` to the start of the vector at `left`, and returns their bytes. The other keys go to the
+ * end of the vector at `right`, which may be the same one. The rest of both vectors is left unspecified. */
+PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* left, char* right);
 
 #if defined(__AVX512F__)
 #include "core/base/vectors/avx512.h"

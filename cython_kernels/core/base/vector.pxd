@@ -8,7 +8,6 @@ cdef extern from "core/base/vector.h" nogil:
         VECTOR_BYTES
         MATCH_BITS
         MINIMUM_BEATS_COMPARE
-        SORTS_IN_VECTORS
 
     void prefetch(const void* address)
     void prefetch_for_write(const void* address)

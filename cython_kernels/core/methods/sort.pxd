@@ -4,7 +4,7 @@
 from libc.stdint cimport int64_t
 
 from contract.call cimport Call
-from core.base.vector cimport SORTS_IN_VECTORS, VECTOR_BYTES
+from core.base.vector cimport VECTOR_BYTES
 from core.base.views cimport bits_t
 from core.passes.key_sequence cimport KeySequence, is_float
 from core.tables.bitmap cimport NARROW_RANGE, KeyRange, find_dense_range
@@ -13,17 +13,17 @@ cdef enum SortMethod:
     RANK_SORT
     COUNTING_SORT
     QUICKSORT
-    RADIX_SORT
-    SAMPLE_SORT  # Partitions on all threads, and then uses QUICKSORT or RADIX_SORT on each partition.
+    PREFIX_SORT
+    SAMPLE_SORT  # Partitions on all threads, and then uses one of the last two on each partition.
 
 cdef enum:
-    MAX_RANK_SORTED = 256
-    # A rank sort's time for each key grows with the vectors that the keys fill. Past this many, a radix sort wins.
-    RANK_SORTED_VECTORS = 20
+    # A rank sort's time for each key grows with the keys. Past this many, the sorting network wins.
+    MAX_RANK_SORTED = 16
     # With more values, the cache lines being filled with indices overflow the cache, and a sample sort wins.
     MAX_COUNTED_RANGE = 4096
-    SORT_PARTITION = 4096  # One radix pass sorts this many keys within L1.
-    SAMPLE_SORT_FROM = 8 * SORT_PARTITION  # From here, one radix pass leaves many bins too full to finish at once.
+    MAX_PREFIX_SORTED = 1 << 18  # Longer positions leave too short a prefix.
+    WIDE_QUICKSORT_BASE = 4096  # The prefixes of this many keys seldom tie.
+    SORT_PARTITION = 4096
 
 
 cdef inline SortMethod method_for_sort(
@@ -31,8 +31,7 @@ cdef inline SortMethod method_for_sort(
 ) noexcept nogil:
     """Choose how to sort the keys. For COUNTING_SORT of integers, it also writes their range to `dense`."""
     cdef int64_t count = keys.size, workers = call.max_workers
-    cdef SortMethod serial = serial_sort_method(sizeof(bits_t), with_indices)
-    if is_rank_sorted(count, sizeof(bits_t)):
+    if count <= MAX_RANK_SORTED:
         return RANK_SORT
     if is_float(keys.rule):
         if sizeof(bits_t) == 2 and count >= NARROW_RANGE // 4:
@@ -40,18 +39,8 @@ cdef inline SortMethod method_for_sort(
     elif find_dense_range[bits_t](call, keys, min(MAX_COUNTED_RANGE, 2 * count), dense, NULL):
         if dense.size <= 4 * count:
             return COUNTING_SORT
-    if count < SAMPLE_SORT_FROM:
-        return serial
-    # The wider a quicksort's vectors, the more partitioning adds to its time, and the more threads must repay that.
-    if serial == QUICKSORT and count < 256 * VECTOR_BYTES * VECTOR_BYTES // (workers * workers):
-        return QUICKSORT
-    return SAMPLE_SORT
-
-
-cdef inline bint is_rank_sorted(int64_t count, size_t width) noexcept nogil:
-    return count <= min(MAX_RANK_SORTED, RANK_SORTED_VECTORS * VECTOR_BYTES // max(width, 4))
-
-
-cdef inline SortMethod serial_sort_method(size_t width, bint with_indices) noexcept nogil:
-    """Choose the sort for one thread. The quicksort is not stable, so it can't carry indices."""
-    return QUICKSORT if SORTS_IN_VECTORS and width <= 4 and not with_indices else RADIX_SORT
+    if count * (workers - 1) > (1 << 17 if sizeof(bits_t) <= 4 and not with_indices else 1 << 15) and count > 1 << 15:
+        return SAMPLE_SORT
+    if with_indices:
+        return PREFIX_SORT if count <= MAX_PREFIX_SORTED else SAMPLE_SORT
+    return PREFIX_SORT if sizeof(bits_t) == 8 and count <= WIDE_QUICKSORT_BASE else QUICKSORT

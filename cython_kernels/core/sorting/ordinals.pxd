@@ -2,11 +2,12 @@
 #
 # The sorts and the search compare only ordinals, so they serve every numeric type and both directions.
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 
-from contract.keys cimport KeyRule, canonical, from_ordinal, key_rule, to_ordinal
-from core.base.views cimport bits_t, wide_t
-from core.passes.key_sequence cimport is_float
+from contract.keys cimport KeyRule, canonical, from_ordinal, is_nan, key_rule, to_ordinal
+from core.base.vector cimport compress, pack_flags, popcount
+from core.base.views cimport bits_t, ceil_div, wide_t
+from core.passes.key_sequence cimport is_float, plain_bits
 
 cdef struct Order:
     KeyRule rule
@@ -15,6 +16,11 @@ cdef struct Order:
 
 cdef inline Order order_of(int type, bint descending) noexcept nogil:
     return Order(key_rule(type), UINT64_MAX if descending else 0)
+
+
+cdef inline Order plain_order() noexcept nogil:
+    """Return the order under which keys are their own ordinals."""
+    return Order(plain_bits(), 0)
 
 
 cdef inline bits_t ordinal_of(bits_t key, Order order) noexcept nogil:
@@ -55,27 +61,33 @@ cdef inline int64_t lower_bound(const bits_t[::1] ordered, bits_t key, Order ord
 
 
 cdef inline void restore_bits_of(
-    bits_t key, const bits_t[::1] source, Order order, const int64_t* indices, bits_t[::1] ordered
+    bits_t key, const bits_t[::1] source, Order order, bits_t[::1] ordered
 ) noexcept nogil:
     """Restore the bits of the sorted keys that tie with `key`. The sort is stable, so they are in input order."""
+    cdef uint8_t flags[64]
     cdef bits_t wanted = ordinal_of[bits_t](key, order)
-    cdef int64_t i = 0, count = ordered.shape[0], position = lower_bound[bits_t](ordered, key, order)
-    while i < count and position < count and ordinal_of[bits_t](ordered[position], order) == wanted:
-        if indices:
-            ordered[position] = source[indices[position]]
-            position += 1
-        else:
-            key = source[i]
-            if ordinal_of[bits_t](key, order) == wanted:
-                ordered[position] = key
-                position += 1
-            i += 1
+    cdef int64_t block, i, length, count = ordered.shape[0], position = lower_bound[bits_t](ordered, key, order)
+    cdef uint64_t tied
+    for block in range(ceil_div(count, 64)):
+        length = min(64, count - 64 * block)
+        for i in range(length):
+            flags[i] = ordinal_of[bits_t](source[64 * block + i], order) == wanted
+        tied = pack_flags(flags) & UINT64_MAX >> 64 - length
+        # There are more ties than room only if the caller has changed the input.
+        if tied and popcount(tied) <= count - position:
+            compress(&source[64 * block], tied, &ordered[position], sizeof(bits_t), False)
+            position += popcount(tied)
 
 
-cdef inline void restore_float_bits(
-    const bits_t[::1] source, Order order, const int64_t* indices, bits_t[::1] ordered
-) noexcept nogil:
+cdef inline void restore_float_bits(const bits_t[::1] source, Order order, bits_t[::1] ordered) noexcept nogil:
     """Give sorted zeros and NaNs their original bits. No other keys share an ordinal but differ in bits."""
-    if is_float(order.rule):
-        restore_bits_of[bits_t](0, source, order, indices, ordered)
-        restore_bits_of[bits_t](<bits_t>UINT64_MAX, source, order, indices, ordered)
+    cdef bits_t key, any_negative_zero = 0, any_nan = 0
+    cdef int64_t i
+    for i in range(source.shape[0] if is_float(order.rule) else 0):
+        key = source[i]
+        any_negative_zero |= key == <bits_t>order.rule.sign
+        any_nan |= is_nan(key, order.rule)
+    if any_negative_zero:
+        restore_bits_of[bits_t](0, source, order, ordered)
+    if any_nan:
+        restore_bits_of[bits_t](<bits_t>UINT64_MAX, source, order, ordered)

@@ -1,81 +1,50 @@
-# A vectorised quicksort of unsigned 32-bit keys, on one thread. It is not stable, and carries no indices.
+# A vectorised quicksort of ordinals, in place and on one thread. It carries no indices.
 #
-# Unlike a radix sort, it doesn't mind how the keys are spread. It partitions out of place, between two buffers, around
-# Tukey's ninther. The base case is a sorting network. As in introsort, a limit on the depth bounds the worst case.
-# base/vectors/sorting.h has the partition step and the network.
+# It splits 32-bit ordinals until they fit the sorting network. A vector holds only half as many 64-bit ones, so those
+# go to the prefix sort as soon as they are few enough for their prefixes to tell them apart.
 
-from libc.stdint cimport UINT32_MAX, int64_t, uint32_t
-from libc.string cimport memcpy, memmove
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memcpy
 
+from contract.call cimport Call
 from core.base.checks cimport invariant
-from core.base.vector cimport bit_length
+from core.base.scratch cimport reserve
 from core.base.views cimport is_ascending, view, wide_t
-from core.methods.sort cimport QUICKSORT, serial_sort_method
+from core.methods.sort cimport WIDE_QUICKSORT_BASE
 from core.sorting.items cimport SortItems
-from core.sorting.radix_sort cimport radix_sort
-
-cdef extern from "core/base/vectors/sorting.h" nogil:
-    enum:
-        NETWORK_KEYS
-
-    void sort_by_network(const uint32_t* source, int count, uint32_t* target)
-    int64_t partition_at_pivot(
-        const uint32_t* source, int64_t count, uint32_t pivot, uint32_t* lesser, uint32_t* others
-    )
+from core.sorting.ordinals cimport Order, restore_keys
+from core.sorting.prefix_sort cimport Workspace, prefix_sort, reserve_workspace
+from core.sorting.segments cimport (
+    MAX_SPARE_KEYS, NETWORK_KEYS, Segment, Segments, sort_by_network, split_top, start_segments, top_segment,
+)
 
 
-cdef inline uint32_t median(uint32_t first, uint32_t second, uint32_t third) noexcept nogil:
-    return max(min(first, second), min(max(first, second), third))
+cdef inline Workspace reserve_for_quicksort(Call* call, int64_t count, size_t width) noexcept nogil:
+    if width == 8:
+        return reserve_workspace(call, min(count, WIDE_QUICKSORT_BASE), width, False)
+    return Workspace(NULL, NULL, NULL, <uint32_t*>reserve(call, min(count, MAX_SPARE_KEYS), 4), call.seed)
 
 
-cdef inline uint32_t choose_pivot(const uint32_t[::1] keys) noexcept nogil:
-    """Return the median of three medians of three evenly spaced keys."""
-    cdef int64_t i, step = keys.shape[0] // 9
-    cdef uint32_t medians[3]
-    for i in range(3):
-        medians[i] = median(keys[i * step], keys[(i + 3) * step], keys[(i + 6) * step])
-    return median(medians[0], medians[1], medians[2])
-
-
-cdef inline void quicksort(
-    uint32_t* source, int64_t count, uint32_t* target, uint32_t* spare, int64_t* counters, int depth
-) noexcept nogil:
-    """Sort the keys at `source` into `target`. `source` must be `target` or `spare`, which each hold `count` keys.
-
-    If the pivots are so bad that `depth` runs out, the radix sort takes over, with `counters`.
-    """
-    cdef uint32_t pivot
-    cdef int64_t below
-    invariant(source == target or source == spare, "a quicksort reads one of its two buffers")
-    while count > NETWORK_KEYS:
-        if depth == 0:
-            memmove(target, source, count * 4)
-            radix_sort[uint32_t](SortItems(target, NULL), SortItems(spare, NULL), count, counters, NULL)
-            return
-        depth -= 1
-        pivot = choose_pivot(view(source, count))
-        below = partition_at_pivot(source, count, pivot, target, spare)
-        invariant(below < count, "the pivot is one of the keys, so a partition step makes progress")
-        if below:
-            quicksort(spare, count - below, target + below, spare, counters, depth)
-            source, count = target, below
-        elif pivot == UINT32_MAX:
-            memcpy(target, spare, count * 4)
-            return
+cdef inline void quicksort(const Workspace* workspace, wide_t* keys, int64_t count, Order order) noexcept nogil:
+    """Sort the ordinals at `keys`, and turn them into the keys that they stand for."""
+    cdef uint32_t leaf[NETWORK_KEYS]
+    cdef int64_t base = <int64_t>NETWORK_KEYS if sizeof(wide_t) == 4 else <int64_t>WIDE_QUICKSORT_BASE
+    cdef wide_t* spare = <wide_t*>(workspace.spare if sizeof(wide_t) == 4 else NULL)
+    cdef Segments segments
+    cdef Segment* top
+    start_segments(&segments, keys, count, <wide_t>-1, workspace.seed)
+    while segments.count:
+        top = top_segment(&segments)
+        if top.low == top.high or top.count == 0:
+            restore_keys[wide_t, wide_t](view(<wide_t*>top.keys, top.count), order, view(keys + top.start, top.count))
+        elif top.count > base:
+            split_top(&segments, spare)
+            continue
+        elif wide_t is uint32_t:
+            sort_by_network(<uint32_t*>top.keys, top.count, leaf)
+            invariant(is_ascending(&leaf[0], top.count), "a sort leaves its keys in order")
+            restore_keys[wide_t, wide_t](view(&leaf[0], top.count), order, view(keys + top.start, top.count))
         else:
-            # No key is below the pivot. Split off the keys that equal it, which need no more sorting.
-            below = partition_at_pivot(spare, count, pivot + 1, target, spare)
-            source, target, count = spare, target + below, count - below
-    sort_by_network(source, count, target)
-
-
-cdef inline void sort_ordinals(
-    SortItems items, SortItems spare, int64_t count, int64_t* counters, wide_t* _width
-) noexcept nogil:
-    """Sort unsigned keys in place, on one thread. The arguments are as for radix_sort."""
-    cdef uint32_t* keys = <uint32_t*>items.keys
-    if serial_sort_method(sizeof(wide_t), items.indices != NULL) == QUICKSORT:
-        quicksort(keys, count, keys, <uint32_t*>spare.keys, counters, 2 * bit_length(count | 1))
-    else:
-        radix_sort[wide_t](items, spare, count, counters, NULL)
-    invariant(is_ascending(<wide_t*>items.keys, count), "a sort leaves its keys in order")
+            memcpy(workspace.ordinals, top.keys, top.count * sizeof(wide_t))
+            prefix_sort[wide_t](workspace, top.count, order, SortItems(top.keys, NULL), NULL)
+        segments.count -= 1

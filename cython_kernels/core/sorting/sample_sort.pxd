@@ -20,16 +20,17 @@ from core.base.parallel cimport for_ranges, task_of, workers_for
 from core.base.scratch cimport reserve
 from core.base.vector cimport bit_length
 from core.base.views cimport is_ascending, view, wide_t
-from core.methods.sort cimport SORT_PARTITION
+from core.methods.sort cimport MAX_PREFIX_SORTED, SORT_PARTITION
 from core.passes.gather cimport draw_sample
 from core.passes.partition cimport (
     Fragment, Partitions, destination_buffer, fill_partitions, key_buffer, next_fragment, partition_length,
     reserve_partitions, scatter_chunk,
 )
 from core.sorting.items cimport SortItems, items_from, reserve_sort_items
-from core.sorting.ordinals cimport Order, restore_keys, write_ordinals
-from core.sorting.quicksort cimport sort_ordinals
-from core.sorting.radix_sort cimport counter_count
+from core.sorting.ordinals cimport Order, plain_order, write_ordinals
+from core.sorting.prefix_sort cimport Workspace, reserve_workspace
+from core.sorting.quicksort cimport quicksort, reserve_for_quicksort
+from core.sorting.stable_quicksort cimport stable_quicksort
 
 cdef enum:
     MAX_SAMPLES = 8192
@@ -49,10 +50,9 @@ cdef struct SampleSortJob:
     Bins bins
     uint16_t* partition_of_bin
     SortItems out
-    SortItems spare  # For each worker, room for `ordinary_length` items.
-    SortItems large_spare  # Parallel to `out`, for the partitions that are longer than `ordinary_length`.
-    int64_t ordinary_length
-    int64_t* counters  # For each worker, those that radix_sort needs.
+    Workspace* workspaces  # One for each worker.
+    int64_t capacity  # The items that a workspace holds, if there are indices.
+    SortItems spare  # Parallel to `out`, for the partitions that are longer than that.
 
 
 cdef inline wide_t distance_of(wide_t ordinal, Bins bins) noexcept nogil:
@@ -86,18 +86,18 @@ cdef inline bint plan_partitions(Call* call, SampleSortJob* job, wide_t* _width)
     """
     cdef wide_t[::1] source = view(<wide_t*>job.source, job.partitions.size), sample
     cdef int64_t samples = min(MAX_SAMPLES, job.partitions.size // 64)
-    cdef SortItems drawn = reserve_sort_items(call, 2 * samples, sizeof(wide_t), False)
+    cdef Workspace workspace = reserve_for_quicksort(call, samples, sizeof(wide_t))
     cdef int64_t i, below = 0
     # Half a partition's share of the sample is left out at each end of the range, as outliers.
     cdef int64_t trim = samples // job.partitions.count // 2, bins = min(MAX_BINS, job.partitions.size // 16)
     cdef uint16_t[::1] partition_of_bin
     job.partition_of_bin = <uint16_t*>reserve(call, bins, 2)
+    sample = view(<wide_t*>reserve(call, samples, sizeof(wide_t)), samples)
     if failed(call):
         return False
-    sample = view(<wide_t*>drawn.keys, samples)
     draw_sample[wide_t](source, call.seed, sample)
     write_ordinals[wide_t, wide_t](sample, job.order, sample)
-    sort_ordinals[wide_t](drawn, items_from(drawn, samples, sizeof(wide_t)), samples, job.counters, NULL)
+    quicksort(&workspace, &sample[0], samples, plain_order())
     job.bins = bins_over(sample[trim], sample[samples - 1 - trim], bins, False)
     # If half of the sample falls into the first few bins, the keys have a long tail.
     if job.bins.shift and bin_of(sample[samples // 2], job.bins) < job.partitions.count:
@@ -131,7 +131,7 @@ cdef inline void sort_partition(
     SampleSortJob* job, int64_t partition, int64_t _stop, int worker, wide_t* _width
 ) noexcept nogil:
     cdef int64_t start = job.partitions.starts[partition], count = partition_length(&job.partitions, partition)
-    cdef SortItems items = items_from(job.out, start, sizeof(wide_t)), spare
+    cdef SortItems items = items_from(job.out, start, sizeof(wide_t)), spare = job.spare
     cdef int64_t chunk, chunk_start, i, filled = 0
     cdef Fragment fragment
     for chunk in range(job.partitions.chunks):
@@ -145,30 +145,35 @@ cdef inline void sort_partition(
                 items.indices[filled + i] = chunk_start + job.partitions.positions[fragment.start + i]
         filled += fragment.count
     invariant(filled == count, "a partition's fragments add up to its length")
-    if count > job.ordinary_length:
-        spare = items_from(job.large_spare, start, sizeof(wide_t))
+    if items.indices:
+        if count > job.capacity:
+            spare = items_from(spare, start, sizeof(wide_t))
+        stable_quicksort[wide_t](&job.workspaces[worker], job.capacity, items, spare, count, job.order, NULL)
     else:
-        spare = items_from(job.spare, worker * job.ordinary_length, sizeof(wide_t))
-    sort_ordinals[wide_t](items, spare, count, job.counters + worker * counter_count(job.partitions.size), NULL)
-    restore_keys[wide_t, wide_t](view(<wide_t*>items.keys, count), job.order, view(<wide_t*>items.keys, count))
+        quicksort(&job.workspaces[worker], <wide_t*>items.keys, count, job.order)
 
 
 cdef inline bint sample_sort(Call* call, wide_t* source, int64_t count, Order order, SortItems out) noexcept nogil:
     cdef bint with_indices = out.indices != NULL
     cdef SampleSortJob job
     job.source, job.order, job.out = source, order, out
-    cdef int workers = workers_for(call, count, 2 * SORT_PARTITION)
+    cdef int worker, workers = workers_for(call, count, 2 * SORT_PARTITION)
     if not reserve_partitions(call, &job.partitions, count, SORT_PARTITION, sizeof(wide_t), with_indices):
         return False
-    job.counters = <int64_t*>reserve(call, workers * counter_count(count), 8)
     if not plan_partitions[wide_t](call, &job, NULL):
         return False
     fill_partitions(call, &job.partitions, task_of(scatter_by_order[wide_t], &job))
-    # Repeats can make a few partitions very long. Sizing every worker's spare for those would waste memory.
-    job.ordinary_length = min(job.partitions.largest_length, max(2 * SORT_PARTITION, count // workers // 8))
-    job.spare = reserve_sort_items(call, workers * job.ordinary_length, sizeof(wide_t), with_indices)
-    if job.partitions.largest_length > job.ordinary_length:
-        job.large_spare = reserve_sort_items(call, count, sizeof(wide_t), with_indices)
+    # Repeats can make a few partitions very long. Sizing every workspace for those would waste memory.
+    job.capacity = min(job.partitions.largest_length, 4 * count // job.partitions.count, MAX_PREFIX_SORTED)
+    job.spare = SortItems(NULL, NULL)
+    if with_indices and job.partitions.largest_length > job.capacity:
+        job.spare = reserve_sort_items(call, count, sizeof(wide_t), True)
+    job.workspaces = <Workspace*>reserve(call, workers, sizeof(Workspace))
+    for worker in range(0 if failed(call) else workers):
+        if with_indices:
+            job.workspaces[worker] = reserve_workspace(call, job.capacity, sizeof(wide_t), True)
+        else:
+            job.workspaces[worker] = reserve_for_quicksort(call, job.partitions.largest_length, sizeof(wide_t))
     if failed(call):
         return False
     for_ranges(call, task_of(sort_partition[wide_t], &job), job.partitions.count, 1, workers)

@@ -2,45 +2,41 @@
 
 from libc.stdint cimport int64_t, uint32_t
 
-from contract.call cimport UINT32, Call, Scratch, Tensor
+from contract.call cimport Call, Scratch, Tensor
 from contract.messages cimport failed
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.views cimport bits_t, view, wide_t
-from core.methods.sort cimport COUNTING_SORT, RANK_SORT, SAMPLE_SORT, SortMethod, method_for_sort
+from core.methods.sort cimport COUNTING_SORT, PREFIX_SORT, RANK_SORT, SAMPLE_SORT, SortMethod, method_for_sort
 from core.passes.key_sequence cimport KeySequence, sequence_of
 from core.sorting.counting_sort cimport counting_sort
-from core.sorting.items cimport SortItems, reserve_sort_items
-from core.sorting.ordinals cimport Order, order_of, restore_float_bits, restore_keys, write_ordinals
-from core.sorting.quicksort cimport sort_ordinals
-from core.sorting.radix_sort cimport counter_count
+from core.sorting.items cimport SortItems
+from core.sorting.ordinals cimport Order, plain_order, restore_float_bits, restore_keys, write_ordinals
+from core.sorting.prefix_sort cimport Workspace, prefix_sort, reserve_workspace
+from core.sorting.quicksort cimport quicksort, reserve_for_quicksort
 from core.sorting.rank_sort cimport rank_sort
 from core.sorting.sample_sort cimport sample_sort
 from core.tables.bitmap cimport KeyRange
 
 
-cdef inline bint serial_sort(Call* call, wide_t* source, int64_t count, Order order, SortItems out) noexcept nogil:
-    """Sort `count` keys from `source` into `out`, on one thread."""
-    cdef wide_t[::1] keys = view(<wide_t*>out.keys, count)
-    cdef SortItems spare = reserve_sort_items(call, count, sizeof(wide_t), out.indices != NULL)
-    cdef int64_t* counters = <int64_t*>reserve(call, counter_count(count), 8)
-    cdef int64_t i
-    if failed(call):
-        return False
-    write_ordinals[wide_t, wide_t](view(source, count), order, keys)
-    if out.indices:
-        for i in range(count):
-            out.indices[i] = i
-    sort_ordinals[wide_t](out, spare, count, counters, NULL)
-    restore_keys[wide_t, wide_t](keys, order, keys)
-    return True
-
-
 cdef inline bint sort_wide_keys(
     Call* call, SortMethod method, wide_t* source, int64_t count, Order order, SortItems out
 ) noexcept nogil:
+    cdef Workspace workspace
     if method == SAMPLE_SORT:
         return sample_sort(call, source, count, order, out)
-    return serial_sort(call, source, count, order, out)
+    if method == PREFIX_SORT:
+        workspace = reserve_workspace(call, count, sizeof(wide_t), False)
+    else:
+        workspace = reserve_for_quicksort(call, count, sizeof(wide_t))
+    if failed(call):
+        return False
+    if method == PREFIX_SORT:
+        write_ordinals[wide_t, wide_t](view(source, count), order, view(<wide_t*>workspace.ordinals, count))
+        prefix_sort[wide_t](&workspace, count, order, out, NULL)
+    else:
+        write_ordinals[wide_t, wide_t](view(source, count), order, view(<wide_t*>out.keys, count))
+        quicksort(&workspace, <wide_t*>out.keys, count, order)
+    return True
 
 
 cdef inline bint sort_keys(Call* call, bits_t* source, int64_t count, Order order, SortItems out) noexcept nogil:
@@ -65,9 +61,9 @@ cdef inline bint sort_keys(Call* call, bits_t* source, int64_t count, Order orde
         if failed(call):
             return False
         write_ordinals[bits_t, uint32_t](view(source, count), order, view(wide, count))
-        if sort_wide_keys(call, method, wide, count, order_of(UINT32, False), SortItems(wide, out.indices)):
+        if sort_wide_keys(call, method, wide, count, plain_order(), SortItems(wide, out.indices)):
             restore_keys[uint32_t, bits_t](view(wide, count), order, view(<bits_t*>out.keys, count))
     if not failed(call):
-        restore_float_bits[bits_t](view(source, count), order, out.indices, view(<bits_t*>out.keys, count))
+        restore_float_bits[bits_t](view(source, count), order, view(<bits_t*>out.keys, count))
     rewind_scratch(call, before)
     return not failed(call)

@@ -1,7 +1,9 @@
 /* The primitives of vector.h for AVX2. */
 #include <immintrin.h>
 
-enum { VECTOR_BYTES = 32, MATCH_BITS = 0x33333333, MINIMUM_BEATS_COMPARE = 0, SORTS_IN_VECTORS = 1 };
+#include "core/base/vectors/lane_orders.h"
+
+enum { MATCH_BITS = 0x33333333, MINIMUM_BEATS_COMPARE = 0 };
 
 PRIMITIVE __m256i in_every_lane(uint64_t key, size_t width) {
   return width == 8 ? _mm256_set1_epi64x((int64_t)key) : _mm256_set1_epi32((int)key);
@@ -68,30 +70,42 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
   return halves[0] | (uint64_t)halves[1] << 32;
 }
 
-/* Moves the lanes whose bit is set in `mask` to the front. The other lanes are left unspecified. */
-PRIMITIVE __m256i compress_lanes(__m256i keys, uint32_t mask, size_t width) {
-  typedef uint32_t Lanes32 __attribute__((vector_size(32)));
-  /* For each 8-bit mask, the numbers of its set bits, in four bits each. */
-#define CHOSEN(mask, lane) (((mask) >> lane & 1u) * lane << 4 * popcount((mask) & ((1 << lane) - 1)))
-#define FOR_1(m) CHOSEN(m, 1) | CHOSEN(m, 2) | CHOSEN(m, 3) | CHOSEN(m, 4) | CHOSEN(m, 5) | CHOSEN(m, 6) | CHOSEN(m, 7)
-#define FOR_4(m) FOR_1(m), FOR_1(m + 1), FOR_1(m + 2), FOR_1(m + 3)
-#define FOR_16(m) FOR_4(m), FOR_4(m + 4), FOR_4(m + 8), FOR_4(m + 12)
-#define FOR_64(m) FOR_16(m), FOR_16(m + 16), FOR_16(m + 32), FOR_16(m + 48)
-  static const uint32_t singles[256] = {FOR_64(0), FOR_64(64), FOR_64(128), FOR_64(192)};
-  /* The same for each 4-bit mask of 64-bit lanes, each of which is a pair of 32-bit lanes. */
-  static const uint32_t pairs[16] = {0,    0x10,   0x32,   0x3210,   0x54,   0x5410,   0x5432,   0x543210,
-                                     0x76, 0x7610, 0x7632, 0x763210, 0x7654, 0x765410, 0x765432, 0x76543210};
-  Lanes32 chosen = (Lanes32){0} + (width == 8 ? pairs[mask & 15] : singles[mask & 255]);
-  return _mm256_permutevar8x32_epi32(keys, (__m256i)(chosen >> (Lanes32){0, 4, 8, 12, 16, 20, 24, 28}));
-}
-
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
+  /* A 64-bit key is two lanes, so each bit of its mask is doubled. */
+  static const uint8_t doubled[16] = {0, 3, 12, 15, 48, 51, 60, 63, 192, 195, 204, 207, 240, 243, 252, 255};
   size_t lanes = VECTOR_BYTES / width;
   if (!has_room) return 0;
   for (size_t done = 0; done < 64; done += lanes, mask >>= lanes, from += VECTOR_BYTES) {
-    uint32_t kept = (uint32_t)mask & ((1u << lanes) - 1);
-    _mm256_storeu_si256((__m256i*)to, compress_lanes(_mm256_loadu_si256((const __m256i*)from), kept, width));
-    to += popcount(kept) * width;
+    uint32_t kept = width == 8 ? doubled[mask & 15] : mask & 255;
+    store_vector(to, (Vector)_mm256_permutevar8x32_epi32((__m256i)load_vector(from), chosen_first(kept)));
+    to += popcount(kept) * 4;
   }
   return 1;
+}
+
+PRIMITIVE void order_lanes(Vector* low, Vector* high) {
+  __m256i one = (__m256i)*low, other = (__m256i)*high;
+  *low = (Vector)_mm256_min_epu32(one, other);
+  *high = (Vector)_mm256_max_epu32(one, other);
+}
+
+PRIMITIVE void zip_lanes(Vector* one, Vector* other, int group) {
+  __m256i first = (__m256i)*one, second = (__m256i)*other;
+  __m256i low = group == 2 ? _mm256_blend_epi32(first, _mm256_slli_epi64(second, 32), 0xAA)
+                           : _mm256_unpacklo_epi32(first, second);
+  __m256i high = group == 2 ? _mm256_blend_epi32(_mm256_srli_epi64(first, 32), second, 0xAA)
+                            : _mm256_unpackhi_epi32(first, second);
+  *one = (Vector)(group == 8 ? _mm256_inserti128_si256(low, _mm256_castsi256_si128(high), 1) : low);
+  *other = (Vector)(group == 8 ? _mm256_permute2x128_si256(low, high, 0x31) : high);
+}
+
+PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* left, char* right) {
+  __m256i sign = in_every_lane((uint64_t)1 << 63, 8);
+  uint32_t go_left = (uint32_t)_mm256_movemask_ps(
+      width == 8 ? (__m256)_mm256_cmpgt_epi64(in_every_lane(pivot + 1, 8) ^ sign, (__m256i)keys ^ sign)
+                 : (__m256)(keys <= (uint32_t)pivot));
+  keys = (Vector)_mm256_permutevar8x32_epi32((__m256i)keys, chosen_first(go_left));
+  store_vector(left, keys);
+  store_vector(right, keys);
+  return (size_t)popcount(go_left) * 4;
 }

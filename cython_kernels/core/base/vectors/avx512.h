@@ -1,8 +1,10 @@
 /* The primitives of vector.h for AVX-512. */
 #include <immintrin.h>
 
+#include "core/base/vectors/lane_orders.h"
+
 /* AVX-512 compares into mask registers, which are slow to combine, but it has a minimum instruction at every width. */
-enum { VECTOR_BYTES = 64, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 1, SORTS_IN_VECTORS = 1 };
+enum { MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 1 };
 
 #define ADD_IF_GREATER(bits, sums, keys, other) \
   (Keys) _mm512_mask_sub_epi##bits((__m512i)sums, _mm512_cmpgt_epi##bits##_mask((__m512i)keys, (__m512i)other), \
@@ -59,4 +61,36 @@ PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, siz
     to += count * width;
   }
   return 1;
+}
+
+PRIMITIVE void order_lanes(Vector* low, Vector* high) {
+  __m512i one = (__m512i)*low, other = (__m512i)*high, least = _mm512_min_epu32(one, other);
+  *low = (Vector)least;
+  /* The XOR of all three. Intel's cores have one port for a maximum, which the minimum takes, and two for logic. */
+  *high = (Vector)_mm512_ternarylogic_epi32(one, other, least, 0x96);
+}
+
+PRIMITIVE void zip_lanes(Vector* one, Vector* other, int group) {
+  __m512i first = (__m512i)*one, second = (__m512i)*other;
+  Vector within = lane_numbers() & (uint32_t)(group - 1);
+  Vector sources = lane_numbers() - within + within / 2 + within % 2 * LANES;
+  *one = (Vector)(group == 4 ? _mm512_unpacklo_epi32(first, second)
+                             : _mm512_permutex2var_epi32(first, (__m512i)sources, second));
+  *other = (Vector)(group == 4 ? _mm512_unpackhi_epi32(first, second)
+                               : _mm512_permutex2var_epi32(first, (__m512i)(sources + (uint32_t)group / 2), second));
+}
+
+PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* left, char* right) {
+  uint32_t go_left = width == 8 ? _mm512_cmple_epu64_mask((__m512i)keys, _mm512_set1_epi64((int64_t)pivot))
+                                : _mm512_cmple_epu32_mask((__m512i)keys, _mm512_set1_epi32((int)pivot));
+  size_t count = popcount(go_left);
+  if (width == 8) {
+    keys = (Vector)_mm512_permutexvar_epi64(_mm512_cvtepu32_epi64(chosen_first(go_left)), (__m512i)keys);
+    store_vector(left, keys);
+    store_vector(right, keys);
+  } else {
+    store_vector(left, (Vector)compress_lanes((__m512i)keys, go_left, 4));
+    _mm512_mask_storeu_epi32(right + 4 * count, (__mmask16)(0xFFFFu >> count), compress_lanes((__m512i)keys, ~go_left, 4));
+  }
+  return count * width;
 }

@@ -2,7 +2,7 @@
  * narrowed into one vector first, and leave it in one step. */
 #include <arm_neon.h>
 
-enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0, SORTS_IN_VECTORS = 0 };
+enum { MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0 };
 
 PRIMITIVE uint32x4_t quarter_of(const void* keys, int quarter) {
   return (uint32x4_t)vld1q_u8((const uint8_t*)keys + quarter * VECTOR_BYTES);
@@ -76,15 +76,20 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
   return vget_lane_u64((uint64x1_t)vshrn_n_u16((uint16x8_t)vsliq_n_u8(nibbles, nibbles, 4), 4), 0);
 }
 
-PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
-  /* For each 4-bit mask, the byte shuffle that moves the chosen 32-bit elements to the front. */
+/* For a 4-bit mask, the byte shuffle that puts the lanes whose bit is set first, and keeps the order of both groups. */
+PRIMITIVE uint8x16_t chosen_first(uint32_t mask) {
   enum { A = 0x03020100, B = 0x07060504, C = 0x0B0A0908, D = 0x0F0E0D0C };
-  static const uint32x4_t picks[16] = {{0}, {A},    {B},    {A, B},    {C},    {A, C},    {B, C},    {A, B, C},
-                                       {D}, {A, D}, {B, D}, {A, B, D}, {C, D}, {A, C, D}, {B, C, D}, {A, B, C, D}};
+  static const uint32x4_t shuffles[16] = {
+      {A, B, C, D}, {A, B, C, D}, {B, A, C, D}, {A, B, C, D}, {C, A, B, D}, {A, C, B, D}, {B, C, A, D}, {A, B, C, D},
+      {D, A, B, C}, {A, D, B, C}, {B, D, A, C}, {A, B, D, C}, {C, D, A, B}, {A, C, D, B}, {B, C, D, A}, {A, B, C, D}};
+  return (uint8x16_t)shuffles[mask & 15];
+}
+
+PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) {
   static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
   if (!has_room) return 0;
   for (int i = 0; i < 16; i++, mask >>= 4, from += 4 * width) {
-    uint8x16_t pick = (uint8x16_t)picks[mask & 15];
+    uint8x16_t pick = chosen_first((uint32_t)mask);
     if (width == 8) {
       uint32x4x2_t halves = vuzpq_u32(quarter_of(from, 0), quarter_of(from, 1));
       halves = vzipq_u32((uint32x4_t)vqtbl1q_u8((uint8x16_t)halves.val[0], pick),
@@ -96,4 +101,28 @@ PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, siz
     to += counts[mask & 15] * width;
   }
   return 1;
+}
+
+PRIMITIVE void order_lanes(Vector* low, Vector* high) {
+  uint32x4_t one = (uint32x4_t)*low, other = (uint32x4_t)*high;
+  *low = (Vector)vminq_u32(one, other);
+  *high = (Vector)vmaxq_u32(one, other);
+}
+
+PRIMITIVE void zip_lanes(Vector* one, Vector* other, int group) {
+  uint32x4_t first = (uint32x4_t)*one, second = (uint32x4_t)*other;
+  *one = (Vector)(group == 2 ? vtrn1q_u32(first, second) : vzip1q_u32(first, second));
+  *other = (Vector)(group == 2 ? vtrn2q_u32(first, second) : vzip2q_u32(first, second));
+}
+
+PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* left, char* right) {
+  /* One sum gives both the mask, in its low four bits, and the number of bytes above them. */
+  const uint32x4_t weights = {64 + 1, 64 + 2, 64 + 4, 64 + 8};
+  uint32x4_t go_left = width == 8 ? (uint32x4_t)vcleq_u64((uint64x2_t)keys, vdupq_n_u64(pivot))
+                                  : vcleq_u32((uint32x4_t)keys, vdupq_n_u32((uint32_t)pivot));
+  uint32_t sum = vaddvq_u32(go_left & weights);
+  keys = (Vector)vqtbl1q_u8((uint8x16_t)keys, chosen_first(sum));
+  store_vector(left, keys);
+  store_vector(right, keys);
+  return sum >> 4;
 }

@@ -1,6 +1,6 @@
 /* The primitives of vector.h in plain C. */
 
-enum { VECTOR_BYTES = 16, MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0, SORTS_IN_VECTORS = 0 };
+enum { MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 0 };
 
 PRIMITIVE uint64_t key_at(const void* keys, size_t position, size_t width) {
   return width == 8 ? ((const uint64_t*)keys)[position] : ((const uint32_t*)keys)[position];
@@ -45,3 +45,27 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
 }
 
 PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, size_t width, int has_room) { return 0; }
+
+PRIMITIVE void order_lanes(Vector* low, Vector* high) {
+  Vector exchanged = (*low ^ *high) & (Vector)(*low > *high);
+  *low ^= exchanged;
+  *high ^= exchanged;
+}
+
+PRIMITIVE void zip_lanes(Vector* one, Vector* other, int group) {
+  Vector a = *one, b = *other;
+  *one = group == 2 ? (Vector){a[0], b[0], a[2], b[2]} : (Vector){a[0], b[0], a[1], b[1]};
+  *other = group == 2 ? (Vector){a[1], b[1], a[3], b[3]} : (Vector){a[2], b[2], a[3], b[3]};
+}
+
+PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* left, char* right) {
+  size_t on_left = 0;
+  UNROLLED for (size_t done = 0; done < VECTOR_BYTES; done += width) {
+    uint64_t key = 0;
+    memcpy(&key, (char*)&keys + done, width);
+    memcpy(left + on_left, &key, width);
+    memcpy(right + on_left + (VECTOR_BYTES - width - done), &key, width);
+    on_left += (key <= pivot) * width;
+  }
+  return on_left;
+}
