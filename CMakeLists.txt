@@ -63,7 +63,7 @@ if(WIN32)
   add_link_options(-static)  # So that no library of the compiler's need be shipped.
 endif()
 
-add_library(platform OBJECT "${KERNELS}/core/base/platform.c")
+add_library(platform OBJECT "${KERNELS}/core/base/platform.c" "${KERNELS}/core/base/processors.c")
 set_target_properties(platform PROPERTIES C_VISIBILITY_PRESET hidden)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_libraries(platform PUBLIC pthread dl m)

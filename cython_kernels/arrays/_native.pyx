@@ -15,7 +15,9 @@ from contract.call cimport (
 from contract.keys cimport type_width
 from contract.messages cimport fail_allocation, fail_output
 from contract.operator cimport Attribute, Operator
-from core.base.platform cimport MAX_WORKERS, Thread, join_thread, start_thread
+from core.base.platform cimport (
+    MAX_WORKERS, Processors, Thread, add_allowed_processors, count_usable_processors, join_thread, start_thread,
+)
 from core.base.vector cimport atomic_add, atomic_max
 from dispatch.attributes cimport IS_ABSENT, IS_MALFORMED, WAS_READ, Reading, read_attributes, read_choice
 
@@ -220,6 +222,14 @@ def run(
 def collect_strings(items, out):
     """Fill an array of as many objects with the items, if each is str or bytes."""
     return copy_if_strings(items, <PyObject**>address_of(out), len(out))
+
+
+def usable_processors():
+    """How many processors this thread, and those that it starts, can keep busy."""
+    cdef Processors allowed
+    memset(&allowed, 0, sizeof(allowed))
+    add_allowed_processors(&allowed)
+    return count_usable_processors(&allowed)
 
 
 def instruction_set():

@@ -46,7 +46,7 @@ cdef inline bint try_instruction_set(
 
 cdef inline void set_up_process() noexcept nogil:
     keep_library_loaded()
-    process.processor_count = max(1, min(count_processors(), MAX_WORKERS))
+    process.processor_count = min(count_processors(), MAX_WORKERS)
     process.secret = random_secret()
     if not (
         try_instruction_set("avx512", has_avx512(), list_kernels_avx512)

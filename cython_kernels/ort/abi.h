@@ -44,6 +44,7 @@
   SLOT(231, OrtStatus*, KernelInfo_GetOutputCount, (const OrtKernelInfo*, size_t*)) \
   SLOT(233, OrtStatus*, KernelInfo_GetOutputName, (const OrtKernelInfo*, size_t, char*, size_t*)) \
   SLOT(234, OrtStatus*, KernelInfo_GetInputTypeInfo, (const OrtKernelInfo*, size_t, OrtTypeInfo**)) \
+  SLOT(245, OrtStatus*, KernelInfo_GetLogger, (const OrtKernelInfo*, const OrtLogger**)) \
   SLOT(249, OrtStatus*, KernelInfoGetConstantInput_tensor, (const OrtKernelInfo*, size_t, int*, const OrtValue**)) \
   SLOT(252, OrtStatus*, GetResizedStringTensorElementBuffer, (OrtValue*, size_t, size_t, char**)) \
   SLOT(268, OrtStatus*, ShapeInferContext_GetInputTypeShape, \

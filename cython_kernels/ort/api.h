@@ -6,7 +6,7 @@
 
 #define OPAQUE(name) typedef struct name name;
 OPAQUE(OrtAllocator) OPAQUE(OrtApi) OPAQUE(OrtCustomOp) OPAQUE(OrtCustomOpDomain) OPAQUE(OrtKernelContext)
-OPAQUE(OrtKernelInfo) OPAQUE(OrtOpAttr) OPAQUE(OrtSessionOptions)
+OPAQUE(OrtKernelInfo) OPAQUE(OrtLogger) OPAQUE(OrtOpAttr) OPAQUE(OrtSessionOptions)
 OPAQUE(OrtShapeInferContext) OPAQUE(OrtStatus) OPAQUE(OrtTensorTypeAndShapeInfo) OPAQUE(OrtTypeInfo)
 OPAQUE(OrtValue)
 

@@ -23,6 +23,7 @@ cdef extern from "ort/api.h" nogil:
     ctypedef struct OrtCustomOpDomain
     ctypedef struct OrtKernelContext
     ctypedef struct OrtKernelInfo
+    ctypedef struct OrtLogger
     ctypedef struct OrtOpAttr
     ctypedef struct OrtSessionOptions
     ctypedef struct OrtShapeInferContext
@@ -103,6 +104,7 @@ cdef extern from "ort/api.h" nogil:
         OrtStatus* (*KernelInfo_GetOutputCount)(const OrtKernelInfo*, size_t*) noexcept nogil
         OrtStatus* (*KernelInfo_GetOutputName)(const OrtKernelInfo*, size_t, char*, size_t*) noexcept nogil
         OrtStatus* (*KernelInfo_GetInputTypeInfo)(const OrtKernelInfo*, size_t, OrtTypeInfo**) noexcept nogil
+        OrtStatus* (*KernelInfo_GetLogger)(const OrtKernelInfo*, const OrtLogger**) noexcept nogil
         OrtStatus* (*KernelInfoGetConstantInput_tensor)(
             const OrtKernelInfo*, size_t, int*, const OrtValue**
         ) noexcept nogil

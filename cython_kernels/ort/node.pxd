@@ -5,13 +5,14 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from contract.call cimport BAD_INPUT, STRING, Call, Host, Kernel, Scratch, Tensor
+from contract.keys cimport absorb
 from contract.messages cimport fail, failed
 from contract.operator cimport Operator
 from core.base.platform cimport STACK_SCRATCH
 from core.base.scratch cimport reserve, rewind_scratch, scratch_over
 from dispatch.attributes cimport read_attributes
 from dispatch.operators cimport check_input_count
-from dispatch.process cimport built_device_kernels, fresh_seed, prepare_on_cpu, process, run_on_cpu
+from dispatch.process cimport built_device_kernels, fresh_seed, prepare_on_cpu, run_on_cpu
 from dispatch.shapes cimport check_shapes
 from generated.names cimport LAYOUT_ANY_SHAPES, Attributes
 from ort.api cimport (
@@ -23,6 +24,8 @@ from ort.failure cimport failure, keep_spare_status, status_of, status_or_throw
 from ort.half_precision cimport round_input, was_float16
 from ort.host cimport OrtHostState, runtime_as_host
 from ort.ports cimport read_arity
+from ort.registry cimport Entry, EntryKey, add_entry, leave_entry, use_entry
+from ort.session cimport Session, join_session, leave_session, workers_of_run
 from ort.tensors cimport read_contents, read_shape, read_value_shape
 
 # A variant is what ONNX Runtime knows as one custom op: one of our ops, for one element type, on one provider.
@@ -36,9 +39,13 @@ cdef struct Node:
     const Variant* variant
     Host host
     OrtHostState host_state
-    # Each run starts from a copy of this call. It owns what was prepared, if anything.
+    Session* session
+    # Each run starts from a copy of this call.
     Call loaded
     Tensor constant  # The constant input that `loaded.prepared` was built from.
+    # Nodes that read one constant share what the first of them prepared. That node's memory lasts until the last goes.
+    Entry* table  # The `own_table` of that node, or NULL.
+    Entry own_table
     bint rounds_inputs  # Whether float32 inputs are rounded to float16: see half_precision.pxd.
 
 
@@ -90,10 +97,37 @@ cdef inline const void* prepare_on_device(Call* loaded, const Tensor* constant) 
     return prepared
 
 
+cdef inline EntryKey key_of_table(const Node* node, const void* data) noexcept nogil:
+    """Return all that a prepared table depends on. No attribute changes one."""
+    cdef EntryKey key = EntryKey(node.session, node.variant, data, node.rounds_inputs + 2 * node.constant.rank)
+    cdef int64_t axis
+    for axis in range(node.constant.rank):
+        key.details = absorb(absorb(key.details, 0), node.constant.shape[axis])
+    return key
+
+
+cdef inline void prepare_or_share(Node* node, const OrtValue* value, EntryKey key) noexcept nogil:
+    cdef Call* call = &node.loaded
+    cdef const Node* owner
+    node.table = use_entry(key)
+    if node.table:
+        owner = <Node*>node.table.owner
+        node.constant, call.prepared, call.seed = owner.constant, owner.loaded.prepared, owner.loaded.seed
+    elif read_contents(call, value, &node.constant) and (not node.rounds_inputs or round_input(call, &node.constant)):
+        if node.variant.device_kernel:
+            call.prepared = prepare_on_device(call, &node.constant)
+        else:
+            call.prepared = prepare_on_cpu(call, &node.constant)
+        if not failed(call):
+            node.table = &node.own_table
+            add_entry(node.table, key, node)
+
+
 cdef inline bint prepare_if_constant(Node* node, const OrtKernelInfo* info) noexcept nogil:
     """Prepare the op's prepared input, if it is constant. An initializer that a feed can override is not."""
     cdef Call* call = &node.loaded
     cdef const OrtValue* value = NULL
+    cdef void* data = NULL
     cdef int index = call.op.prepared_input, is_constant = -1
     if (
         index >= 0
@@ -101,13 +135,10 @@ cdef inline bint prepare_if_constant(Node* node, const OrtKernelInfo* info) noex
         and was_set(call, is_constant != -1)
         and is_constant
         and read_value_shape(call, index, value, &node.constant)
-        and read_contents(call, value, &node.constant)
-        and (not node.rounds_inputs or round_input(call, &node.constant))
+        and succeeds(call, ort.GetTensorMutableData(<OrtValue*>value, &data))
+        and was_set(call, data != NULL or node.constant.size == 0)
     ):
-        if node.variant.device_kernel:
-            call.prepared = prepare_on_device(call, &node.constant)
-        else:
-            call.prepared = prepare_on_cpu(call, &node.constant)
+        prepare_or_share(node, value, key_of_table(node, data))
     return not failed(call)
 
 
@@ -137,8 +168,10 @@ cdef inline bint load_node(Node* node, const OrtKernelInfo* info) noexcept nogil
     call.type = node.variant.type
     call.seed = fresh_seed()
     call.max_workers = 1
+    node.session = join_session(call, info)
     if not (
-        get_allocator(call, info, OrtMemTypeCPUInput, &node.host_state.allocator)
+        node.session != NULL
+        and get_allocator(call, info, OrtMemTypeCPUInput, &node.host_state.allocator)
         and read_arity(call, info)
         and check_input_count(call)
         and read_attributes(call, read_node_attribute, info)
@@ -153,20 +186,35 @@ cdef inline bint load_node(Node* node, const OrtKernelInfo* info) noexcept nogil
     return prepare_if_constant(node, info)
 
 
-cdef inline void destroy_node(void* state) noexcept nogil:
-    cdef Node* node = <Node*>state
+cdef inline void free_node(Node* node) noexcept nogil:
     if node == NULL:
         return
     rewind_scratch(&node.loaded, scratch_over(NULL, 0))
-    if node.variant.device_kernel and built_device_kernels().unload:
-        built_device_kernels().unload(&node.loaded)
     if node.variant.device_kernel and node.loaded.prepared:
         node.host.release_on_device(&node.loaded, <void*>node.loaded.prepared)
+    if node.session:
+        leave_session(node.session)
     if node.host_state.allocator:
         ort.ReleaseAllocator(node.host_state.allocator)
     if node.host_state.device_allocator:
         ort.ReleaseAllocator(node.host_state.device_allocator)
     free(node)
+
+
+cdef inline void destroy_node(void* state) noexcept nogil:
+    cdef Node* node = <Node*>state
+    if node == NULL:
+        return
+    cdef Entry* table = node.table
+    if node.variant.device_kernel and built_device_kernels().unload:
+        built_device_kernels().unload(&node.loaded)
+    if table == NULL:
+        free_node(node)
+        return
+    if table != &node.own_table:
+        node.loaded.prepared = NULL
+        free_node(node)
+    free_node(<Node*>leave_entry(table))
 
 
 cdef inline OrtStatus* create_node(
@@ -233,9 +281,9 @@ cdef inline OrtStatus* run_node(void* state, OrtKernelContext* context) noexcept
     # A table that was prepared on the device is probed with the call's seed, so that seed must stay.
     if not (node.variant.device_kernel and call.prepared):
         call.seed = fresh_seed()
-    call.max_workers = process.processor_count
     if read_inputs(&call, node, context) and check_shapes(&call):
         if node.variant.device_kernel == NULL:
+            call.max_workers = workers_of_run(node.session, &call)
             run_on_cpu(&call)
         elif read_stream(&call, context):
             node.variant.device_kernel(&call)

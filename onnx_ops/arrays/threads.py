@@ -1,8 +1,6 @@
 """How many threads the NumPy functions use."""
 
-import os
-import sys
-
+from onnx_ops import _native
 from onnx_ops.arrays.options import as_integer
 
 # Each parallel loop starts its own threads, one by one. A thread needs about this many elements to repay its start.
@@ -26,5 +24,5 @@ def set_max_threads(count: int | None) -> int | None:
 def workers_for(element_count: int) -> int:
     if element_count < 2 * _ELEMENTS_PER_THREAD:
         return 1
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = _native.usable_processors()
     return min(cores, _limit or cores, element_count // _ELEMENTS_PER_THREAD)

@@ -21,7 +21,14 @@ uint64_t random_secret(void) {
   return rand_s(&low) || rand_s(&high) ? (uintptr_t)&secret : (uint64_t)high << 32 | low;
 }
 
-int count_processors(void) { return (int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS); }
+int64_t nanoseconds_now(void) {
+  LARGE_INTEGER ticks, per_second;
+  QueryPerformanceCounter(&ticks);
+  QueryPerformanceFrequency(&per_second);
+  return (int64_t)(ticks.QuadPart * (1e9 / per_second.QuadPart));
+}
+
+void yield_processor(void) { SwitchToThread(); }
 
 /* Windows gives large pages only to a privileged process, and only when it allocates. */
 void advise_huge_pages(void* start, size_t bytes) {}
@@ -64,8 +71,10 @@ void join_thread(Thread* thread) {
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <time.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(pthread_t) == sizeof(uintptr_t), "a Thread's handle holds a pthread_t");
@@ -74,7 +83,13 @@ static pthread_mutex_t registration_lock = PTHREAD_MUTEX_INITIALIZER;
 
 uint64_t random_secret(void) { return getentropy(&secret, sizeof secret) ? (uintptr_t)&secret : secret; }
 
-int count_processors(void) { return (int)sysconf(_SC_NPROCESSORS_ONLN); }
+int64_t nanoseconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void yield_processor(void) { sched_yield(); }
 
 void advise_huge_pages(void* start, size_t bytes) {
 #ifdef MADV_HUGEPAGE

@@ -14,8 +14,23 @@ enum { POOLS_SCRATCH = 1, STACK_SCRATCH = 16384 };
 #endif
 
 uint64_t random_secret(void);
-int count_processors(void);
 void advise_huge_pages(void* start, size_t bytes);
+int64_t nanoseconds_now(void);
+void yield_processor(void);
+
+/* The machine's processors, or as many as the container's quota of time pays for. */
+int count_processors(void);
+
+/* A set of processors. It starts as zeros, and any number of threads may add theirs at once. */
+typedef struct Processors {
+  uint64_t bits[16];
+} Processors;
+
+/* Adds those that the calling thread may run on, if the system tells. */
+void add_allowed_processors(Processors* processors);
+
+/* Counts the set, up to count_processors. An empty set stands for all. */
+int count_usable_processors(const Processors* processors);
 
 /* Sessions and onnxruntime-extensions keep pointers into the library after a host has closed it. */
 void keep_library_loaded(void);

@@ -40,7 +40,8 @@ typedef uint32_t Vector __attribute__((vector_size(VECTOR_BYTES)));
            !__atomic_compare_exchange_n(address, &held, raised, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)); \
   } while (0)
 #define store_relaxed(address, value) __atomic_store_n(address, value, __ATOMIC_RELAXED)
-#define flag_is_set(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
+#define load_relaxed(address) __atomic_load_n(address, __ATOMIC_RELAXED)
+#define flag_is_set(flag) load_relaxed(flag)
 #define set_flag(flag) store_relaxed(flag, 1)
 
 /* Loads an input's element exactly once. If the caller changes it meanwhile, a check and a later use still agree. */
@@ -109,30 +110,6 @@ PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* l
 #else
 #include "core/base/vectors/portable.h"
 #endif
-
-#ifndef ADD_IF_GREATER
-#define ADD_IF_GREATER(bits, sums, keys, other) (sums - (keys > other))
-#endif
-
-/* For each key in `tile`, counts the `count` keys in `others` that are less. The tile has `vectors` vectors, at most
- * four. Keys are compared as signed, and the counts are as wide as the keys. */
-PRIMITIVE void count_less_for_each(const void* tile, int vectors, const void* others, int64_t count, void* counts,
-                                   size_t width) {
-#define COUNT_LESS(bits) \
-  typedef int##bits##_t Keys __attribute__((vector_size(VECTOR_BYTES))); \
-  Keys keys[4], sums[4] = {{0}}; \
-  for (int i = 0; i < vectors; i++) memcpy(&keys[i], (const char*)tile + i * VECTOR_BYTES, VECTOR_BYTES); \
-  _Pragma("GCC unroll 2") for (int64_t j = 0; j < count; j++) { \
-    Keys other = (Keys){0} + ((const int##bits##_t*)others)[j]; \
-    for (int i = 0; i < vectors; i++) sums[i] = ADD_IF_GREATER(bits, sums[i], keys[i], other); \
-  } \
-  for (int i = 0; i < vectors; i++) memcpy((char*)counts + i * VECTOR_BYTES, &sums[i], VECTOR_BYTES);
-  if (width == 8) {
-    COUNT_LESS(64)
-  } else {
-    COUNT_LESS(32)
-  }
-}
 
 /* Copies, of 64 elements of any width, the ones whose bit is set in `mask` to the start of `out`. If `has_room` is set,
  * it may read all 64 elements and overwrite 64 at `out`. Otherwise it touches only what it copies. */

@@ -20,15 +20,13 @@ cdef extern from "core/base/vector.h" nogil:
     int64_t atomic_add(int64_t* address, int64_t amount)
     void atomic_max(int64_t* address, int64_t value)
     void store_relaxed(void* address, uint64_t value)
+    int64_t load_relaxed(const int64_t* address)
     bint flag_is_set(const bint* flag)
     void set_flag(bint* flag)
     uint64_t read_once(uint64_t element)
     uint32_t match_line(const void* line, uint64_t key)
     uint32_t probe_line(const void* line, uint64_t key, uint64_t empty_key, size_t width)
     int count_less_in_line(const void* line, uint64_t key, size_t width)
-    void count_less_for_each(
-        const void* tile, int vectors, const void* others, int64_t count, void* counts, size_t width
-    )
     void hash_eight(const void* keys, size_t width, uint64_t seed, uint32_t range, uint32_t* hashes)
     void push_key(void* line, uint64_t key, size_t width)
     uint64_t pack_flags(const uint8_t* flags)

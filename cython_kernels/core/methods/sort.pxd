@@ -4,21 +4,19 @@
 from libc.stdint cimport int64_t
 
 from contract.call cimport Call
-from core.base.vector cimport VECTOR_BYTES
 from core.base.views cimport bits_t
 from core.passes.key_sequence cimport KeySequence, is_float
+from core.sorting.segments cimport NETWORK_KEYS
 from core.tables.bitmap cimport NARROW_RANGE, KeyRange, find_dense_range
 
 cdef enum SortMethod:
-    RANK_SORT
+    NETWORK_SORT  # sorting/short_rows.pxd
     COUNTING_SORT
     QUICKSORT
     PREFIX_SORT
     SAMPLE_SORT  # Partitions on all threads, and then uses one of the last two on each partition.
 
 cdef enum:
-    # A rank sort's time for each key grows with the keys. Past this many, the sorting network wins.
-    MAX_RANK_SORTED = 16
     # With more values, the cache lines being filled with indices overflow the cache, and a sample sort wins.
     MAX_COUNTED_RANGE = 4096
     MAX_PREFIX_SORTED = 1 << 18  # Longer positions leave too short a prefix.
@@ -31,8 +29,8 @@ cdef inline SortMethod method_for_sort(
 ) noexcept nogil:
     """Choose how to sort the keys. For COUNTING_SORT of integers, it also writes their range to `dense`."""
     cdef int64_t count = keys.size, workers = call.max_workers
-    if count <= MAX_RANK_SORTED:
-        return RANK_SORT
+    if count <= NETWORK_KEYS:
+        return NETWORK_SORT
     if is_float(keys.rule):
         if sizeof(bits_t) == 2 and count >= NARROW_RANGE // 4:
             return COUNTING_SORT

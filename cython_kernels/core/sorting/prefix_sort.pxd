@@ -14,19 +14,18 @@ from contract.call cimport Call
 from core.base.checks cimport invariant
 from core.base.scratch cimport reserve
 from core.base.vector cimport bit_length
-from core.base.views cimport ceil_div, is_ascending, view, wide_t
+from core.base.views cimport is_ascending, view, wide_t
 from core.methods.sort cimport MAX_PREFIX_SORTED
 from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, restore_keys
 from core.sorting.segments cimport (
     MAX_SPARE_KEYS, NETWORK_KEYS, Segment, Segments, sort_by_network, split_top, start_segments, top_segment,
 )
-from core.sorting.ties cimport LEAF_ROOM, gather_ordinals, settle_ties
+from core.sorting.ties cimport LEAF_ROOM, gather_keys, has_ties, settle_ties
 
 cdef enum:
     # With fewer possible prefixes than this for each key of a leaf, renewing them is quicker than settling their ties.
     PREFIXES_PER_KEY = 16
-    STEP = 16
 
 cdef struct Workspace:
     void* ordinals  # The keys to sort, which the caller writes.
@@ -70,36 +69,28 @@ cdef inline bint needs_new_prefixes(const Segment* segment, int position_bits) n
     return prefixes < (PREFIXES_PER_KEY * segment.count if segment.count <= NETWORK_KEYS else 2)
 
 
-cdef inline void write_leaf(
-    const wide_t* keys, const uint32_t* words, int64_t count, uint32_t position_mask, Order order, SortItems out, int64_t start
-) noexcept nogil:
-    cdef int64_t i
-    restore_keys[wide_t, wide_t](view(<wide_t*>keys, count), order, view(<wide_t*>out.keys + start, count))
-    if out.indices:
-        for i in range(count):
-            out.indices[start + i] = words[i] & position_mask
-
-
 cdef inline void sort_leaf(
     const Segment* leaf, const wide_t[::1] ordinals, const int64_t* indices, uint32_t position_mask, Order order,
     SortItems out,
 ) noexcept nogil:
     """Sort a segment that fits the network, and write its keys and indices."""
-    cdef uint32_t words[NETWORK_KEYS]
+    cdef uint32_t words[LEAF_ROOM]
     cdef wide_t keys[LEAF_ROOM]
     cdef int64_t i, count = leaf.count
     sort_by_network(<uint32_t*>leaf.keys, count, words)
-    gather_ordinals[wide_t](ordinals, view(&words[0], count), position_mask, view(&keys[0], count))
-    if leaf.ignored_bits:
-        settle_ties[wide_t](ordinals, position_mask, view(&keys[0], LEAF_ROOM), view(&words[0], count))
+    gather_keys[wide_t](ordinals, view(&words[0], count), position_mask, view(&keys[0], count))
+    if leaf.ignored_bits and has_ties(view(&words[0], count), position_mask):
+        settle_ties[wide_t](ordinals, position_mask, view(&keys[0], LEAF_ROOM), view(&words[0], LEAF_ROOM), count)
     invariant(is_ascending(&keys[0], count), "a sort leaves its keys in order")
     if indices:
-        gather_ordinals[uint64_t](
+        gather_keys[uint64_t](
             view(<uint64_t*>indices, ordinals.shape[0]), view(&words[0], count), position_mask,
             view(<uint64_t*>out.indices + leaf.start, count),
         )
-        out.indices = NULL
-    write_leaf[wide_t](keys, words, count, position_mask, order, out, leaf.start)
+    elif out.indices:
+        for i in range(count):
+            out.indices[leaf.start + i] = words[i] & position_mask
+    restore_keys[wide_t, wide_t](view(&keys[0], count), order, view(<wide_t*>out.keys + leaf.start, count))
 
 
 cdef inline void prefix_sort(
@@ -118,7 +109,7 @@ cdef inline void prefix_sort(
         top = top_segment(&segments)
         if needs_new_prefixes(top, position_bits):
             keys = view(<wide_t*>out.keys + top.start, top.count)
-            gather_ordinals[wide_t](ordinals, view(<uint32_t*>top.keys, top.count), position_mask, keys)
+            gather_keys[wide_t](ordinals, view(<uint32_t*>top.keys, top.count), position_mask, keys)
             write_prefixes[wide_t](top, keys, position_bits, False)
         if top.count > NETWORK_KEYS:
             split_top(&segments, workspace.spare)

@@ -6,15 +6,15 @@ from contract.call cimport Call, Scratch, Tensor
 from contract.messages cimport failed
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.views cimport bits_t, view, wide_t
-from core.methods.sort cimport COUNTING_SORT, PREFIX_SORT, RANK_SORT, SAMPLE_SORT, SortMethod, method_for_sort
+from core.methods.sort cimport COUNTING_SORT, NETWORK_SORT, PREFIX_SORT, SAMPLE_SORT, SortMethod, method_for_sort
 from core.passes.key_sequence cimport KeySequence, sequence_of
 from core.sorting.counting_sort cimport counting_sort
 from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, plain_order, restore_float_bits, restore_keys, write_ordinals
 from core.sorting.prefix_sort cimport Workspace, prefix_sort, reserve_workspace
 from core.sorting.quicksort cimport quicksort, reserve_for_quicksort
-from core.sorting.rank_sort cimport rank_sort
 from core.sorting.sample_sort cimport sample_sort
+from core.sorting.short_rows cimport sort_short_rows
 from core.tables.bitmap cimport KeyRange
 
 
@@ -47,9 +47,9 @@ cdef inline bint sort_keys(Call* call, bits_t* source, int64_t count, Order orde
     cdef KeyRange dense
     cdef SortMethod method = method_for_sort[bits_t](call, &keys, out.indices != NULL, &dense, NULL)
     cdef uint32_t* wide
-    if method == RANK_SORT:
+    if method == NETWORK_SORT:
         if count:
-            rank_sort(source, count, 1, order, out)
+            sort_short_rows(source, 1, count, order, out)
         return True
     if method == COUNTING_SORT:
         counting_sort(call, source, count, order, &dense, out)

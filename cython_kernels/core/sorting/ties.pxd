@@ -6,49 +6,58 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from core.base.vector cimport bit_length, pack_flags, read_once, trailing_zeros
-from core.base.views cimport ceil_div, view, wide_t
+from core.base.views cimport bits_t, ceil_div, view, wide_t
 from core.sorting.segments cimport NETWORK_KEYS, sort_by_network
 
 cdef enum:
     LEAF_ROOM = NETWORK_KEYS + 8  # The loops over a leaf's keys take whole steps, and so read past the last.
     # A word of a further round is a run's number, a digit, and the key's place before that round.
     PLACE_BITS = 8
+    PLACE_MASK = (1 << PLACE_BITS) - 1
     DIGIT_BITS = 16
 
 
-cdef inline void gather_ordinals(
-    const wide_t[::1] ordinals, const uint32_t[::1] words, uint32_t position_mask, wide_t[::1] keys
+cdef inline void gather_keys(
+    const bits_t[::1] source, const uint32_t[::1] words, uint32_t position_mask, bits_t[::1] keys
 ) noexcept nogil:
-    """Read the ordinal at each word's position. read_once keeps compilers from a vector gather, which is slower."""
-    cdef int64_t step, i
-    for step in range(words.shape[0] // 8):
-        for i in range(8):
-            keys[8 * step + i] = read_once(ordinals[words[8 * step + i] & position_mask])
-    for i in range(words.shape[0] & -8, words.shape[0]):
-        keys[i] = read_once(ordinals[words[i] & position_mask])
-
-
-cdef inline uint64_t descents_from(const wide_t[::1] keys, int64_t first, int64_t count) noexcept nogil:
-    """Return a bit for each of 64 keys, set if the next key is less."""
-    cdef uint8_t flags[64]
+    """Read the key at each word's position. read_once keeps compilers from a vector gather, which is slower."""
     cdef int64_t i
-    for i in range(64):
-        flags[i] = keys[first + i + 1] < keys[first + i]
-    return pack_flags(flags) & <uint64_t>-1 >> max(0, 65 + first - count)
+    for i in range(words.shape[0]):
+        keys[i] = read_once(source[words[i] & position_mask])
 
 
-cdef inline bint insert_strays(wide_t[::1] keys, uint32_t[::1] words) noexcept nogil:
-    """Move each key that is less than the one before it to its place, with its word. Give up if that takes long."""
-    cdef int64_t block, stray, place, count = words.shape[0], moves_left = count // 2
-    cdef uint64_t descents
+cdef inline bint has_ties(const uint32_t[::1] words, uint32_t position_mask) noexcept nogil:
+    cdef uint32_t nearest = <uint32_t>-1
+    cdef int64_t i
+    for i in range(words.shape[0] - 1):
+        nearest = min(nearest, words[i] ^ words[i + 1])
+    return nearest <= position_mask
+
+
+cdef inline bint is_stray(
+    const wide_t[::1] keys, const uint32_t[::1] words, uint32_t position_mask, int64_t place
+) noexcept nogil:
+    """Tell whether a key is less than the one before it in its run."""
+    return (keys[place] < keys[place - 1]) & (words[place] ^ words[place - 1] <= position_mask)
+
+
+cdef inline bint insert_strays(
+    wide_t[::1] keys, uint32_t[::1] words, int64_t count, uint32_t position_mask
+) noexcept nogil:
+    """Move each stray key to its place, with its word. Give up if that takes long."""
+    cdef uint8_t flags[64]
+    cdef int64_t block, i, stray, place, moves_left = count // 2
+    cdef uint64_t strays
     for block in range(ceil_div(count - 1, 64)):
-        descents = descents_from[wide_t](keys, 64 * block, count)
-        while descents:
-            stray = 64 * block + trailing_zeros(descents) + 1
-            descents &= descents - 1
-            while stray < count and keys[stray] < keys[stray - 1]:
+        for i in range(64):
+            flags[i] = is_stray[wide_t](keys, words, position_mask, 64 * block + i + 1)
+        strays = pack_flags(flags) & <uint64_t>-1 >> max(0, 65 + 64 * block - count)
+        while strays:
+            stray = 64 * block + trailing_zeros(strays) + 1
+            strays &= strays - 1
+            while stray < count and is_stray[wide_t](keys, words, position_mask, stray):
                 place = stray
-                while place and keys[place] < keys[place - 1]:
+                while place and is_stray[wide_t](keys, words, position_mask, place):
                     keys[place], keys[place - 1] = keys[place - 1], keys[place]
                     words[place], words[place - 1] = words[place - 1], words[place]
                     place -= 1
@@ -86,16 +95,16 @@ cdef inline void sort_runs(
             number = unsorted[i] << DIGIT_BITS | <uint32_t>(keys[i] >> shift) & (1 << DIGIT_BITS) - 1
             unsorted[i] = number << PLACE_BITS | <uint32_t>i
         sort_by_network(unsorted, count, runs)
-        gather_ordinals[uint32_t](words, view(&runs[0], count), (1 << PLACE_BITS) - 1, view(&unsorted[0], count))
+        gather_keys[uint32_t](words, view(&runs[0], count), PLACE_MASK, view(&unsorted[0], count))
         for i in range(count):
             words[i] = unsorted[i]
             runs[i] >>= PLACE_BITS
-        gather_ordinals[wide_t](ordinals, words, position_mask, keys)
+        gather_keys[wide_t](ordinals, words, position_mask, keys)
 
 
 cdef inline void settle_ties(
-    const wide_t[::1] ordinals, uint32_t position_mask, wide_t[::1] keys, uint32_t[::1] words
+    const wide_t[::1] ordinals, uint32_t position_mask, wide_t[::1] keys, uint32_t[::1] words, int64_t count
 ) noexcept nogil:
-    """Sort the gathered `keys`, which have LEAF_ROOM, and their `words` with them. It is stable."""
-    if not insert_strays[wide_t](keys, words):
-        sort_runs[wide_t](ordinals, position_mask, keys, words)
+    """Stably sort each run of the gathered `keys`, and their `words` with them. Both have LEAF_ROOM."""
+    if not insert_strays[wide_t](keys, words, count, position_mask):
+        sort_runs[wide_t](ordinals, position_mask, keys, view(&words[0], count))

@@ -6,10 +6,6 @@
 /* AVX-512 compares into mask registers, which are slow to combine, but it has a minimum instruction at every width. */
 enum { MATCH_BITS = 0xFFFF, MINIMUM_BEATS_COMPARE = 1 };
 
-#define ADD_IF_GREATER(bits, sums, keys, other) \
-  (Keys) _mm512_mask_sub_epi##bits((__m512i)sums, _mm512_cmpgt_epi##bits##_mask((__m512i)keys, (__m512i)other), \
-                                   (__m512i)sums, _mm512_set1_epi32(-1))
-
 PRIMITIVE void hash_eight(const void* keys, size_t width, uint64_t seed, uint32_t range, uint32_t* hashes) {
   typedef uint64_t Words __attribute__((vector_size(64)));
 #define MULTIPLY_HALVES(one, other) (Words) _mm512_mul_epu32((__m512i)(one), (__m512i)((Words){0} + (other)))

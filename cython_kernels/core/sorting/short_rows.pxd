@@ -1,0 +1,96 @@
+# A stable sort of rows that fit the sorting network. It needs no scratch memory, and can't fail.
+#
+# It works as prefix_sort.pxd does, but a word starts with the number of its row. So one pass of the network sorts as
+# many rows as it holds. The keys are gathered as they are, so floats keep their bits.
+#
+#   word = | row | prefix | position |
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from core.base.checks cimport invariant
+from core.base.vector cimport bit_length
+from core.base.views cimport bits_t, view, wide_t
+from core.sorting.items cimport SortItems, items_from
+from core.sorting.ordinals cimport Order, restore_float_bits, restore_keys, write_ordinals
+from core.sorting.segments cimport NETWORK_KEYS, sort_by_network
+from core.sorting.ties cimport LEAF_ROOM, PLACE_BITS, PLACE_MASK, gather_keys, has_ties, settle_ties
+
+cdef enum:
+    # Without indices, 32-bit ordinals can go through the network as they are, a row at a time. That wins from here.
+    SORTED_ALONE_FROM = 12
+
+
+cdef inline void sort_each_row(bits_t* source, int64_t rows, int64_t length, Order order, bits_t* out) noexcept nogil:
+    cdef uint32_t ordinals[NETWORK_KEYS]
+    cdef uint32_t ordered[NETWORK_KEYS]
+    cdef int64_t row
+    for row in range(rows):
+        write_ordinals[bits_t, uint32_t](view(source + row * length, length), order, view(&ordinals[0], length))
+        sort_by_network(ordinals, length, ordered)
+        restore_keys[uint32_t, bits_t](view(&ordered[0], length), order, view(out + row * length, length))
+        restore_float_bits[bits_t](view(source + row * length, length), order, view(out + row * length, length))
+
+
+cdef inline void sort_words(
+    const bits_t[::1] keys, Order order, const uint32_t[::1] tags, int prefix_bits, uint32_t[::1] words, wide_t* _width
+) noexcept nogil:
+    """Write the keys' words in sorted order. `tags` has each word's row and position, and `words` has LEAF_ROOM."""
+    cdef wide_t ordinals[NETWORK_KEYS]
+    cdef wide_t gathered[LEAF_ROOM]
+    cdef uint32_t unsorted[NETWORK_KEYS]
+    cdef int64_t i, count = keys.shape[0]
+    cdef wide_t low = <wide_t>-1, high = 0, shift
+    write_ordinals[bits_t, wide_t](keys, order, view(&ordinals[0], count))
+    for i in range(count):
+        low = min(low, ordinals[i])
+        high = max(high, ordinals[i])
+    shift = max(0, bit_length(high - low | 1) - prefix_bits)
+    for i in range(count):
+        unsorted[i] = <uint32_t>(ordinals[i] - low >> shift) << PLACE_BITS | tags[i]
+    sort_by_network(unsorted, count, &words[0])
+    if shift and has_ties(view(&words[0], count), PLACE_MASK):
+        gather_keys[wide_t](view(&ordinals[0], count), view(&words[0], count), PLACE_MASK, view(&gathered[0], count))
+        settle_ties[wide_t](view(&ordinals[0], count), PLACE_MASK, view(&gathered[0], LEAF_ROOM), words, count)
+
+
+cdef inline void sort_rows_together(
+    bits_t* source, int64_t rows, int64_t length, Order order, SortItems out
+) noexcept nogil:
+    cdef bits_t keys[NETWORK_KEYS]
+    cdef uint32_t tags[NETWORK_KEYS]
+    cdef uint32_t row_starts[NETWORK_KEYS]
+    cdef uint32_t words[LEAF_ROOM]
+    cdef uint32_t row, column, together = 1 if rows == 1 else min(rows, NETWORK_KEYS // length)
+    cdef int row_bits = bit_length(2 * together - 1) - 1, prefix_bits = 32 - row_bits - PLACE_BITS
+    cdef int64_t i, count, done = 0
+    cdef SortItems batch
+    for row in range(together):
+        for column in range(length):
+            row_starts[row * length + column] = row * length
+            tags[row * length + column] = <uint64_t>row << 32 - row_bits | column + row * length
+    while done < rows * length:
+        count = min(together * length, rows * length - done)
+        batch = items_from(out, done, sizeof(bits_t))
+        memcpy(keys, source + done, count * sizeof(bits_t))
+        if bits_t is uint64_t:
+            sort_words[bits_t, uint64_t](
+                view(&keys[0], count), order, view(&tags[0], count), prefix_bits, view(&words[0], LEAF_ROOM), NULL
+            )
+        else:
+            sort_words[bits_t, uint32_t](
+                view(&keys[0], count), order, view(&tags[0], count), prefix_bits, view(&words[0], LEAF_ROOM), NULL
+            )
+        gather_keys[bits_t](view(&keys[0], count), view(&words[0], count), PLACE_MASK, view(<bits_t*>batch.keys, count))
+        for i in range(count if batch.indices else 0):
+            batch.indices[i] = (words[i] & PLACE_MASK) - row_starts[i]
+        done += count
+
+
+cdef inline void sort_short_rows(bits_t* source, int64_t rows, int64_t length, Order order, SortItems out) noexcept nogil:
+    """Sort each of the contiguous rows at `source` into `out`. If the keys are integers, `out.keys` may be `source`."""
+    invariant(0 < length <= NETWORK_KEYS, "a short row fits the sorting network")
+    if sizeof(bits_t) <= 4 and out.indices == NULL and length >= SORTED_ALONE_FROM:
+        sort_each_row(source, rows, length, order, <bits_t*>out.keys)
+    else:
+        sort_rows_together(source, rows, length, order, out)
