@@ -6,8 +6,8 @@
 #
 # With the input reshaped to [outer, length, inner], a slab is one [length, inner] matrix. Its columns are lanes.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memset
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from contract.call cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Call, Lanes, output_like_input
 from contract.keys cimport is_float_type, type_width
@@ -15,11 +15,11 @@ from contract.messages cimport fail_changed_input, fail_permutation, failed
 from contract.numbers cimport can_hold_indices, integer_to_key, key_to_index, load_key
 from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
 from core.base.scratch cimport prefer_huge_pages, reserve
-from core.base.vector cimport (
-    LOOKAHEAD, atomic_add, bit_length, flag_is_set, prefetch_for_write, read_once, set_flag, store_relaxed,
+from core.base.vector cimport atomic_add, bit_length, flag_is_set, likely, read_once, set_flag, store_relaxed
+from core.base.views cimport BLOCK, bits_t, ceil_div, view, wide_t
+from core.methods.invert_permutation cimport (
+    INVERT_BY_PARTITION, INVERT_BY_SLAB, INVERT_NARROWED, InvertMethod, method_for_inverting,
 )
-from core.base.views cimport bits_t, ceil_div, view, wide_t
-from core.methods.invert_permutation cimport INVERT_BY_PARTITION, INVERT_BY_SLAB, InvertMethod, method_for_inverting
 from core.passes.partition cimport (
     MAX_CHUNK_LENGTH, MAX_PARTITIONS, Fragment, Partitions, destination_buffer, fill_partitions, for_partitions,
     key_buffer, next_fragment, reserve_partitions, scatter_chunk,
@@ -57,14 +57,6 @@ cdef inline void zero_range(InvertJob* job, int64_t start, int64_t stop, int _wo
     memset(<bits_t*>job.y + start, 0, (stop - start) * sizeof(bits_t))
 
 
-cdef inline bint all_below(const bits_t[::1] x, int64_t length) noexcept nogil:
-    cdef bits_t largest = 0
-    cdef int64_t i
-    for i in range(x.shape[0]):
-        largest = max(largest, x[i])
-    return <uint64_t>largest < <uint64_t>length
-
-
 cdef inline void store_row(bits_t[::1] y, uint64_t target, int64_t row) noexcept nogil:
     """Store atomically, because two threads may write one element if the input repeats an index.
 
@@ -73,24 +65,19 @@ cdef inline void store_row(bits_t[::1] y, uint64_t target, int64_t row) noexcept
     store_relaxed(&y[target], <bits_t>row)
 
 
-cdef inline void scatter_rows(
-    const bits_t[::1] x, int64_t first_row, int64_t columns, uint64_t last, bits_t[::1] y
+cdef inline bint scatter_rows(
+    const bits_t[::1] x, int64_t first_row, int64_t columns, uint64_t length, bits_t[::1] y
 ) noexcept nogil:
-    """Scatter whole rows of a slab, from row `first_row` on. The indices were checked to be at most `last`."""
-    cdef int64_t row, column, count = x.shape[0]
+    """Scatter whole rows of a slab, from row `first_row` on. Return False at an index that is out of range."""
+    cdef int64_t row, column
     cdef uint64_t index
-    # Each index is clamped again, in case the caller has changed it since.
-    if columns > 1:
-        for row in range(count // columns):
-            for column in range(columns):
-                index = min(read_once(x[row * columns + column]), last)
-                store_row[bits_t](y, index * columns + column, first_row + row)
-        return
-    for row in range(count - LOOKAHEAD):
-        prefetch_for_write(<void*>(<uintptr_t>&y[0] + x[row + LOOKAHEAD] * sizeof(bits_t)))
-        store_row[bits_t](y, min(read_once(x[row]), last), first_row + row)
-    for row in range(max(0, count - LOOKAHEAD), count):
-        store_row[bits_t](y, min(read_once(x[row]), last), first_row + row)
+    for row in range(x.shape[0] // columns):
+        for column in range(columns):
+            index = read_once(x[row * columns + column])
+            if not likely(index < length):
+                return False
+            store_row[bits_t](y, index * columns + column, first_row + row)
+    return True
 
 
 cdef inline void scatter_range(InvertJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
@@ -98,15 +85,15 @@ cdef inline void scatter_range(InvertJob* job, int64_t start, int64_t stop, int 
     cdef int64_t length = job.lanes.length, columns = job.lanes.inner
     cdef int64_t row, rows, slab_start = start - start % length
     cdef bits_t[::1] x, y
-    if not all_below[bits_t](view(<bits_t*>job.x + start * columns, (stop - start) * columns), length):
-        set_flag(&job.invalid)
-        return
     while start < stop:
         row = start - slab_start
         rows = min(stop - start, length - row)
         x = view(<bits_t*>job.x + start * columns, rows * columns)
         y = view(<bits_t*>job.y + slab_start * columns, length * columns)
-        scatter_rows[bits_t](x, row, columns, length - 1, y)
+        # A vector is spelt out, so that its loop is compiled for one column.
+        if not (scatter_rows(x, row, 1, length, y) if columns == 1 else scatter_rows(x, row, columns, length, y)):
+            set_flag(&job.invalid)
+            return
         start += rows
         slab_start += length
 
@@ -144,6 +131,35 @@ cdef inline void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int w
     if not flag_is_set(&job.invalid):
         count_zeros[bits_t](job, start * slab_size, stop * slab_size, worker, NULL)
         check_first_rows[bits_t](job, start, stop, worker, NULL)
+
+
+cdef inline void invert_narrowed(InvertJob* job) noexcept nogil:
+    """Invert one 64-bit lane on one thread. The scatter fills half as many cache lines, with 32-bit positions.
+
+    Those lie in the upper half of the output, and are widened in place.
+    """
+    cdef int64_t i, count, start = 0, length = job.lanes.length
+    cdef uint64_t[::1] x = view(<uint64_t*>job.x, length), y = view(<uint64_t*>job.y, length)
+    cdef uint32_t[::1] narrow = view(<uint32_t*>job.y + length, length)
+    cdef uint32_t block[BLOCK]
+    cdef uint32_t zeros = 0
+    cdef uint64_t index
+    memset(&narrow[0], 0, length * 4)
+    for i in range(length):
+        index = read_once(x[i])
+        if not likely(index < <uint64_t>length):
+            job.invalid = True
+            return
+        narrow[index] = i
+    while start < length:
+        count = min(BLOCK, length - start)
+        memcpy(block, &narrow[start], count * 4)
+        for i in range(count):
+            zeros += block[i] == 0
+            y[start + i] = block[i]
+        start += count
+    job.zeros = zeros
+    check_first_rows[uint64_t](job, 0, 1, 0, NULL)
 
 
 cdef inline void scatter_packed(
@@ -225,11 +241,13 @@ cdef inline bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil
     cdef Lanes lanes = call.lanes
     cdef InvertJob job = InvertJob(x, y, lanes, 0, False)
     cdef int64_t size = call.inputs.size, slab_size = lanes.length * lanes.inner
-    cdef InvertMethod method = method_for_inverting(lanes, sizeof(bits_t))
+    cdef InvertMethod method = method_for_inverting(lanes, sizeof(bits_t), call.max_workers)
     if bits_t in wide_t:
         if method == INVERT_BY_PARTITION:
             return invert_by_partition[bits_t](call, job, NULL)
-    if method == INVERT_BY_SLAB:
+    if method == INVERT_NARROWED:
+        invert_narrowed(&job)
+    elif method == INVERT_BY_SLAB:
         for_elements(call, task_of(invert_slabs[bits_t], &job), lanes.outer, ceil_div(LOOKUP_GRAIN, slab_size))
     else:
         for_elements(call, task_of(zero_range[bits_t], &job), size, STREAM_GRAIN)

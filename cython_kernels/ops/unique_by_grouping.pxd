@@ -58,6 +58,6 @@ cdef inline bint unique_by_grouping(
 cdef inline bint unique_of_few_or_by_sort(Call* call, Values* values, wide_t* _width) noexcept nogil:
     """Write only the sorted values. If the groups are many, trying them fails early and costs little."""
     cdef Grouping grouping
-    if group_few_keys[wide_t](call, &grouping, values.x, key_rule(values.x.type), NULL, False, NULL, NULL):
+    if group_few_keys[wide_t](call, &grouping, values.x, key_rule(values.x.type), NULL, False, NULL, True, NULL):
         return write_groups[wide_t](call, values, &grouping, NULL, NULL)
     return unique_by_sort[wide_t](call, values, NULL, NULL)

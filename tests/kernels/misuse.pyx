@@ -28,7 +28,7 @@ cdef void fill_table(int count, bint with_positions) noexcept nogil:
         keys[i] = positions[i] = i
     clear_buckets[uint64_t](&table, 0, 2, NULL)
     if with_positions:
-        insert_positions[uint64_t](&table, view(&keys[0], count), view(&positions[0], count))
+        insert_positions[uint64_t](&table, view(&keys[0], count), view(&positions[0], count), False)
     else:
         insert_keys[uint64_t](&table, view(&keys[0], count))
 

@@ -17,7 +17,7 @@ from core.groups.groups cimport Groups
 from core.methods.unique cimport should_group_in_array
 from core.passes.inline_strings cimport InlineString, copy_inline, drop_false_matches
 from core.passes.key_sequence cimport KeySequence, plain_bits, sequence_of
-from core.passes.records cimport Records, compare_records, records_of, row_start
+from core.passes.records cimport Records, compare_records, has_nan, records_of, row_start
 from core.passes.strings cimport MAX_SEEDS, STRING_GRAIN, absorb_string, hash_strings, prefetch_string
 from core.tables.bitmap cimport KeyRange
 
@@ -84,7 +84,7 @@ cdef inline void confirm_groups(RecordJob* job, int64_t start, int64_t stop, int
     cdef int64_t record, first
     for record in range(start, stop):
         first = job.firsts[job.inverse[record]]
-        if first != record and compare_records(&job.records, first, record, 1):
+        if first != record and (compare_records(&job.records, first, record) or has_nan(&job.records, record)):
             set_flag(&job.collided)
 
 

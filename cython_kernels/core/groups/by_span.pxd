@@ -15,6 +15,7 @@ from core.base.vector cimport flag_is_set, set_flag
 from core.base.views cimport BLOCK, bits_t, ceil_div, is_ascending, view
 from core.groups.groups cimport Groups, add_to_histogram, clear_new_sizes
 from core.methods.tables cimport span_count
+from core.methods.unique cimport MemoPlan
 from core.passes.gather cimport remap
 from core.passes.key_sequence cimport read_canonical
 from core.tables.bitmap cimport KeyRange
@@ -94,20 +95,21 @@ cdef inline bint merge_span(Span* whole, Span* span, const bits_t[::1] source) n
 
 
 cdef inline bint group_by_span(
-    Call* call, SpanJob* job, KeyRule rule, const KeyRange* dense, int64_t capacity, bint with_sizes, Groups* groups,
+    Call* call, SpanJob* job, KeyRule rule, const KeyRange* dense, MemoPlan plan, bint with_sizes, Groups* groups,
     bits_t* _width,
 ) noexcept nogil:
-    """Group `job.keys`, which must not be empty. Return False on failure, or past `capacity` groups."""
+    """Group `job.keys`, which must not be empty. Return False on failure, or past the plan's capacity."""
     cdef int index
-    job.span_length = ceil_div(job.size, span_count(call, job.size, capacity))
+    job.span_length = ceil_div(job.size, span_count(call, job.size, plan.expected_count or plan.capacity))
     job.span_count = ceil_div(job.size, job.span_length)
     job.spans = <Span*>reserve(call, job.span_count, sizeof(Span))
     job.overflowed = False
     if failed(call):
         return False
     for index in range(job.span_count):
-        reserve_memo_table(call, &job.spans[index].memo, capacity, rule, dense, sizeof(bits_t))
-        job.spans[index].sizes = <int64_t*>reserve(call, capacity, 8) if with_sizes else NULL
+        reserve_memo_table(call, &job.spans[index].memo, plan.capacity, rule, dense, sizeof(bits_t))
+        job.spans[index].memo.expected_count = plan.expected_count
+        job.spans[index].sizes = <int64_t*>reserve(call, plan.capacity, 8) if with_sizes else NULL
         job.spans[index].merged_codes = NULL
     if failed(call):
         return False

@@ -12,7 +12,7 @@ from core.base.views cimport bits_t, view, wide_t
 from core.groups.by_partition cimport PartitionJob, finish_partition_inverse, group_by_partition
 from core.groups.by_span cimport SpanJob, finish_span_inverse, group_by_span
 from core.groups.groups cimport Groups
-from core.methods.unique cimport hashed_group_capacity
+from core.methods.unique cimport MemoPlan, plan_memo_tables
 from core.passes.key_sequence cimport count_nans
 from core.tables.bitmap cimport KeyRange
 
@@ -25,18 +25,23 @@ cdef struct Grouping:
 
 cdef inline bint group_few_keys(
     Call* call, Grouping* grouping, const Tensor* keys, KeyRule rule, const KeyRange* dense, bint with_sizes,
-    int64_t* inverse, bits_t* _width,
+    int64_t* inverse, bint only_few, bits_t* _width,
 ) noexcept nogil:
     """Do as group_keys does, but give up if the groups turn out to be many. Return False then, or on failure."""
     cdef Scratch before = call.scratch
-    cdef int64_t capacity = hashed_group_capacity(keys.size)
+    cdef MemoPlan plan = MemoPlan(0, 0)
     if dense:
-        capacity = min(keys.size, dense.size + count_nans[bits_t](view(<bits_t*>keys.data, keys.size), rule))
+        plan.capacity = min(keys.size, dense.size + count_nans[bits_t](view(<bits_t*>keys.data, keys.size), rule))
+    elif bits_t in wide_t:
+        plan = plan_memo_tables(call, <bits_t*>keys.data, keys.size, only_few)
+        rewind_scratch(call, before)
     grouping.partitioned_width = 0
     grouping.by_span.keys = keys.data
     grouping.by_span.size = keys.size
     grouping.by_span.inverse = inverse
-    if group_by_span[bits_t](call, &grouping.by_span, rule, dense, capacity, with_sizes, &grouping.groups, NULL):
+    if plan.capacity and group_by_span[bits_t](
+        call, &grouping.by_span, rule, dense, plan, with_sizes, &grouping.groups, NULL
+    ):
         return True
     rewind_scratch(call, before)
     return False
@@ -50,7 +55,7 @@ cdef inline bint group_keys(
 
     If `inverse` is given, call finish_inverse afterwards.
     """
-    if group_few_keys[bits_t](call, grouping, keys, rule, dense, with_sizes, inverse, NULL):
+    if group_few_keys[bits_t](call, grouping, keys, rule, dense, with_sizes, inverse, False, NULL):
         return True
     if bits_t in wide_t:
         grouping.partitioned_width = sizeof(bits_t)

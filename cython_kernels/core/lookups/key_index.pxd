@@ -87,11 +87,14 @@ cdef inline void index_directly(Call* call, KeyIndex* index, bits_t* source) noe
 cdef inline void index_by_hash(
     Call* call, KeyIndex* index, bits_t* keys, int64_t count, const uint32_t* positions, int64_t lookups, wide_t* _wide
 ) noexcept nogil:
-    """Build a position table. If the keys are only some of the row, `positions` says where in the row each is."""
+    """Build a position table. If the keys are only some of the row, `positions` says where in the row each is.
+
+    They are then those that are looked up, so no more of them than that are distinct.
+    """
     cdef KeyRule rule = key_rule(call.type)
-    cdef Entries entries = Entries(keys, count, count, rule, True, positions)
+    cdef Entries entries = Entries(keys, count, min(count, lookups + BLOCK) if positions else count, rule, True, positions)
     if sizeof(bits_t) < sizeof(wide_t):
-        entries.max_distinct = min(count, NARROW_RANGE)
+        entries.max_distinct = min(entries.max_distinct, NARROW_RANGE)
         entries.keys = reserve(call, count, sizeof(wide_t))
         if failed(call):
             return

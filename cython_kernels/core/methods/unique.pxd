@@ -1,9 +1,9 @@
 # The choice of method for Unique. It sorts a sample, so unlike the other choices it builds on sorting/.
 
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
-from contract.call cimport STRING, UINT32, UINT64, Call, Tensor
+from contract.call cimport STRING, Call, Tensor
 from contract.keys cimport key_rule
 from contract.messages cimport failed
 from core.base.views cimport bits_t, view, wide_t
@@ -11,7 +11,7 @@ from core.methods.tables cimport ONE_TABLE_LIMIT, bitmap_limit
 from core.passes.gather cimport draw_sample
 from core.passes.key_sequence cimport KeySequence, is_float, sequence_of
 from core.sorting.items cimport SortItems, reserve_sort_items
-from core.sorting.ordinals cimport order_of
+from core.sorting.ordinals cimport plain_order
 from core.sorting.sort cimport sort_keys
 from core.tables.bitmap cimport KeyRange, find_dense_range
 
@@ -22,13 +22,25 @@ cdef enum UniqueMethod:
     SORT_ALL_KEYS  # ops/unique_by_sort.pxd
     # The last three are ops/unique_by_grouping.pxd.
     GROUP_IN_ARRAY  # Direct-address memo tables.
-    GROUP_BY_HASH  # Hashed memo tables. If they pass hashed_group_capacity, the keys are partitioned first.
+    GROUP_BY_HASH  # Hashed memo tables. If they pass their planned capacity, the keys are partitioned first.
     GROUP_FEW_OR_SORT  # The same, but past that capacity it changes to SORT_ALL_KEYS.
 
 cdef enum:
     FEW_GROUPS = 1 << 15  # A memo table of this many keys stays in L2.
     SAMPLES_PER_ROOT = 8  # The sample has this many keys for each unit of the square root of their number.
     FEW_REPEATS = 6  # Sorting beats grouping while a key occurs at most this often, on average.
+    REPEATS_PER_WORKER = 4
+    MAX_MEMO_KEYS = 1 << 21
+
+cdef struct Repeats:
+    int64_t samples
+    int64_t distinct
+    int64_t seen_once
+    int64_t seen_twice
+
+cdef struct MemoPlan:
+    int64_t capacity  # The most distinct keys that the tables take; or 0 if there are too many to try.
+    int64_t expected_count
 
 
 cdef inline UniqueMethod method_for_unique(Call* call, const Tensor* x, KeyRange* dense, bits_t* _width) noexcept nogil:
@@ -69,24 +81,52 @@ cdef inline bint should_group_in_array(
     return find_dense_range[bits_t](call, keys, limit, dense, NULL)
 
 
+cdef inline bint sample_repeats(Call* call, wide_t* x, int64_t size, Repeats* repeats) noexcept nogil:
+    """Count how often the keys of a sample repeat. Return False on failure."""
+    cdef int64_t i, run = 0, samples = min(size // 8, <int64_t>(SAMPLES_PER_ROOT * sqrt(<double>size)))
+    cdef SortItems drawn = reserve_sort_items(call, samples + 1, sizeof(wide_t), False)
+    cdef wide_t[::1] sample = view(<wide_t*>drawn.keys, samples + 1)
+    repeats[0] = Repeats(samples, 0, 0, 0)
+    if failed(call) or samples == 0:
+        return not failed(call)
+    draw_sample[wide_t](view(x, size), call.seed, view(&sample[0], samples))
+    if not sort_keys(call, &sample[0], samples, plain_order(), drawn):
+        return False
+    sample[samples] = ~sample[samples - 1]
+    for i in range(samples):
+        run += 1
+        if sample[i] != sample[i + 1]:
+            repeats.distinct += 1
+            repeats.seen_once += run == 1
+            repeats.seen_twice += run == 2
+            run = 0
+    return True
+
+
 cdef inline bint seldom_repeats(Call* call, wide_t* x, int64_t size) noexcept nogil:
-    """Estimate from a sample whether the keys occur at most FEW_REPEATS times each, on average.
+    """Estimate whether the keys occur at most FEW_REPEATS times each, on average.
 
     If each key occurs r times, a share (r - 1) / size of the sample's pairs are equal, as in the birthday problem.
     """
-    cdef int64_t i, equal = 0, samples = min(size // 8, <int64_t>(SAMPLES_PER_ROOT * sqrt(<double>size)))
-    cdef SortItems drawn = reserve_sort_items(call, samples, sizeof(wide_t), False)
-    cdef wide_t[::1] sample = view(<wide_t*>drawn.keys, samples)
-    if failed(call) or samples < 2:
-        return not failed(call)
-    draw_sample[wide_t](view(x, size), call.seed, sample)
-    if not sort_keys(call, &sample[0], samples, order_of(UINT64 if wide_t is uint64_t else UINT32, False), drawn):
+    cdef Repeats repeats
+    if not sample_repeats(call, x, size, &repeats):
         return False
-    for i in range(1, samples):
-        equal += sample[i] == sample[i - 1]
-    return equal <= (FEW_REPEATS - 1) * samples * samples // size // 2 and equal < samples // 2
+    cdef int64_t samples = repeats.samples, equal = samples - repeats.distinct
+    return samples < 2 or (equal <= (FEW_REPEATS - 1) * samples * samples // size // 2 and equal < samples // 2)
 
 
-cdef inline int64_t hashed_group_capacity(int64_t keys) noexcept nogil:
-    """Return how many distinct keys the memo tables of unpartitioned keys may hold."""
-    return keys if keys <= ONE_TABLE_LIMIT else FEW_GROUPS
+cdef inline MemoPlan plan_memo_tables(Call* call, wide_t* x, int64_t size, bint only_few) noexcept nogil:
+    """Plan the hashed memo tables of unpartitioned keys.
+
+    A table beyond the cache is still faster than partitioning, if most keys repeat and few threads could share that.
+    """
+    cdef MemoPlan plan = MemoPlan(size if size <= ONE_TABLE_LIMIT else FEW_GROUPS, 0)
+    cdef int64_t limit = min(size // (REPEATS_PER_WORKER * call.max_workers), MAX_MEMO_KEYS), distinct
+    cdef Repeats repeats
+    if only_few or size <= ONE_TABLE_LIMIT or not sample_repeats(call, x, size, &repeats):
+        return plan
+    # Chao's estimate of the number of species. It is too low if some keys are far more frequent than others.
+    distinct = repeats.distinct + repeats.seen_once * (repeats.seen_once - 1) // (2 * repeats.seen_twice + 2)
+    if distinct <= max(limit, plan.capacity):
+        return MemoPlan(max(plan.capacity, min(2 * limit, 8 * distinct)), distinct + distinct // 8)
+    return MemoPlan(0, 0)

@@ -20,14 +20,14 @@ from core.passes.key_sequence cimport canonicalise, plain_bits, read_canonical
 from core.passes.partition cimport (
     Fragment, Partitions, fill_partitions, key_buffer, next_fragment, reserve_partitions, scatter_by_hash,
 )
-from core.tables.position_table cimport ABSENT, insert_positions, position_buckets_for
+from core.tables.position_table cimport ABSENT, are_many_repeats, insert_positions, position_buckets_for
 from core.tables.table cimport Table, buckets_for, clear_buckets, insert_keys, reserve_table
 
 # The keys to insert.
 cdef struct Entries:
     const void* keys
     int64_t count
-    int64_t max_distinct
+    int64_t max_distinct  # Either `count`, or at least BLOCK.
     KeyRule rule
     bint with_positions
     const uint32_t* original_positions  # For each key, the position to store; or NULL to store 0, 1, 2 and so on.
@@ -37,6 +37,11 @@ cdef struct ProbeTable:
     Entries entries
     uint8_t* is_filled  # For each worker, whether its copy of the table is filled; NULL if there are no copies.
 
+# What the blocks so far have put into a position table.
+cdef struct Tally:
+    int64_t inserted
+    bint expects_repeats
+
 cdef struct FillJob:
     const Table* table
     const Entries* entries
@@ -45,7 +50,7 @@ cdef struct FillJob:
 
 
 cdef inline void insert_block(
-    const Table* table, const Entries* entries, const wide_t[::1] keys, int32_t[::1] positions
+    const Table* table, const Entries* entries, const wide_t[::1] keys, int32_t[::1] positions, Tally* tally
 ) noexcept nogil:
     """Insert up to BLOCK canonical keys. `positions` has their positions in `entries`, and is overwritten."""
     cdef KeyRule rule = entries.rule
@@ -58,7 +63,8 @@ cdef inline void insert_block(
             positions[i] = entries.original_positions[positions[i]]
     for i in range(keys.shape[0]):
         positions[i] = ABSENT if is_nan(keys[i], rule) else positions[i]
-    insert_positions[wide_t](table, keys, positions)
+    cdef int64_t inserted = insert_positions[wide_t](table, keys, positions, tally.expects_repeats)
+    tally[0] = Tally(tally.inserted + inserted, are_many_repeats(inserted, keys.shape[0]))
 
 
 cdef inline void fill_directly(const Table* table, const Entries* entries, wide_t* _width) noexcept nogil:
@@ -66,13 +72,15 @@ cdef inline void fill_directly(const Table* table, const Entries* entries, wide_
     cdef int32_t positions[BLOCK]
     cdef wide_t[::1] keys
     cdef int64_t i, count, start = 0
+    cdef Tally tally = Tally(0, False)
     clear_buckets[wide_t](table, 0, table.buckets, NULL)
-    while start < entries.count:
+    # More distinct keys come only if the caller has changed an input. The table has room for one block of them.
+    while start < entries.count and tally.inserted <= entries.max_distinct:
         count = min(entries.count - start, BLOCK)
         keys = read_canonical(<wide_t*>entries.keys + start, count, entries.rule, &buffer[0])
         for i in range(count if entries.with_positions else 0):
             positions[i] = start + i
-        insert_block[wide_t](table, entries, keys, view(&positions[0], count))
+        insert_block[wide_t](table, entries, keys, view(&positions[0], count), &tally)
         start += BLOCK
 
 
@@ -95,6 +103,7 @@ cdef inline void insert_partition(
     cdef int32_t positions[BLOCK]
     cdef wide_t[::1] keys
     cdef Fragment fragment
+    cdef Tally tally = Tally(0, False)
     if job.parity == 0:
         clear_buckets[wide_t](job.table, pair * buckets // pairs, (pair + 1) * buckets // pairs, NULL)
     for chunk in range(job.partitions.chunks):
@@ -104,7 +113,7 @@ cdef inline void insert_partition(
             for i in range(count if job.entries.with_positions else 0):
                 positions[i] = chunk * job.partitions.chunk_length + job.partitions.positions[fragment.start + i]
             keys = view(<wide_t*>job.partitions.keys + fragment.start, count)
-            insert_block[wide_t](job.table, job.entries, keys, view(&positions[0], count))
+            insert_block[wide_t](job.table, job.entries, keys, view(&positions[0], count), &tally)
             fragment = Fragment(fragment.start + count, fragment.count - count)
 
 

@@ -1,11 +1,11 @@
 # An MSD radix sort of records, whose digits are 64-bit words. It is stable.
 #
-# It sorts the records by their first word, then each run of ties by the second, and so on. Short runs, and records that
-# still tie after RADIX_SORTED_WORDS, go to a merge sort that compares whole records.
+# It skips what all the records have in common, sorts them by their next word, and then does the same for each run of
+# ties. Short runs, and records that still tie after RADIX_PASSES, go to a merge sort that compares whole records.
 #
 # Records are never moved. The sort permutes an array of numbers, and number n stands for record `records_by_number[n]`.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from contract.byte_hashes cimport read_word
@@ -15,10 +15,10 @@ from contract.strings cimport string_at
 from core.base.parallel cimport for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve, rewind_scratch
-from core.base.vector cimport swap_bytes
+from core.base.vector cimport LOOKAHEAD, swap_bytes
 from core.base.views cimport ceil_div, view
 from core.passes.gather cimport remap_in_parallel
-from core.passes.records cimport Records, compare_records, ordinal_at, row_start
+from core.passes.records cimport Records, compare_records, first_difference, ordinal_at, row_start
 from core.passes.strings cimport prefetch_element, prefetch_string
 from core.sorting.items cimport SortItems, items_from
 from core.sorting.ordinals cimport order_of
@@ -26,11 +26,12 @@ from core.sorting.sort cimport sort_keys
 
 cdef enum:
     RADIX_SORTED_TIES = 16  # Fewer records are sorted sooner by comparing them.
-    RADIX_SORTED_WORDS = 8  # Enough for the common prefix of URLs. Comparing skips a longer prefix faster.
+    RADIX_PASSES = 8  # Bounds the recursion.
     FETCHED_TOGETHER = 256
     TIE_RANGE = 2048  # Positions in one range of a parallel loop.
 
-# A run of records that agree in their first `depth` words. `items` has their numbers, and room for their next words.
+# A run of records that agree up to `depth`, which counts elements or, for strings, the bytes of the first. `items` has
+# their numbers, and room for their next words.
 cdef struct Ties:
     const Records* records
     const int64_t* records_by_number
@@ -38,6 +39,7 @@ cdef struct Ties:
     int64_t* spare
     int64_t count
     int64_t depth
+    int passes
 
 cdef struct TieJob:
     Ties whole
@@ -45,11 +47,7 @@ cdef struct TieJob:
 
 
 cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t depth) noexcept nogil:
-    """Return word number `depth` of a record, as an ordinal.
-
-    A record's words are its elements or, for strings, the bytes of its first string, eight at a time. Words past the
-    end are 0.
-    """
+    """Return the word of a record at `depth`, as an ordinal: one element, or eight bytes. Past the end there are zeros."""
     cdef int64_t inner = records.lanes.inner
     cdef uint64_t bits = 0
     cdef String text
@@ -59,9 +57,9 @@ cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t d
     if records.width:
         return ordinal_at(records, row_start(records, record, depth // inner) + depth % inner)
     text = string_at(records.tensor, row_start(records, record, 0))
-    if <size_t>(8 * depth + 8) <= text.length:
-        return swap_bytes(read_word(text.bytes + 8 * depth))
-    for at in range(8 * depth, 8 * depth + 8):
+    if <size_t>(depth + 8) <= text.length:
+        return swap_bytes(read_word(text.bytes + depth))
+    for at in range(depth, depth + 8):
         bits = bits << 8 | (<uint8_t>text.bytes[at] if at < text.length else 0)
     return bits
 
@@ -75,10 +73,12 @@ cdef inline void merge_sort(
         return
     merge_sort(records, records_by_number, order, spare, half)
     merge_sort(records, records_by_number, order + half, spare, count - half)
+    if compare_records(records, records_by_number[order[half - 1]], records_by_number[order[half]]) <= 0:
+        return
     memcpy(spare, order, half * 8)
     while left < half:
         if right < count and compare_records(
-            records, records_by_number[order[right]], records_by_number[spare[left]], 0
+            records, records_by_number[order[right]], records_by_number[spare[left]]
         ) < 0:
             order[filled] = order[right]
             right += 1
@@ -86,6 +86,38 @@ cdef inline void merge_sort(
             order[filled] = spare[left]
             left += 1
         filled += 1
+
+
+cdef inline int64_t common_depth(
+    const Records* records, int64_t one, int64_t other, int64_t depth, int64_t limit
+) noexcept nogil:
+    """Return how far from `depth` on, and at most to `limit`, two records' words agree."""
+    cdef String left, right
+    if records.width:
+        return first_difference(records, one, other, depth, limit)
+    left = string_at(records.tensor, row_start(records, one, 0))
+    right = string_at(records.tensor, row_start(records, other, 0))
+    cdef int64_t end = min(limit, <int64_t>min(left.length, right.length))
+    while depth + 8 <= end and read_word(left.bytes + depth) == read_word(right.bytes + depth):
+        depth += 8
+    while depth < end and left.bytes[depth] == right.bytes[depth]:
+        depth += 1
+    return limit if depth >= end and left.length == right.length else depth
+
+
+cdef inline bint skip_common_part(Ties* ties) noexcept nogil:
+    """Advance `depth` to where the records' words first differ. Return False if they never do."""
+    cdef const Records* records = ties.records
+    cdef int64_t[::1] numbers = view(ties.items.indices, ties.count)
+    cdef int64_t i, ahead, first = ties.records_by_number[numbers[0]], common = INT64_MAX
+    for i in range(1, ties.count if records.tensor.size else 0):
+        ahead = ties.records_by_number[numbers[min(i + LOOKAHEAD // 4, ties.count - 1)]]
+        prefetch_element(records.tensor, row_start(records, ahead, 0))
+        common = common_depth(records, first, ties.records_by_number[numbers[i]], ties.depth, common)
+        if common == ties.depth:
+            break
+    ties.depth = common
+    return common != INT64_MAX
 
 
 cdef inline void read_words(Ties* ties, int64_t start, int64_t stop, int _worker, void* _width) noexcept nogil:
@@ -109,7 +141,8 @@ cdef inline bint sort_ties_in_range(Call* call, TieJob* job, int64_t number, voi
     """Sort each run of two or more ties that starts in the range with this number."""
     cdef Ties tie = job.whole
     cdef int64_t start, count = job.whole.count
-    tie.depth += 1
+    tie.depth += 1 if tie.records.width else 8
+    tie.passes += 1
     for start in range(number * TIE_RANGE, min((number + 1) * TIE_RANGE, count)):
         if job.starts_tie[start] and not job.starts_tie[start + 1]:
             tie.items, tie.spare, tie.count = items_from(job.whole.items, start, 8), job.whole.spare + start, 2
@@ -126,15 +159,12 @@ cdef inline bint sort_ties(Call* call, Ties ties) noexcept nogil:
     cdef Scratch before = call.scratch
     cdef int64_t i, count = ties.count
     cdef TieJob job
-    if count < RADIX_SORTED_TIES or ties.depth == RADIX_SORTED_WORDS:
+    if count < RADIX_SORTED_TIES or ties.passes == RADIX_PASSES or not skip_common_part(&ties):
         merge_sort(ties.records, ties.records_by_number, ties.items.indices, ties.spare, count)
         return True
     for_elements(call, task_of(read_words, &ties), count, TIE_RANGE)
     if not sort_keys(call, &words[0], count, order_of(UINT64, False), SortItems(ties.items.keys, ties.spare)):
         return False
-    if words[0] == words[count - 1]:
-        ties.depth += 1
-        return sort_ties(call, ties)
     remap_in_parallel(call, ties.spare, count, ties.items.indices)
     memcpy(ties.items.indices, ties.spare, count * 8)
     job = TieJob(ties, <uint8_t*>reserve(call, count + 1, 1))
@@ -159,4 +189,4 @@ cdef inline bint sort_records(
         return False
     for i in range(count):
         order[i] = i
-    return sort_ties(call, Ties(&records, records_by_number, items, spare, count, 0))
+    return sort_ties(call, Ties(&records, records_by_number, items, spare, count, 0, 0))

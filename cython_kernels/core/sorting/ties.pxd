@@ -4,17 +4,17 @@
 # of place, and an insertion sort moves just those. If that takes long, the network sorts the runs by further digits.
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
-from core.base.vector cimport bit_length, pack_flags, read_once, trailing_zeros
+from core.base.vector cimport bit_length, pack_flags, popcount, read_once, trailing_zeros
 from core.base.views cimport bits_t, ceil_div, view, wide_t
 from core.sorting.segments cimport NETWORK_KEYS, sort_by_network
 
 cdef enum:
     LEAF_ROOM = NETWORK_KEYS + 8  # The loops over a leaf's keys take whole steps, and so read past the last.
-    # A word of a further round is a run's number, a digit, and the key's place before that round.
-    PLACE_BITS = 8
+    PLACE_BITS = 8  # Enough to number the keys of the widest network.
     PLACE_MASK = (1 << PLACE_BITS) - 1
-    DIGIT_BITS = 16
+    MAX_STRAYS = 8  # In 64 keys. Each costs a mispredicted branch.
 
 
 cdef inline void gather_keys(
@@ -34,30 +34,36 @@ cdef inline bint has_ties(const uint32_t[::1] words, uint32_t position_mask) noe
     return nearest <= position_mask
 
 
+cdef inline bint is_tied(const uint32_t[::1] runs, uint32_t low_bits, int64_t place) noexcept nogil:
+    """Tell whether a key is in the run of the one before it. Within a run, `runs` differs only in `low_bits`."""
+    return runs[place] ^ runs[place - 1] <= low_bits
+
+
 cdef inline bint is_stray(
-    const wide_t[::1] keys, const uint32_t[::1] words, uint32_t position_mask, int64_t place
+    const wide_t[::1] keys, const uint32_t[::1] runs, uint32_t low_bits, int64_t place
 ) noexcept nogil:
-    """Tell whether a key is less than the one before it in its run."""
-    return (keys[place] < keys[place - 1]) & (words[place] ^ words[place - 1] <= position_mask)
+    return (keys[place] < keys[place - 1]) & is_tied(runs, low_bits, place)
 
 
 cdef inline bint insert_strays(
-    wide_t[::1] keys, uint32_t[::1] words, int64_t count, uint32_t position_mask
+    wide_t[::1] keys, uint32_t[::1] words, int64_t count, const uint32_t[::1] runs, uint32_t low_bits
 ) noexcept nogil:
-    """Move each stray key to its place, with its word. Give up if that takes long."""
+    """Move each key that is out of order in its run to its place, with its word. Give up if that would take long."""
     cdef uint8_t flags[64]
     cdef int64_t block, i, stray, place, moves_left = count // 2
     cdef uint64_t strays
     for block in range(ceil_div(count - 1, 64)):
         for i in range(64):
-            flags[i] = is_stray[wide_t](keys, words, position_mask, 64 * block + i + 1)
+            flags[i] = is_stray[wide_t](keys, runs, low_bits, 64 * block + i + 1)
         strays = pack_flags(flags) & <uint64_t>-1 >> max(0, 65 + 64 * block - count)
+        if popcount(strays) > MAX_STRAYS:
+            return False
         while strays:
             stray = 64 * block + trailing_zeros(strays) + 1
             strays &= strays - 1
-            while stray < count and is_stray[wide_t](keys, words, position_mask, stray):
+            while stray < count and is_stray[wide_t](keys, runs, low_bits, stray):
                 place = stray
-                while place and is_stray[wide_t](keys, words, position_mask, place):
+                while place and is_stray[wide_t](keys, runs, low_bits, place):
                     keys[place], keys[place - 1] = keys[place - 1], keys[place]
                     words[place], words[place - 1] = words[place - 1], words[place]
                     place -= 1
@@ -68,43 +74,41 @@ cdef inline bint insert_strays(
     return True
 
 
-cdef inline void sort_runs(
-    const wide_t[::1] ordinals, uint32_t position_mask, wide_t[::1] keys, uint32_t[::1] words
+cdef inline void sort_by_next_digit(
+    const wide_t[::1] keys, const uint32_t[::1] runs, uint32_t low_bits, uint32_t* new_runs
 ) noexcept nogil:
-    """Sort all the runs at once by the highest digit in which keys of one run differ, until none do."""
-    cdef uint32_t runs[NETWORK_KEYS]
+    """Sort all the runs at once, by the highest bits in which the keys of any run differ.
+
+    The result is a word for each key, of its run's number, that digit, and its place before. It may replace `runs`.
+    """
     cdef uint32_t unsorted[NETWORK_KEYS]
-    cdef int64_t i, count = words.shape[0]
-    cdef uint32_t number
-    cdef wide_t differing
-    cdef int shift
+    cdef uint32_t i, number = 0, count = keys.shape[0], digit_mask
+    cdef wide_t shift, differing = 0
+    cdef int64_t place
+    unsorted[0] = 0
+    for place in range(1, count):
+        unsorted[place] = not is_tied(runs, low_bits, place)
+        differing |= (keys[place] ^ keys[place - 1]) & (<wide_t>unsorted[place] - 1)
+    for place in range(count):
+        unsorted[place] = number = number + unsorted[place]
+    cdef int digit_bits = 32 - PLACE_BITS - bit_length(number | 1)
+    shift, digit_mask = max(0, bit_length(differing | 1) - digit_bits), (1 << digit_bits) - 1
     for i in range(count):
-        runs[i] = words[i] | position_mask
-    while True:
-        differing = 0
-        for i in range(1, count):
-            differing |= (keys[i] ^ keys[i - 1]) & -<wide_t>(runs[i] == runs[i - 1])
-        if differing == 0:
-            return
-        shift = max(0, bit_length(differing) - DIGIT_BITS)
-        number = unsorted[0] = 0
-        for i in range(1, count):
-            number += runs[i] != runs[i - 1]
-            unsorted[i] = number
-        for i in range(count):
-            number = unsorted[i] << DIGIT_BITS | <uint32_t>(keys[i] >> shift) & (1 << DIGIT_BITS) - 1
-            unsorted[i] = number << PLACE_BITS | <uint32_t>i
-        sort_by_network(unsorted, count, runs)
-        gather_keys[uint32_t](words, view(&runs[0], count), PLACE_MASK, view(&unsorted[0], count))
-        for i in range(count):
-            words[i] = unsorted[i]
-            runs[i] >>= PLACE_BITS
-        gather_keys[wide_t](ordinals, words, position_mask, keys)
+        unsorted[i] = (unsorted[i] << digit_bits | <uint32_t>(keys[i] >> shift) & digit_mask) << PLACE_BITS | i
+    sort_by_network(unsorted, count, new_runs)
 
 
 cdef inline void settle_ties(
     const wide_t[::1] ordinals, uint32_t position_mask, wide_t[::1] keys, uint32_t[::1] words, int64_t count
 ) noexcept nogil:
     """Stably sort each run of the gathered `keys`, and their `words` with them. Both have LEAF_ROOM."""
-    if not insert_strays[wide_t](keys, words, count, position_mask):
-        sort_runs[wide_t](ordinals, position_mask, keys, view(&words[0], count))
+    cdef uint32_t finer_runs[LEAF_ROOM]
+    cdef uint32_t earlier[NETWORK_KEYS]
+    cdef uint32_t[::1] runs = words
+    cdef uint32_t low_bits = position_mask
+    while not insert_strays[wide_t](keys, words, count, runs, low_bits):
+        sort_by_next_digit[wide_t](view(&keys[0], count), runs, low_bits, finer_runs)
+        runs, low_bits = view(&finer_runs[0], LEAF_ROOM), PLACE_MASK
+        memcpy(earlier, &words[0], sizeof(earlier))
+        gather_keys[uint32_t](view(&earlier[0], count), view(&finer_runs[0], count), PLACE_MASK, words)
+        gather_keys[wide_t](ordinals, view(&words[0], count), position_mask, keys)
