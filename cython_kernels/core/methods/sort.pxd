@@ -4,6 +4,7 @@
 from libc.stdint cimport int64_t
 
 from contract.call cimport Call
+from core.base.parallel cimport workers_for
 from core.base.views cimport bits_t
 from core.passes.key_sequence cimport KeySequence, is_float
 from core.sorting.segments cimport NETWORK_KEYS
@@ -13,22 +14,24 @@ cdef enum SortMethod:
     NETWORK_SORT  # sorting/short_rows.pxd
     COUNTING_SORT
     QUICKSORT
+    PARALLEL_QUICKSORT
     PREFIX_SORT
-    SAMPLE_SORT  # Partitions on all threads, and then uses one of the last two on each partition.
+    SAMPLE_SORT  # Partitions on all threads, and then uses QUICKSORT or PREFIX_SORT on each partition.
 
 cdef enum:
     # With more values, the cache lines being filled with indices overflow the cache, and a sample sort wins.
     MAX_COUNTED_RANGE = 4096
     MAX_PREFIX_SORTED = 1 << 18  # Longer positions leave too short a prefix.
     WIDE_QUICKSORT_BASE = 4096  # The prefixes of this many keys seldom tie.
-    SORT_PARTITION = 4096
+    SORT_PARTITION = 4096  # The keys of a partition and their workspace stay in L2.
+    MAX_QUICKSORT_WORKERS = 4
 
 
 cdef inline SortMethod method_for_sort(
     Call* call, const KeySequence* keys, bint with_indices, KeyRange* dense, bits_t* _width
 ) noexcept nogil:
     """Choose how to sort the keys. For COUNTING_SORT of integers, it also writes their range to `dense`."""
-    cdef int64_t count = keys.size, workers = call.max_workers
+    cdef int64_t count = keys.size, workers = workers_for(call, count, 4 * SORT_PARTITION)
     if count <= NETWORK_KEYS:
         return NETWORK_SORT
     if is_float(keys.rule):
@@ -37,8 +40,8 @@ cdef inline SortMethod method_for_sort(
     elif find_dense_range[bits_t](call, keys, min(MAX_COUNTED_RANGE, 2 * count), dense, NULL):
         if dense.size <= 4 * count:
             return COUNTING_SORT
-    if count * (workers - 1) > (1 << 17 if sizeof(bits_t) <= 4 and not with_indices else 1 << 15) and count > 1 << 15:
-        return SAMPLE_SORT
     if with_indices:
-        return PREFIX_SORT if count <= MAX_PREFIX_SORTED else SAMPLE_SORT
+        return PREFIX_SORT if workers == 1 and count <= MAX_PREFIX_SORTED else SAMPLE_SORT
+    if workers > 1:
+        return PARALLEL_QUICKSORT if workers <= MAX_QUICKSORT_WORKERS else SAMPLE_SORT
     return PREFIX_SORT if sizeof(bits_t) == 8 and count <= WIDE_QUICKSORT_BASE else QUICKSORT

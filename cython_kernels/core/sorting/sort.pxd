@@ -6,11 +6,14 @@ from contract.call cimport Call, Scratch, Tensor
 from contract.messages cimport failed
 from core.base.scratch cimport reserve, rewind_scratch
 from core.base.views cimport bits_t, view, wide_t
-from core.methods.sort cimport COUNTING_SORT, NETWORK_SORT, PREFIX_SORT, SAMPLE_SORT, SortMethod, method_for_sort
+from core.methods.sort cimport (
+    COUNTING_SORT, NETWORK_SORT, PARALLEL_QUICKSORT, PREFIX_SORT, SAMPLE_SORT, SortMethod, method_for_sort,
+)
 from core.passes.key_sequence cimport KeySequence, sequence_of
 from core.sorting.counting_sort cimport counting_sort
 from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, plain_order, restore_float_bits, restore_keys, write_ordinals
+from core.sorting.parallel_quicksort cimport parallel_quicksort
 from core.sorting.prefix_sort cimport Workspace, prefix_sort, reserve_workspace
 from core.sorting.quicksort cimport quicksort, reserve_for_quicksort
 from core.sorting.sample_sort cimport sample_sort
@@ -24,6 +27,8 @@ cdef inline bint sort_wide_keys(
     cdef Workspace workspace
     if method == SAMPLE_SORT:
         return sample_sort(call, source, count, order, out)
+    if method == PARALLEL_QUICKSORT:
+        return parallel_quicksort(call, source, count, order, out.keys)
     if method == PREFIX_SORT:
         workspace = reserve_workspace(call, count, sizeof(wide_t), False)
     else:
