@@ -14,7 +14,18 @@ def _speed_up_numpy() -> None:
 
 
 def _sections() -> dict[str, Callable[[], None]]:
-    from benchmarks import bad_keys, core_for_core, cores, functions, headline, lowered, memory, overhead, rewrites, sweeps
+    from benchmarks import (
+        bad_keys,
+        core_for_core,
+        cores,
+        functions,
+        headline,
+        lowered,
+        memory,
+        overhead,
+        rewrites,
+        sweeps,
+    )
 
     sections = (
         core_for_core.cpp,
@@ -32,7 +43,9 @@ def main() -> None:
 
     sections = _sections()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"all, or any of {', '.join(sections)}", default=["cpp", "headline"])
+    parser.add_argument(
+        "sections", nargs="*", help=f"all, or any of {', '.join(sections)}", default=["cpp", "headline"]
+    )
     names = parser.parse_args().sections
     names = list(sections) if names == ["all"] else names
     if unknown := set(names) - set(sections):

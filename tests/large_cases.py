@@ -21,6 +21,12 @@ def _late_burst(rng, dtype, size):
     )
 
 
+def _far_clusters(rng, dtype, size):
+    """Groups of about 20 keys that differ only in their lowest bits."""
+    bits = rng.choice(random_bits(rng, dtype, size // 20 + 1), size).view(f"u{dtype.itemsize}")
+    return (bits ^ rng.integers(2 ** (2 * dtype.itemsize), size=size).astype(bits.dtype)).view(dtype)
+
+
 DISTRIBUTIONS = {
     "scattered": lambda rng, dtype, size: _with(random_bits(rng, dtype, size), rng, edge_values(dtype), 0.001),
     "a tenth distinct": lambda rng, dtype, size: rng.choice(random_bits(rng, dtype, size // 10), size),
@@ -37,6 +43,8 @@ DISTRIBUTIONS = {
     "mostly edge values": lambda rng, dtype, size: _with(random_bits(rng, dtype, size), rng, edge_values(dtype), 0.7),
     "one heavy value": lambda rng, dtype, size: _with(random_bits(rng, dtype, size), rng, np.ones(1, dtype), 0.7),
     "all equal": lambda rng, dtype, size: np.full(size, edge_values(dtype)[-1]),
+    "Zipf": lambda rng, dtype, size: random_bits(rng, dtype, size)[rng.zipf(1.2, size) % size],
+    "far clusters": _far_clusters,
     "many scales": lambda rng, dtype, size: (rng.integers(2**62, size=size) >> rng.integers(62, size=size)).astype(
         dtype
     ),

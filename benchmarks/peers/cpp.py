@@ -43,7 +43,12 @@ def _functions(work: Work) -> dict[str, str]:
         return {}
     if work.op == "Sort" and dtype in (np.int64, np.float32):
         return {"vqsort": f"{'argsort' if 1 in work.outputs else 'sort'}_{dtype}"}
-    if work.op == "Unique" and work.outputs == (0,) and not work.attributes and dtype in (np.int64, np.int32, np.float32):
+    if (
+        work.op == "Unique"
+        and work.outputs == (0,)
+        and not work.attributes
+        and dtype in (np.int64, np.int32, np.float32)
+    ):
         return {"vqsort": f"sorted_distinct_{dtype}"}
     if dtype != np.int64 or work.inputs[0].ndim != 1:
         return {}

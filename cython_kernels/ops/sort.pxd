@@ -7,12 +7,12 @@ from contract.messages cimport failed
 from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
+from core.base.sorting_steps cimport NETWORK_KEYS
 from core.base.views cimport BLOCK, bits_t, ceil_div, element_t, view
 from core.passes.records cimport Records
 from core.sorting.items cimport SortItems, items_from, reserve_sort_items
 from core.sorting.ordinals cimport Order, order_of
 from core.sorting.record_sort cimport sort_records
-from core.sorting.segments cimport NETWORK_KEYS
 from core.sorting.short_rows cimport sort_short_rows
 from core.sorting.sort cimport sort_keys
 from generated.names cimport SORT_INDICES

@@ -1,7 +1,7 @@
 # What the nodes of an InferenceSession know of it together: how many threads it has.
 #
 # The API doesn't tell. So a node starts a parallel loop whose bodies wait for each other, and counts those that come.
-# A thread that is busy elsewhere may miss that, so the count is repeated at ever longer intervals, and the highest kept.
+# A thread that is busy elsewhere may miss that, so they are counted again at growing intervals. The highest holds.
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free

@@ -4,7 +4,6 @@ import array
 import collections
 import datetime
 import itertools
-import os
 import tracemalloc
 
 import ml_dtypes
@@ -354,7 +353,7 @@ def test_refusals(call, error, message):
 
 
 def test_the_limit_on_threads(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    monkeypatch.setattr("onnx_ops._native.usable_processors", lambda: 8)
     assert onnx_ops.set_max_threads(3) is None
     try:
         assert (workers_for(1000), workers_for(10**6)) == (1, 3)

@@ -90,11 +90,12 @@ def test_many_strings_and_slices(rng):
     assert_matches_reference("Unique", rng.integers(300, size=(140_000, 2)), axis=0)
 
 
-@pytest.mark.parametrize("shared", [0, 7, 8, 59, 64, 70])
+@pytest.mark.parametrize("shared", [0, 7, 8, 59, 70, 300])
 def test_sorting_records_that_start_alike(rng, shared):
     assert_matches_reference("Unique", strings(*("x" * shared + tail for tail in random_bits(rng, object, 3000))))
     rows = rng.choice(np.float32([-1, -0.0, 0, np.nan]), (3000, shared // 8 + 4), p=[0.4, 0.2, 0.3, 0.1])
-    rows[:, : shared // 8] = 5
+    rows[:, : shared // 8] = rng.choice(np.float32([0, -0.0]), (3000, shared // 8))
+    assert_matches_reference("Unique", rows[:1200].reshape(2, 600, -1).astype(np.float16), axis=1)
     assert_matches_reference("Unique", rows, axis=0)
     assert_matches_reference("Unique", rows.T.copy(), axis=1)
 

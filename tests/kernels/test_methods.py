@@ -84,18 +84,36 @@ def test_a_permutation_on_any_workers(rng, dtype, workers):
             outputs_of("InvertPermutation", faulty, workers=workers)
 
 
-def test_keys_that_defeat_every_pivot_are_sorted():
-    """The nine keys that core/sorting/quicksort.pxd samples are always the least of those left."""
-    x, left, given = np.full(5000, 9999, np.uint32), np.arange(5000), 0
-    while len(left) > 4000:
-        sampled = left[: 9 * (step := len(left) // 9) : step]
-        fresh = sampled[x[sampled] == 9999]
-        x[fresh] = given + np.arange(len(fresh))
-        given += len(fresh)
-        left = left[x[left] >= np.median(np.median(x[sampled].reshape(3, 3), axis=0))]
-    x[x == 9999] = np.arange(9999, 0, -1)[: np.sum(x == 9999)]
-    x *= 400_000  # Not dense, or they would be counted.
-    assert_identical(outputs_of("Sort", x), [np.sort(x)])
+@pytest.mark.parametrize("workers", [1, 2, 4])
+@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+def test_sorts_on_a_few_workers(rng, dtype, workers):
+    """Past 2^18 keys, one worker too takes the sample sort, in which repeats make partitions too long."""
+    for distribution in DISTRIBUTIONS:
+        x = draw(distribution, rng, dtype, 270_000)
+        expected = numpy_sort(x, -1, False)
+        assert_identical(outputs_of("Sort", x, wanted=ALL[:2], workers=workers), expected)
+        assert_identical(outputs_of("Sort", x, workers=workers), expected[:1])
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_unique_whatever_its_sample_suggests(rng, dtype, workers):
+    """The estimate is right for the first. It is far too low for the others, whose tables grow, or overflow."""
+    pool = draw("scattered", rng, dtype, 600_000)
+    heavy = rng.choice(pool[:2000], len(pool))
+    for x in (
+        rng.choice(pool[:60_000], len(pool)),
+        *(np.where(rng.random(len(pool)) < p, pool, heavy) for p in (0.02, 0.1)),
+    ):
+        assert_identical(outputs_of("Unique", x, wanted=ALL, sorted=False, workers=workers), numpy_unique(x, False))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_index_of_in_keys_that_are_mostly_repeats(rng, dtype):
+    for distribution in ("Zipf", "one heavy value", "mostly edge values", "all equal"):
+        keys = draw(distribution, rng, dtype, 300_000)
+        for x in (keys[::50].copy(), keys[::-1].copy()):
+            assert_identical(outputs_of("IndexOf", x, keys, workers=2), [numpy_index_of(x, keys)])
 
 
 def test_the_parallel_loops_can_be_timed(rng):

@@ -4,10 +4,11 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper, parser
+from onnx import TensorProto, helper, numpy_helper, parser
 
 import onnx_ops
 from onnx_ops import _native, domain
+from tests.large_cases import numpy_index_of
 from tests.support import (
     ANY_DTYPES,
     assert_identical,
@@ -148,6 +149,30 @@ def test_constant_sets(rng, dtype, size):
     session = session_of(model_of(nodes, [tensor("x", dtype)], ["out", "idx", "mask"], {"y": y}))
     for x in (rng.choice(pool, 2000), rng.choice(pool, 5)):
         assert_identical(run_session(session, {"x": x}), run_reference("ListDiff", x, y) + run_reference("IsIn", x, y))
+
+
+def test_nodes_that_share_a_table_keep_their_own_attributes(rng):
+    """The sessions follow each other, so the constants of one are likely to lie where those of the last did."""
+    source = """
+    g (int64[N] x, bool flag) => (bool[N] a, bool[N] b, int64[N] left, int64[N] right, int64[N] c, int64[N] d) {
+        a = ai.onnx.contrib.IsIn(x, keys)
+        b = ai.onnx.contrib.IsIn <invert = 1> (x, keys)
+        left = ai.onnx.contrib.SearchSorted(keys, x)
+        right = ai.onnx.contrib.SearchSorted <side = "right"> (keys, x)
+        c = ai.onnx.contrib.IndexOf(x, keys)
+        d = If(flag) <
+            then_branch = t () => (int64[N] same) { same = ai.onnx.contrib.IndexOf(x, keys) },
+            else_branch = e () => (int64[N] other) { other = ai.onnx.contrib.IndexOf(x, others) }>
+    }"""
+    for flag in [True, False] * 3:
+        x = rng.integers(2**62, size=3000)
+        keys, others = np.sort(x[:1000]), x[1000:2000]
+        graph = parser.parse_graph(source)
+        graph.initializer.extend([numpy_helper.from_array(keys, "keys"), numpy_helper.from_array(others, "others")])
+        found = np.isin(x, keys)
+        expected = [found, ~found, np.searchsorted(keys, x), np.searchsorted(keys, x, "right")]
+        expected += [numpy_index_of(x, keys), numpy_index_of(x, keys if flag else others)]
+        assert_identical(session_of(onnx_ops.make_model(graph)).run(None, {"x": x, "flag": np.array(flag)}), expected)
 
 
 def test_an_initializer_that_a_feed_overrides_is_not_constant():

@@ -1,4 +1,4 @@
-"""Runs each parallel loop of the kernels on many workers, for test_races.py. Other tests check the results."""
+"""Runs each method and parallel loop, for test_races.py and test_small_stack.py. Other tests check the results."""
 
 import contextlib
 
@@ -10,7 +10,7 @@ SIZE = 300_000
 rng = np.random.default_rng(0)
 
 
-def run(op, *inputs, outputs=1, workers=8, **attributes):
+def run_on_workers(op, *inputs, outputs=1, workers=8, **attributes):
     return run_kernel(op, inputs, [True] * outputs, workers=workers, **attributes)[0][0]
 
 
@@ -27,7 +27,7 @@ def vectors():
     yield np.char.mod("https://example.com/%d", rng.integers(20_000, size=SIZE // 8)).astype(object)
 
 
-def run_set_ops(x):
+def run_set_ops(run, x):
     for y in (x[:3], x[:2000], x[::2].copy()):
         run("ListDiff", x, y, outputs=2)
         run("IndexOf", x, y)
@@ -43,8 +43,9 @@ def run_set_ops(x):
     run("Unique", x.reshape(-1, 2), outputs=4, axis=0)
 
 
-def run_sorts(x):
+def run_sorts(run, x):
     ordered = run("Sort", x)
+    run("Sort", x, workers=3)
     run("Sort", x, outputs=2, workers=64)
     for lanes, axis in [(x.reshape(-1, 50), 1), (x.reshape(50, -1), 1), (x.reshape(-1, 50), 0)]:
         run("Sort", lanes, outputs=2, axis=axis)
@@ -52,7 +53,7 @@ def run_sorts(x):
         run("SearchSorted", ordered, x)
 
 
-def run_hashes(x):
+def run_hashes(run, x):
     run("Fingerprint", x)
     if x.dtype.kind != "f":
         run("HashBucket", x, buckets=1000)
@@ -60,7 +61,7 @@ def run_hashes(x):
         run("HashCode", x)
 
 
-def run_permutations():
+def run_permutations(run):
     """An input with repeats makes threads write one element, by design."""
     long, short = rng.permutation(2_200_000), rng.permutation(SIZE)
     rows = rng.permuted(np.tile(np.arange(100), (3000, 1)), axis=1)
@@ -71,10 +72,18 @@ def run_permutations():
             run("InvertPermutation", x // 2, axis=axis)
 
 
-if __name__ == "__main__":
+def run_everything(run):
     for x in vectors():
-        run_set_ops(x)
-        run_sorts(x)
-        run_hashes(x)
+        run_set_ops(run, x)
+        run_sorts(run, x)
+        run_hashes(run, x)
+    # Each column splits the slices in two, which takes the sort of records to its deepest.
+    halving = (np.arange(2**14)[:, None] >> np.arange(14) & 1) << 40
+    run("Unique", halving, outputs=4, axis=0)
+    run("Sort", np.array(["".join(f"{bit:20}" for bit in row) for row in halving], object))
     run("IsIn", np.full(2_000_000, 2, np.uint8).view(bool), np.ones(1, bool))
-    run_permutations()
+    run_permutations(run)
+
+
+if __name__ == "__main__":
+    run_everything(run_on_workers)

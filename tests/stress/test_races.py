@@ -18,7 +18,7 @@ pytestmark = pytest.mark.builds
 @pytest.fixture(scope="module")
 def run_watched():
     """Runs Python with the instrumented library instead of the package's own."""
-    # One set of kernels is enough. AVX2's has the quicksort, and the primitives that write past their results.
+    # One set of kernels is enough. AVX2's has the primitives that write past their results.
     flags = "-mavx2 -mbmi -mbmi2 -mpopcnt" if "avx2" in INSTRUCTION_SETS else ""
     library = build_library("races", "ONNX_OPS_CHECK_RACES=ON", "ONNX_OPS_BASELINE_ONLY=ON", f"CMAKE_C_FLAGS={flags}")
     preload = f"LD_PRELOAD={runtime_library('libtsan.so')} {library}"

@@ -10,7 +10,7 @@
 #ifdef ONNX_OPS_CHECKED
 enum { POOLS_SCRATCH = 0, STACK_SCRATCH = 1 };
 #else
-enum { POOLS_SCRATCH = 1, STACK_SCRATCH = 16384 };
+enum { POOLS_SCRATCH = 1, STACK_SCRATCH = 8192 };
 #endif
 
 uint64_t random_secret(void);

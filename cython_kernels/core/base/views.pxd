@@ -36,7 +36,8 @@ cdef extern from * nogil:
 
 cdef enum:
     # A loop that works in stages takes this many keys through each stage, so that its buffers stay in the L1 cache.
-    BLOCK = 1024
+    # They lie on the stack, and a run must fit a thread that has 64 KiB.
+    BLOCK = 512
 
 
 cdef inline element_t[::1] view(element_t* first, int64_t length) noexcept nogil:

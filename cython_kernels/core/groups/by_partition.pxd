@@ -112,7 +112,7 @@ cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, in
     own.
     """
     cdef uint64_t is_first[CHUNK_WORDS]
-    cdef int64_t groups_before_word[CHUNK_WORDS]
+    cdef uint16_t groups_before_word[CHUNK_WORDS]
     cdef int64_t partition, entry, word, base, group = job.groups_before[chunk]
     cdef uint32_t[::1] before
     cdef uint64_t bits
@@ -126,7 +126,7 @@ cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, in
         for entry in range(base + before[chunk], base + before[chunk + 1]):
             is_first[job.first_in_chunk[entry] >> 6] |= <uint64_t>1 << (job.first_in_chunk[entry] & 63)
     for word in range(CHUNK_WORDS):
-        groups_before_word[word] = group
+        groups_before_word[word] = group - job.groups_before[chunk]
         bits = is_first[word]
         while bits:
             job.groups.firsts[group] = chunk * job.partitions.chunk_length + 64 * word + trailing_zeros(bits)
@@ -141,7 +141,7 @@ cdef inline void order_chunk(PartitionJob* job, int64_t chunk, int64_t _stop, in
         for entry in range(base + before[chunk], base + before[chunk + 1]):
             offset = job.first_in_chunk[entry]
             bits = is_first[offset >> 6] & ((<uint64_t>1 << (offset & 63)) - 1)
-            group = groups_before_word[offset >> 6] + popcount(bits)
+            group = job.groups_before[chunk] + groups_before_word[offset >> 6] + popcount(bits)
             if job.size_of_code:
                 job.groups.sizes[group] = job.size_of_code[entry]
             if job.inverse:

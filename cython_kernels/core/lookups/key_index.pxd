@@ -92,9 +92,10 @@ cdef inline void index_by_hash(
     They are then those that are looked up, so no more of them than that are distinct.
     """
     cdef KeyRule rule = key_rule(call.type)
-    cdef Entries entries = Entries(keys, count, min(count, lookups + BLOCK) if positions else count, rule, True, positions)
+    cdef int64_t max_distinct = min(count, lookups + BLOCK) if positions else count
+    cdef Entries entries = Entries(keys, count, max_distinct, rule, True, positions)
     if sizeof(bits_t) < sizeof(wide_t):
-        entries.max_distinct = min(entries.max_distinct, NARROW_RANGE)
+        entries.max_distinct = min(max_distinct, NARROW_RANGE)
         entries.keys = reserve(call, count, sizeof(wide_t))
         if failed(call):
             return

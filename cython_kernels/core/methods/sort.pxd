@@ -5,9 +5,9 @@ from libc.stdint cimport int64_t
 
 from contract.call cimport Call
 from core.base.parallel cimport workers_for
+from core.base.sorting_steps cimport NETWORK_KEYS
 from core.base.views cimport bits_t
 from core.passes.key_sequence cimport KeySequence, is_float
-from core.sorting.segments cimport NETWORK_KEYS
 from core.tables.bitmap cimport NARROW_RANGE, KeyRange, find_dense_range
 
 cdef enum SortMethod:

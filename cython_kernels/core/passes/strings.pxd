@@ -13,7 +13,7 @@ from core.base.views cimport BLOCK
 from core.passes.key_sequence cimport KeySequence
 
 cdef enum:
-    STRING_GRAIN = 2 * BLOCK  # Strings that repay waking one more thread.
+    STRING_GRAIN = 4 * BLOCK  # Strings that repay waking one more thread.
     # Hashes all but never collide under two seeds in a row. Values that the caller keeps changing always seem to.
     MAX_SEEDS = 8
     SHORT_STRING = 32  # Bytes that are read without a loop.

@@ -13,14 +13,13 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from contract.call cimport Call
 from core.base.checks cimport invariant
 from core.base.scratch cimport reserve
+from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
 from core.base.vector cimport bit_length
 from core.base.views cimport is_ascending, view, wide_t
 from core.methods.sort cimport MAX_PREFIX_SORTED
 from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, restore_keys
-from core.sorting.segments cimport (
-    MAX_SPARE_KEYS, NETWORK_KEYS, Segment, Segments, sort_by_network, split_top, start_segments, top_segment,
-)
+from core.sorting.segments cimport MAX_SPARE_KEYS, Segment, Segments, split_top, start_segments, top_segment
 from core.sorting.ties cimport LEAF_ROOM, gather_keys, has_ties, settle_ties
 
 cdef enum:

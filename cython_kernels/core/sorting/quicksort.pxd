@@ -9,14 +9,13 @@ from libc.string cimport memcpy
 from contract.call cimport Call
 from core.base.checks cimport invariant
 from core.base.scratch cimport reserve
+from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
 from core.base.views cimport is_ascending, view, wide_t
 from core.methods.sort cimport WIDE_QUICKSORT_BASE
 from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport Order, restore_keys
 from core.sorting.prefix_sort cimport Workspace, prefix_sort, reserve_workspace
-from core.sorting.segments cimport (
-    MAX_SPARE_KEYS, NETWORK_KEYS, Segment, Segments, sort_by_network, split_top, start_segments, top_segment,
-)
+from core.sorting.segments cimport MAX_SPARE_KEYS, Segment, Segments, split_top, start_segments, top_segment
 
 
 cdef inline Workspace reserve_for_quicksort(Call* call, int64_t count, size_t width) noexcept nogil:

@@ -47,7 +47,7 @@ cdef struct TieJob:
 
 
 cdef inline uint64_t sort_word(const Records* records, int64_t record, int64_t depth) noexcept nogil:
-    """Return the word of a record at `depth`, as an ordinal: one element, or eight bytes. Past the end there are zeros."""
+    """Return a record's word at `depth`, as an ordinal: one element, or eight bytes. Past the end there are zeros."""
     cdef int64_t inner = records.lanes.inner
     cdef uint64_t bits = 0
     cdef String text

@@ -10,18 +10,9 @@ from libc.math cimport fabsf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from core.base.checks cimport invariant
+from core.base.sorting_steps cimport NETWORK_KEYS, split_in_place, split_into
 from core.base.views cimport ceil_div, view, wide_t
 from core.passes.gather cimport draw_sample
-
-cdef extern from "core/base/vectors/sorting_network.h" nogil:
-    enum:
-        NETWORK_KEYS
-
-    void sort_by_network(const uint32_t* source, int count, uint32_t* target)
-
-cdef extern from "core/base/vectors/splitting.h" nogil:
-    int64_t split_into(const void* keys, int64_t count, size_t width, uint64_t pivot, void* target)
-    int64_t split_in_place(void* keys, int64_t count, size_t width, uint64_t pivot)
 
 cdef enum:
     MAX_SEGMENTS = 48  # The shorter part of a split is sorted first, so each segment on the stack halves the keys.

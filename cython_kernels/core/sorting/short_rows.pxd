@@ -9,11 +9,11 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from core.base.checks cimport invariant
+from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
 from core.base.vector cimport bit_length
 from core.base.views cimport bits_t, view, wide_t
 from core.sorting.items cimport SortItems, items_from
 from core.sorting.ordinals cimport Order, restore_float_bits, restore_keys, write_ordinals
-from core.sorting.segments cimport NETWORK_KEYS, sort_by_network
 from core.sorting.ties cimport LEAF_ROOM, PLACE_BITS, PLACE_MASK, gather_keys, has_ties, settle_ties
 
 cdef enum:
@@ -87,7 +87,9 @@ cdef inline void sort_rows_together(
         done += count
 
 
-cdef inline void sort_short_rows(bits_t* source, int64_t rows, int64_t length, Order order, SortItems out) noexcept nogil:
+cdef inline void sort_short_rows(
+    bits_t* source, int64_t rows, int64_t length, Order order, SortItems out
+) noexcept nogil:
     """Sort each of the contiguous rows at `source` into `out`. If the keys are integers, `out.keys` may be `source`."""
     invariant(0 < length <= NETWORK_KEYS, "a short row fits the sorting network")
     if sizeof(bits_t) <= 4 and out.indices == NULL and length >= SORTED_ALONE_FROM:

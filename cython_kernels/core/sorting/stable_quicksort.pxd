@@ -33,7 +33,7 @@ cdef inline int64_t split_stably(SortItems items, int64_t count, wide_t pivot, S
     cdef int64_t indices[64]
     cdef SortItems held = SortItems(&keys[0], &indices[0])
     cdef int64_t block, i, length, on_left = 0, on_right = 0
-    cdef uint64_t present, go_left
+    cdef uint64_t present, go_left, go_right
     for block in range(ceil_div(count, 64)):
         length = min(64, count - 64 * block)
         present = <uint64_t>-1 >> 64 - length
@@ -41,10 +41,11 @@ cdef inline int64_t split_stably(SortItems items, int64_t count, wide_t pivot, S
         for i in range(64):
             flags[i] = keys[i] <= pivot
         go_left = pack_flags(flags) & present
+        go_right = present ^ go_left
         compress_items(held, go_left, items_from(items, on_left, sizeof(wide_t)), sizeof(wide_t), length == 64)
-        compress_items(held, present ^ go_left, items_from(spare, on_right, sizeof(wide_t)), sizeof(wide_t), length == 64)
+        compress_items(held, go_right, items_from(spare, on_right, sizeof(wide_t)), sizeof(wide_t), length == 64)
         on_left += popcount(go_left)
-        on_right += popcount(present ^ go_left)
+        on_right += popcount(go_right)
     copy_items(spare, on_right, items_from(items, on_left, sizeof(wide_t)), sizeof(wide_t))
     return on_left
 

@@ -6,9 +6,9 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
 from core.base.vector cimport bit_length, pack_flags, popcount, read_once, trailing_zeros
 from core.base.views cimport bits_t, ceil_div, view, wide_t
-from core.sorting.segments cimport NETWORK_KEYS, sort_by_network
 
 cdef enum:
     LEAF_ROOM = NETWORK_KEYS + 8  # The loops over a leaf's keys take whole steps, and so read past the last.

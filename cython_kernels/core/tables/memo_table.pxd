@@ -79,7 +79,7 @@ cdef inline void clear_memo_table(MemoTable* memo, bits_t* _width) noexcept nogi
     if memo.slots:
         memset(memo.slots, 0, (memo.key_range.size + 1) * 4)
     else:
-        clear_table(memo, memo.expected_count + min(memo.expected_count, SPARE_KEYS) + BLOCK, sizeof(bits_t))
+        clear_table(memo, memo.expected_count + min(memo.expected_count, SPARE_KEYS) + 2 * BLOCK, sizeof(bits_t))
 
 
 cdef inline bint encode_directly(

@@ -1,5 +1,5 @@
-# A hash map from each key to its first position, or its code: open addressing, with linear probing over buckets. A bucket is one
-# cache line that holds both keys and positions, so a lookup misses the cache once.
+# A hash map from each key to its first position, or to its code: open addressing, with linear probing over buckets. A
+# bucket is one cache line that holds both keys and positions, so a lookup misses the cache once.
 #
 #   64-bit keys   [ 5 keys                | 5 positions | miss ]
 #   32-bit keys   [ 7 keys       | unused | 7 positions | miss ]

@@ -86,7 +86,8 @@ PRIMITIVE size_t split_vector(Vector keys, size_t width, uint64_t pivot, char* l
     store_vector(right, keys);
   } else {
     store_vector(left, (Vector)compress_lanes((__m512i)keys, go_left, 4));
-    _mm512_mask_storeu_epi32(right + 4 * count, (__mmask16)(0xFFFFu >> count), compress_lanes((__m512i)keys, ~go_left, 4));
+    __m512i others = compress_lanes((__m512i)keys, ~go_left, 4);
+    _mm512_mask_storeu_epi32(right + 4 * count, (__mmask16)(0xFFFFu >> count), others);
   }
   return count * width;
 }

@@ -37,13 +37,18 @@ PRIMITIVE int64_t split_in_place(void* keys, int64_t count, size_t width, uint64
   memcpy(set_aside + BATCH_BYTES, left, 2 * BATCH_BYTES);
   while (unread < unread_end) {
     Vector batch[BATCH_VECTORS];
-    const char* from = unread - left <= BATCH_BYTES ? (unread += BATCH_BYTES) - BATCH_BYTES : (unread_end -= BATCH_BYTES);
+    const char* from = unread;
+    if (unread - left <= BATCH_BYTES)
+      unread += BATCH_BYTES;
+    else
+      from = unread_end -= BATCH_BYTES;
     UNROLLED for (int i = 0; i < BATCH_VECTORS; i++) batch[i] = load_vector(from + i * VECTOR_BYTES);
     UNROLLED for (int i = 0; i < BATCH_VECTORS; i++, gap -= VECTOR_BYTES) {
       left += split_vector(batch[i], width, pivot, left, left + gap);
     }
   }
-  return (left - (char*)keys) / width + split_into(set_aside, (2 * BATCH_BYTES + odd_bytes) / width, width, pivot, left);
+  int64_t on_left = (left - (char*)keys) / width;
+  return on_left + split_into(set_aside, (2 * BATCH_BYTES + odd_bytes) / width, width, pivot, left);
 }
 
 #endif
