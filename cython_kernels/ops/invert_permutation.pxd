@@ -13,12 +13,12 @@ from contract.call cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Call, Lanes, out
 from contract.keys cimport is_float_type, type_width
 from contract.messages cimport fail_changed_input, fail_permutation, failed
 from contract.numbers cimport can_hold_indices, integer_to_key, key_to_index, load_key
-from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, task_of
+from core.base.parallel cimport LOOKUP_GRAIN, STREAM_GRAIN, for_elements, for_ranges, task_of, workers_for
 from core.base.scratch cimport prefer_huge_pages, reserve
 from core.base.vector cimport atomic_add, bit_length, flag_is_set, likely, read_once, set_flag, store_relaxed
 from core.base.views cimport BLOCK, bits_t, ceil_div, view, wide_t
 from core.methods.invert_permutation cimport (
-    INVERT_BY_PARTITION, INVERT_BY_SLAB, INVERT_NARROWED, InvertMethod, method_for_inverting,
+    INVERT_BY_PARTITION, INVERT_BY_SLAB, INVERT_BY_SPAN, InvertMethod, method_for_inverting,
 )
 from core.passes.partition cimport (
     MAX_CHUNK_LENGTH, MAX_PARTITIONS, Fragment, Partitions, destination_buffer, fill_partitions, for_partitions,
@@ -39,6 +39,11 @@ cdef struct InvertJob:
     Lanes lanes
     int64_t zeros
     bint invalid
+
+cdef struct SpanJob:
+    InvertJob whole
+    int64_t span_length
+    uint32_t* buffers  # For each worker, a slot for each element of its span, and the spare one; or NULL.
 
 cdef struct PartitionJob:
     InvertJob whole
@@ -133,33 +138,45 @@ cdef inline void invert_slabs(InvertJob* job, int64_t start, int64_t stop, int w
         check_first_rows[bits_t](job, start, stop, worker, NULL)
 
 
-cdef inline void invert_narrowed(InvertJob* job) noexcept nogil:
-    """Invert one 64-bit lane on one thread. The scatter fills half as many cache lines, with 32-bit positions.
+cdef inline void invert_span(SpanJob* job, int64_t start, int64_t stop, int worker, wide_t* _width) noexcept nogil:
+    """Fill one span of a vector's output. It reads all the indices, and those outside the span go to a spare slot.
 
-    Those lie in the upper half of the output, and are widened in place.
+    So no two threads write to one cache line. The positions are scattered as 32 bits, to touch fewer lines, and then
+    copied out. An index that is out of range leaves some span with a zero too many.
     """
-    cdef int64_t i, count, start = 0, length = job.lanes.length
-    cdef uint64_t[::1] x = view(<uint64_t*>job.x, length), y = view(<uint64_t*>job.y, length)
-    cdef uint32_t[::1] narrow = view(<uint32_t*>job.y + length, length)
+    cdef int64_t i, count, done = 0, length = stop - start
+    cdef wide_t[::1] x = view(<wide_t*>job.whole.x, job.whole.lanes.length), y
+    cdef uint32_t* slots = job.buffers + worker * (job.span_length + 1) if job.buffers else NULL
     cdef uint32_t block[BLOCK]
     cdef uint32_t zeros = 0
-    cdef uint64_t index
-    memset(&narrow[0], 0, length * 4)
-    for i in range(length):
-        index = read_once(x[i])
-        if not likely(index < <uint64_t>length):
-            job.invalid = True
-            return
-        narrow[index] = i
-    while start < length:
-        count = min(BLOCK, length - start)
-        memcpy(block, &narrow[start], count * 4)
+    if slots == NULL:
+        # A 64-bit span has room for them at its end, and widening overwrites only those that it has read.
+        slots = <uint32_t*>job.whole.y + start + stop - 1
+    cdef uint32_t[::1] scattered = view(slots, length + 1)
+    memset(slots, 0, (length + 1) * 4)
+    for i in range(x.shape[0]):
+        scattered[min(read_once(x[i]) - <uint64_t>start, <uint64_t>length)] = i
+    while done < length:
+        count = min(BLOCK, length - done)
+        memcpy(block, slots + done, count * 4)
+        y = view(<wide_t*>job.whole.y + start + done, count)
         for i in range(count):
             zeros += block[i] == 0
-            y[start + i] = block[i]
-        start += count
-    job.zeros = zeros
-    check_first_rows[uint64_t](job, 0, 1, 0, NULL)
+            y[i] = block[i]
+        done += count
+    atomic_add(&job.whole.zeros, zeros)
+
+
+cdef inline bint invert_by_span(Call* call, InvertJob whole, wide_t* _width) noexcept nogil:
+    cdef int spans = workers_for(call, whole.lanes.length, STREAM_GRAIN)
+    cdef SpanJob job = SpanJob(whole, ceil_div(whole.lanes.length, spans), NULL)
+    if wide_t is uint32_t:
+        job.buffers = <uint32_t*>reserve(call, spans * (job.span_length + 1), 4)
+    if failed(call):
+        return False
+    for_ranges(call, task_of(invert_span[wide_t], &job), whole.lanes.length, job.span_length, spans)
+    check_first_rows[wide_t](&job.whole, 0, 1, 0, NULL)
+    return not job.whole.invalid and job.whole.zeros == 1
 
 
 cdef inline void scatter_packed(
@@ -241,13 +258,13 @@ cdef inline bint invert_indices(Call* call, bits_t* x, bits_t* y) noexcept nogil
     cdef Lanes lanes = call.lanes
     cdef InvertJob job = InvertJob(x, y, lanes, 0, False)
     cdef int64_t size = call.inputs.size, slab_size = lanes.length * lanes.inner
-    cdef InvertMethod method = method_for_inverting(lanes, sizeof(bits_t), call.max_workers)
+    cdef InvertMethod method = method_for_inverting(call, sizeof(bits_t))
     if bits_t in wide_t:
         if method == INVERT_BY_PARTITION:
             return invert_by_partition[bits_t](call, job, NULL)
-    if method == INVERT_NARROWED:
-        invert_narrowed(&job)
-    elif method == INVERT_BY_SLAB:
+        if method == INVERT_BY_SPAN:
+            return invert_by_span[bits_t](call, job, NULL)
+    if method == INVERT_BY_SLAB:
         for_elements(call, task_of(invert_slabs[bits_t], &job), lanes.outer, ceil_div(LOOKUP_GRAIN, slab_size))
     else:
         for_elements(call, task_of(zero_range[bits_t], &job), size, STREAM_GRAIN)

@@ -75,7 +75,7 @@ def test_strings_of_many_lengths_on_any_workers(rng, workers):
 @pytest.mark.parametrize("workers", [1, 2, 3, 4, 64])
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_a_permutation_on_any_workers(rng, dtype, workers):
-    x = rng.permutation(200_003).astype(dtype)
+    x = rng.permutation(400_003).astype(dtype)
     assert_identical(outputs_of("InvertPermutation", x, workers=workers), [x.argsort().astype(dtype)])
     for position, value in [(0, x[1]), (-1, x[0]), (5, x[-1]), (0, -1), (-1, len(x)), (7, np.iinfo(dtype).min + x[7])]:
         faulty = x.copy()

@@ -68,6 +68,7 @@ def run_permutations(run):
     columns = np.stack([short, short[::-1]], axis=1)
     for x, axis in [(long, 0), (short, 0), (short.astype(np.float32), 0), (rows, 1), (columns, 0)]:
         run("InvertPermutation", x, axis=axis)
+        run("InvertPermutation", x, axis=axis, workers=3)
         with contextlib.suppress(ValueError):
             run("InvertPermutation", x // 2, axis=axis)
 
