@@ -5,7 +5,7 @@ import pytest
 
 from onnx_ops.arrays.kernels import run_kernel
 from tests.large_cases import DISTRIBUTIONS, draw, numpy_index_of, numpy_is_in, numpy_sort, numpy_unique
-from tests.support import assert_identical, strings
+from tests.support import assert_identical, edge_values, strings
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value")
 
@@ -53,6 +53,15 @@ def test_many_workers_search_and_sort_alike(rng, distribution):
     ordered, _ = numpy_sort(x, -1, False)
     assert_identical(outputs_of("Sort", x, workers=workers), [ordered])
     assert_identical(outputs_of("SearchSorted", ordered, x, workers=workers), [np.searchsorted(ordered, x)])
+
+
+@pytest.mark.parametrize("dtype", ["uint32", "int64", "uint64"])
+def test_search_in_a_row_with_a_long_tail(rng, dtype):
+    x = np.concatenate([rng.zipf(1.2, 100_000).clip(0, np.iinfo(dtype).max // 2).astype(dtype), edge_values(dtype)])
+    for length in (200, 30_000):
+        ordered = np.sort(x[:length])
+        for side in ("left", "right"):
+            assert_identical(outputs_of("SearchSorted", ordered, x, side=side), [np.searchsorted(ordered, x, side)])
 
 
 @pytest.mark.parametrize("workers", [1, 3, 64])

@@ -23,6 +23,7 @@ from core.base.parallel cimport LOOKUP_GRAIN, for_elements, task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, atomic_max, bit_length, prefetch
 from core.base.views cimport BLOCK, ceil_div, is_ascending, view, wide_t
+from core.sorting.ordinals cimport logarithm_of
 
 cdef enum:
     MAX_COARSE_BITS = 12  # Keeps `coarse` in L1.
@@ -31,7 +32,8 @@ cdef struct RadixIndex:
     # An ordinal is clamped to [lowest, lowest + extent] before it is binned. That range leaves out a few outliers.
     uint64_t lowest
     uint64_t extent
-    int scale  # The left shift that takes the highest bit of `extent` to the top of an ordinal.
+    bint is_logarithmic  # Whether bins grow with their distance from `lowest`, which suits a long tail.
+    int scale  # The left shift that takes the highest bit of `extent`, or of its logarithm, to the top.
     int coarse_bits
     uint32_t* coarse  # The start of each coarse bin, and last the number of ordinals.
     uint32_t* fine  # The same for the fine bins; or NULL.
@@ -53,6 +55,10 @@ cdef inline void write_prefixes(
     cdef wide_t lowest = <wide_t>index.lowest, extent = <wide_t>index.extent
     cdef int scale = index.scale
     cdef int64_t i
+    if index.is_logarithmic:
+        for i in range(ordinals.shape[0]):
+            prefixes[i] = logarithm_of[wide_t](min(<wide_t>(max(ordinals[i], lowest) - lowest), extent)) << scale
+        return
     for i in range(ordinals.shape[0]):
         prefixes[i] = min(<wide_t>(max(ordinals[i], lowest) - lowest), extent) << scale >> (8 * sizeof(wide_t) - 32)
 
@@ -148,6 +154,10 @@ cdef inline void build_radix_index(
     index.lowest = ordinals[outliers]
     index.extent = ordinals[count - 1 - outliers] - index.lowest
     index.scale = 8 * sizeof(wide_t) - bit_length(index.extent | 1)
+    # The tail is long if most of the ordinals, though not all alike, would fall into the first few bins.
+    index.is_logarithmic = index.lowest < ordinals[count * 3 // 4] < index.lowest + (index.extent >> 10)
+    if index.is_logarithmic:
+        index.scale = 32 - bit_length(logarithm_of[wide_t](<wide_t>index.extent))
     # Filling a bin has a cost, so there is about one for every 16 lookups, and at most about 32 for each ordinal.
     index.coarse_bits = min(MAX_COARSE_BITS, bit_length(min(lookups // 16, 32 * count)))
     index.coarse = list_bin_starts[wide_t](call, index, ordinals, 1 << index.coarse_bits, False)

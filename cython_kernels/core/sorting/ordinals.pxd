@@ -2,12 +2,16 @@
 #
 # The sorts and the search compare only ordinals, so they serve every numeric type and both directions.
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from contract.keys cimport KeyRule, canonical, from_ordinal, is_nan, key_rule, to_ordinal
 from core.base.vector cimport compress, pack_flags, popcount
 from core.base.views cimport bits_t, ceil_div, wide_t
 from core.passes.key_sequence cimport is_float, plain_bits
+
+cdef enum:
+    BITS_OF_ONE = 0x3F800000  # The float32 1.0.
 
 cdef struct Order:
     KeyRule rule
@@ -46,6 +50,14 @@ cdef inline void restore_keys(const wide_t[::1] ordinals, Order order, bits_t[::
     for i in range(ordinals.shape[0]):
         ordinal = <bits_t>(ordinals[i] ^ order.flip)
         keys[i] = from_ordinal(ordinal, order.rule)
+
+
+cdef inline uint32_t logarithm_of(wide_t distance) noexcept nogil:
+    """Return about 2^23 log2(distance + 1), from the bits of a float. It never decreases as the distance grows."""
+    cdef float rounded = <float>distance + 1
+    cdef uint32_t bits
+    memcpy(&bits, &rounded, 4)
+    return bits - BITS_OF_ONE
 
 
 cdef inline int64_t lower_bound(const bits_t[::1] ordered, bits_t key, Order order) noexcept nogil:

@@ -10,7 +10,7 @@
 #
 # Both mappings are monotonic, so each partition's keys come before all of the next one's.
 
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from contract.call cimport Call
@@ -27,7 +27,7 @@ from core.passes.partition cimport (
     reserve_partitions, scatter_chunk,
 )
 from core.sorting.items cimport SortItems, items_from, reserve_sort_items
-from core.sorting.ordinals cimport Order, plain_order, write_ordinals
+from core.sorting.ordinals cimport Order, logarithm_of, plain_order, write_ordinals
 from core.sorting.prefix_sort cimport Workspace, reserve_workspace
 from core.sorting.quicksort cimport quicksort, reserve_for_quicksort
 from core.sorting.stable_quicksort cimport stable_quicksort
@@ -35,7 +35,6 @@ from core.sorting.stable_quicksort cimport stable_quicksort
 cdef enum:
     MAX_SAMPLES = 8192
     MAX_BINS = 1 << 16
-    BITS_OF_ONE = 0x3F800000  # The float32 1.0.
 
 cdef struct Bins:
     uint64_t lowest
@@ -56,15 +55,9 @@ cdef struct SampleSortJob:
 
 
 cdef inline wide_t distance_of(wide_t ordinal, Bins bins) noexcept nogil:
-    """Return an ordinal's distance from the lowest, or a scaled logarithm of it.
-
-    The bits of a float approximate its logarithm, so the latter is the bits of distance + 1, less the bits of 1.
-    """
+    """Return an ordinal's distance from the lowest, or a scaled logarithm of it."""
     cdef wide_t distance = max(ordinal, <wide_t>bins.lowest) - <wide_t>bins.lowest
-    cdef float rounded = <float>distance + 1
-    cdef uint32_t bits
-    memcpy(&bits, &rounded, 4)
-    return <uint32_t>(bits - BITS_OF_ONE) if bins.is_logarithmic else distance
+    return logarithm_of(distance) if bins.is_logarithmic else distance
 
 
 cdef inline wide_t bin_of(wide_t ordinal, Bins bins) noexcept nogil:
