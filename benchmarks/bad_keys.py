@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from benchmarks.report import count, row, table, times
-from benchmarks.timing import seconds_in_turns
+from benchmarks.timing import ratio_by_turns
 from benchmarks.work import (
     ON_ONE_VECTOR,
     Work,
@@ -118,13 +118,13 @@ ON_STRINGS: Works = {
 def _table(
     title: str, patterns: Patterns, works: Works, sizes: tuple[int, ...], random_keys: Callable[[int, DTypeLike], Array]
 ) -> None:
-    table(f"Time with awkward {title}, over the time with random ones", "Keys", "Size", *works)
+    table(f"Time with awkward {title}, over the time with random ones, on one thread", "Keys", "Size", *works)
     for size in sizes:
         for name, make_keys in patterns.items():
             x = make_keys(size)
             both = (x, random_keys(size, x.dtype))
-            timed = (seconds_in_turns([on(keys).node_runner() for keys in both], 0.03, 1) for on in works.values())
-            row(name, count(size), *(times(awkward / usual) for awkward, usual in timed))
+            ratios = (ratio_by_turns(*(on(keys).node_runner(threads=1) for keys in both)) for on in works.values())
+            row(name, count(size), *map(times, ratios))
 
 
 def bad_keys() -> None:

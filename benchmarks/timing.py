@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Sequence
 
 # The last contender's idle threads spin, ONNX Runtime's for 50 ms, and would take a core from the next.
@@ -39,6 +40,12 @@ def seconds_in_turns(functions: Sequence[Callable[[], object]], budget: float, t
     """Time the functions one after another, `turns` times over, and return the median for each."""
     timed = [[seconds_per_call(function, budget) for function in functions] for _ in range(turns)]
     return [statistics.median(seconds) for seconds in zip(*timed, strict=True)]
+
+
+def ratio_by_turns(one: Callable[[], object], other: Callable[[], object], turns: int = 9) -> float:
+    """Return the median ratio of the functions' times. They alternate call by call, after two calls to warm up."""
+    ratios = [timeit.timeit(one, number=1) / timeit.timeit(other, number=1) for _ in range(2 + turns)]
+    return statistics.median(ratios[2:])
 
 
 def duration(seconds: float) -> str:

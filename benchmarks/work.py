@@ -48,21 +48,18 @@ class Work:
 
     def runner(self, model: ModelProto | None = None, threads: int = 0) -> Callable[[], list[Array]]:
         """Return a function that calls `InferenceSession.run`, with default options. 0 threads means all cores."""
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        session = onnx_ops.create_session(model or self.model(), options)
+        session = _session_of(model or self.model(), threads)
         feeds = self._feeds(session)
         return lambda: session.run(None, feeds)
 
-    def node_runner(self) -> Callable[[], object]:
+    def node_runner(self, threads: int = 0) -> Callable[[], object]:
         """Like `runner`, but strings go in and out as OrtValues, as they do between two nodes.
 
         Copying a string from Python takes far longer than any op, and the peers start from their own format too.
         """
         if self.inputs[0].dtype != object:
-            return self.runner()
-        session = onnx_ops.create_session(self.model())
+            return self.runner(threads=threads)
+        session = _session_of(self.model(), threads)
         feeds, names = _as_ort_values(self._feeds(session)), [port.name for port in session.get_outputs()]
         return lambda: session.run_with_ort_values(names, feeds)
 
@@ -77,6 +74,13 @@ class Work:
         session = onnx_ops.create_session(model, options)
         feeds = self._feeds(session)
         return lambda: session.run(None, feeds)
+
+
+def _session_of(model: ModelProto, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    return onnx_ops.create_session(model, options)
 
 
 def _as_ort_values(arrays: Mapping[str, Array]) -> dict[str, onnxruntime.OrtValue]:

@@ -147,8 +147,7 @@ cdef inline void invert_span(SpanJob* job, int64_t start, int64_t stop, int work
     cdef int64_t i, count, done = 0, length = stop - start
     cdef wide_t[::1] x = view(<wide_t*>job.whole.x, job.whole.lanes.length), y
     cdef uint32_t* slots = job.buffers + worker * (job.span_length + 1) if job.buffers else NULL
-    cdef uint32_t block[BLOCK]
-    cdef uint32_t zeros = 0
+    cdef uint32_t position, zeros = 0
     if slots == NULL:
         # A 64-bit span has room for them at its end, and widening overwrites only those that it has read.
         slots = <uint32_t*>job.whole.y + start + stop - 1
@@ -158,11 +157,11 @@ cdef inline void invert_span(SpanJob* job, int64_t start, int64_t stop, int work
         scattered[min(read_once(x[i]) - <uint64_t>start, <uint64_t>length)] = i
     while done < length:
         count = min(BLOCK, length - done)
-        memcpy(block, slots + done, count * 4)
         y = view(<wide_t*>job.whole.y + start + done, count)
         for i in range(count):
-            zeros += block[i] == 0
-            y[i] = block[i]
+            memcpy(&position, slots + done + i, 4)  # Tells the compiler that `y` may overlap it.
+            zeros += position == 0
+            y[i] = position
         done += count
     atomic_add(&job.whole.zeros, zeros)
 

@@ -111,7 +111,7 @@ def test_unique_whatever_its_sample_suggests(rng, dtype, workers):
     pool = draw("scattered", rng, dtype, 600_000)
     heavy = rng.choice(pool[:2000], len(pool))
     for x in (
-        rng.choice(pool[:60_000], len(pool)),
+        rng.choice(pool[:35_000], len(pool)),
         *(np.where(rng.random(len(pool)) < p, pool, heavy) for p in (0.02, 0.1)),
     ):
         assert_identical(outputs_of("Unique", x, wanted=ALL, sorted=False, workers=workers), numpy_unique(x, False))

@@ -29,14 +29,10 @@ cdef enum:
     FEW_GROUPS = 1 << 15  # A memo table of this many keys stays in L2.
     SAMPLES_PER_ROOT = 8  # The sample has this many keys for each unit of the square root of their number.
     FEW_REPEATS = 6  # Sorting beats grouping while a key occurs at most this often, on average.
-    REPEATS_PER_WORKER = 4
+    # A table beyond the cache pays from this many repeats of each key. More threads need more: each inserts every key
+    # that it meets, and one thread merges their tables.
+    UNPARTITIONED_REPEATS = 4
     MAX_MEMO_KEYS = 1 << 21
-
-cdef struct Repeats:
-    int64_t samples
-    int64_t distinct
-    int64_t seen_once
-    int64_t seen_twice
 
 cdef struct MemoPlan:
     int64_t capacity  # The most distinct keys that the tables take; or 0 if there are too many to try.
@@ -81,52 +77,41 @@ cdef inline bint should_group_in_array(
     return find_dense_range[bits_t](call, keys, limit, dense, NULL)
 
 
-cdef inline bint sample_repeats(Call* call, wide_t* x, int64_t size, Repeats* repeats) noexcept nogil:
-    """Count how often the keys of a sample repeat. Return False on failure."""
+cdef inline int64_t estimate_distinct(Call* call, wide_t* x, int64_t size) noexcept nogil:
+    """Estimate the number of distinct keys, as Chao does, from those that a sample has once and twice.
+
+    The result is too low if the keys' frequencies have a long tail, and means nothing if the call has failed.
+    """
     cdef int64_t i, run = 0, samples = min(size // 8, <int64_t>(SAMPLES_PER_ROOT * sqrt(<double>size)))
+    cdef int64_t seen = 0, once = 0, twice = 0
     cdef SortItems drawn = reserve_sort_items(call, samples + 1, sizeof(wide_t), False)
     cdef wide_t[::1] sample = view(<wide_t*>drawn.keys, samples + 1)
-    repeats[0] = Repeats(samples, 0, 0, 0)
-    if failed(call) or samples == 0:
-        return not failed(call)
+    if failed(call) or samples < 2:
+        return size
     draw_sample[wide_t](view(x, size), call.seed, view(&sample[0], samples))
     if not sort_keys(call, &sample[0], samples, plain_order(), drawn):
-        return False
+        return size
     sample[samples] = ~sample[samples - 1]
     for i in range(samples):
         run += 1
         if sample[i] != sample[i + 1]:
-            repeats.distinct += 1
-            repeats.seen_once += run == 1
-            repeats.seen_twice += run == 2
-            run = 0
-    return True
+            seen, once, twice, run = seen + 1, once + (run == 1), twice + (run == 2), 0
+    # At most, each key that was seen once stands for a whole range of the sample.
+    return seen + min(once * once // (2 * twice + 1), once * (size // samples))
 
 
 cdef inline bint seldom_repeats(Call* call, wide_t* x, int64_t size) noexcept nogil:
-    """Estimate whether the keys occur at most FEW_REPEATS times each, on average.
-
-    If each key occurs r times, a share (r - 1) / size of the sample's pairs are equal, as in the birthday problem.
-    """
-    cdef Repeats repeats
-    if not sample_repeats(call, x, size, &repeats):
-        return False
-    cdef int64_t samples = repeats.samples, equal = samples - repeats.distinct
-    return samples < 2 or (equal <= (FEW_REPEATS - 1) * samples * samples // size // 2 and equal < samples // 2)
+    return estimate_distinct(call, x, size) * FEW_REPEATS >= size
 
 
 cdef inline MemoPlan plan_memo_tables(Call* call, wide_t* x, int64_t size, bint only_few) noexcept nogil:
-    """Plan the hashed memo tables of unpartitioned keys.
-
-    A table beyond the cache is still faster than partitioning, if most keys repeat and few threads could share that.
-    """
+    """Plan the hashed memo tables of unpartitioned keys. `only_few` keeps them within the cache."""
     cdef MemoPlan plan = MemoPlan(size if size <= ONE_TABLE_LIMIT else FEW_GROUPS, 0)
-    cdef int64_t limit = min(size // (REPEATS_PER_WORKER * call.max_workers), MAX_MEMO_KEYS), distinct
-    cdef Repeats repeats
-    if only_few or size <= ONE_TABLE_LIMIT or not sample_repeats(call, x, size, &repeats):
+    cdef int64_t limit = min(size // (UNPARTITIONED_REPEATS * call.max_workers * call.max_workers), MAX_MEMO_KEYS)
+    cdef int64_t distinct
+    if only_few or size <= ONE_TABLE_LIMIT:
         return plan
-    # Chao's estimate of the number of species. It is too low if some keys are far more frequent than others.
-    distinct = repeats.distinct + repeats.seen_once * (repeats.seen_once - 1) // (2 * repeats.seen_twice + 2)
+    distinct = estimate_distinct(call, x, size)
     if distinct <= max(limit, plan.capacity):
         return MemoPlan(max(plan.capacity, min(2 * limit, 8 * distinct)), distinct + distinct // 8)
     return MemoPlan(0, 0)
