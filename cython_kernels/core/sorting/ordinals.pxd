@@ -12,6 +12,7 @@ from core.passes.key_sequence cimport is_float, plain_bits
 
 cdef enum:
     BITS_OF_ONE = 0x3F800000  # The float32 1.0.
+    LOGARITHM_BITS = 30  # The bits of the largest result of logarithm_of.
 
 cdef struct Order:
     KeyRule rule

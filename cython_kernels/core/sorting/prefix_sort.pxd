@@ -79,7 +79,7 @@ cdef inline void sort_leaf(
     sort_by_network(<uint32_t*>leaf.keys, count, words)
     gather_keys[wide_t](ordinals, view(&words[0], count), position_mask, view(&keys[0], count))
     if leaf.ignored_bits and has_ties(view(&words[0], count), position_mask):
-        settle_ties[wide_t](ordinals, position_mask, view(&keys[0], LEAF_ROOM), view(&words[0], LEAF_ROOM), count)
+        settle_ties[wide_t](<wide_t*>&ordinals[0], ordinals.shape[0], position_mask, keys, words, count)
     invariant(is_ascending(&keys[0], count), "a sort leaves its keys in order")
     if indices:
         gather_keys[uint64_t](

@@ -69,7 +69,7 @@ cdef inline wide_t choose_pivot(Segments* segments, wide_t* _width) noexcept nog
     cdef uint64_t pivot
     invariant(segment.high - segment.low > segment.ignored_bits, "a segment's bounds leave room for a pivot")
     if segment.is_even:
-        pivot = segment.low + <int64_t>(<wide_t>(segment.high - segment.low) // 2 * (<double>(parts & -2) / parts))
+        pivot = segment.low + <uint64_t>(<wide_t>(segment.high - segment.low) // 2 * (<double>(parts & -2) / parts))
     else:
         pivot = ninther[wide_t](view(<wide_t*>segment.keys, segment.count), segments.seed)
     return min(pivot | segment.ignored_bits, segment.high - segment.ignored_bits - 1)

@@ -13,7 +13,7 @@ from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
 from core.base.vector cimport bit_length
 from core.base.views cimport bits_t, view, wide_t
 from core.sorting.items cimport SortItems, items_from
-from core.sorting.ordinals cimport Order, restore_float_bits, restore_keys, write_ordinals
+from core.sorting.ordinals cimport LOGARITHM_BITS, Order, logarithm_of, restore_float_bits, restore_keys, write_ordinals
 from core.sorting.ties cimport LEAF_ROOM, PLACE_BITS, PLACE_MASK, gather_keys, has_ties, settle_ties
 
 cdef enum:
@@ -41,17 +41,23 @@ cdef inline void sort_words(
     cdef uint32_t unsorted[NETWORK_KEYS]
     cdef int64_t i, count = keys.shape[0]
     cdef wide_t low = <wide_t>-1, high = 0, shift
+    cdef uint32_t prefix, crowded = 0
     write_ordinals[bits_t, wide_t](keys, order, view(&ordinals[0], count))
     for i in range(count):
         low = min(low, ordinals[i])
         high = max(high, ordinals[i])
     shift = max(0, bit_length(high - low | 1) - prefix_bits)
     for i in range(count):
-        unsorted[i] = <uint32_t>(ordinals[i] - low >> shift) << PLACE_BITS | tags[i]
+        prefix = <uint32_t>(ordinals[i] - low >> shift)
+        crowded += (prefix == 0) & (ordinals[i] != low)
+        unsorted[i] = prefix << PLACE_BITS | tags[i]
+    # With a long tail, many keys would share the first prefix, and their logarithms tell them apart.
+    for i in range(count if 4 * crowded > count else 0):
+        unsorted[i] = logarithm_of[wide_t](ordinals[i] - low) >> LOGARITHM_BITS - prefix_bits << PLACE_BITS | tags[i]
     sort_by_network(unsorted, count, &words[0])
     if shift and has_ties(view(&words[0], count), PLACE_MASK):
         gather_keys[wide_t](view(&ordinals[0], count), view(&words[0], count), PLACE_MASK, view(&gathered[0], count))
-        settle_ties[wide_t](view(&ordinals[0], count), PLACE_MASK, view(&gathered[0], LEAF_ROOM), words, count)
+        settle_ties[wide_t](ordinals, count, PLACE_MASK, gathered, &words[0], count)
 
 
 cdef inline void sort_rows_together(

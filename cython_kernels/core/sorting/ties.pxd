@@ -99,9 +99,14 @@ cdef inline void sort_by_next_digit(
 
 
 cdef inline void settle_ties(
-    const wide_t[::1] ordinals, uint32_t position_mask, wide_t[::1] keys, uint32_t[::1] words, int64_t count
+    wide_t* source, int64_t size, uint32_t position_mask, wide_t* gathered, uint32_t* sorted_words, int64_t count
 ) noexcept nogil:
-    """Stably sort each run of the gathered `keys`, and their `words` with them. Both have LEAF_ROOM."""
+    """Stably sort each run of the gathered keys, and their words with them. Both arrays have LEAF_ROOM.
+
+    It takes pointers because it is seldom inlined, and its callers would build memoryviews even if they skip the call.
+    """
+    cdef wide_t[::1] ordinals = view(source, size), keys = view(gathered, LEAF_ROOM)
+    cdef uint32_t[::1] words = view(sorted_words, LEAF_ROOM)
     cdef uint32_t finer_runs[LEAF_ROOM]
     cdef uint32_t earlier[NETWORK_KEYS]
     cdef uint32_t[::1] runs = words
