@@ -30,7 +30,8 @@ def _sections() -> dict[str, Callable[[], None]]:
     sections = (
         core_for_core.cpp,
         *(headline.headline, headline.every_peer, headline.standard, headline.strings, functions.functions),
-        *(cores.cores, overhead.tiny, overhead.small, overhead.constant, bad_keys.bad_keys, memory.memory),
+        *(cores.cores, cores.threads, overhead.tiny, overhead.small, overhead.constant),
+        *(bad_keys.bad_keys, memory.memory),
         *(rewrites.rewrites, lowered.lowered),
         *(sweeps.sizes, sweeps.sets, sweeps.duplicates, sweeps.types, sweeps.batches),
     )

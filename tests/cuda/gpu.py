@@ -21,6 +21,7 @@ BUILD = ROOT / "build" / "gpu"
 STEP_SECONDS = 470
 PYTEST_OPTIONS = ["-q", "--maxfail", "10", "-p", "no:cacheprovider"]
 CONFORMANCE = ["tests/conformance", "tests/cuda/device_code/boundaries.py"]
+UNDER_THE_PROVIDER = [f"tests/cuda/provider/{name}.py" for name in ("graphs", "memory", "capture")]
 # The sanitizer slows kernels greatly, so it gets every op and path, but few types and large inputs.
 SANITIZED = [
     *(f"tests/conformance/test_{name}.py" for name in ("placement", "errors", "properties")),
@@ -96,6 +97,7 @@ def provider(deadline):
     # If the provider doesn't start, all the rest would pass on the CPU.
     run(deadline, *pytest, "tests/conformance/test_placement.py", **environment)
     run(deadline, *pytest, "tests/conformance", **environment)
+    run(deadline, *pytest, *UNDER_THE_PROVIDER, **environment)
 
 
 def benchmark(deadline):

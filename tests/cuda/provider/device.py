@@ -1,22 +1,30 @@
-"""Sessions and memory on the stand-in's devices."""
+"""Sessions and memory under the CUDA provider, on the stand-in's devices or on a GPU."""
 
 import ctypes
 import json
+import os
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pytest
 
 from onnx_ops.domain import OPERATORS
 from onnx_ops.runtime.cuda import CUDA_PROVIDER
 from tests.cuda.libraries import STAND_IN
 from tests.support import LIBRARY, model_of, node, tensor
 
-stand_in = ctypes.CDLL(STAND_IN)
-stand_in.stand_in_end_trace.restype = ctypes.c_char_p
-stand_in.stand_in_await_hold.restype = ctypes.c_bool
+ON_GPU = "CUDA_STAND_IN_KERNELS" not in os.environ
+needs_stand_in = pytest.mark.skipif(ON_GPU, reason="it watches or steers CUDA, or needs two devices")
+
+if ON_GPU:
+    cudart = ctypes.CDLL(f"libcudart.so.{onnxruntime.cuda_version.partition('.')[0]}")
+else:
+    cudart = ctypes.CDLL(STAND_IN)
+    cudart.stand_in_end_trace.restype = ctypes.c_char_p
+    cudart.stand_in_await_hold.restype = ctypes.c_bool
 
 
 def cuda_session(model, options=None, **provider_options):
@@ -72,7 +80,7 @@ def without_waiting():
 
 def new_stream():
     stream = ctypes.c_void_p()
-    assert stand_in.cudaStreamCreateWithFlags(ctypes.byref(stream), 1) == 0
+    assert cudart.cudaStreamCreateWithFlags(ctypes.byref(stream), 1) == 0
     return stream.value
 
 
@@ -80,9 +88,9 @@ def new_stream():
 def trace():
     """Fills a Counter of (what, stream) with the stand-in's calls."""
     calls = Counter()
-    stand_in.stand_in_start_trace()
+    cudart.stand_in_start_trace()
     try:
         yield calls
     finally:
-        lines = stand_in.stand_in_end_trace().decode().splitlines()
+        lines = cudart.stand_in_end_trace().decode().splitlines()
         calls.update((what, int(stream)) for what, stream in map(str.split, lines))

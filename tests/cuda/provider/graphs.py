@@ -13,11 +13,12 @@ from tests.cuda.provider.cases import CASES
 from tests.cuda.provider.device import (
     bind_on_device,
     cuda_session,
+    cudart,
     model_for,
+    needs_stand_in,
     new_stream,
     placements,
     profiling,
-    stand_in,
     trace,
 )
 from tests.support import assert_identical, dtypes_of, model_of, node, run_reference, strings, tensor
@@ -32,7 +33,7 @@ CHAIN_PLACEMENTS = [("ListDiff", "CUDA"), ("Unique", "CUDA")]
 @pytest.fixture(autouse=True)
 def first_device():
     yield
-    stand_in.cudaSetDevice(0)
+    cudart.cudaSetDevice(0)
 
 
 @pytest.mark.parametrize("op", OPERATORS)
@@ -92,6 +93,7 @@ def test_loop(tmp_path):
     assert placements(session).count(("InvertPermutation", "CUDA")) == 3
 
 
+@needs_stand_in
 def test_a_constant_is_prepared_in_the_load_unless_a_feed_can_override_it():
     nodes = [node("IndexOf", ["x", "y"], ["out"])]
     for inputs, is_prepared in [(INPUTS, True), ([*INPUTS, tensor("y", np.int64, [None])], False)]:
@@ -112,6 +114,7 @@ def test_a_constant_that_a_cpu_node_shares(tmp_path):
     assert set(placements(session)) == {("IsIn", "CUDA"), ("Gather", "CPU")}
 
 
+@needs_stand_in
 def test_two_devices_in_one_thread_and_in_others():
     """The stand-in aborts if a kernel's memory, its stream and the current device don't agree."""
     sessions = [cuda_session(CHAIN, device_id=str(device)) for device in (1, 0)]
@@ -121,6 +124,7 @@ def test_two_devices_in_one_thread_and_in_others():
             assert_identical(pool.submit(session.run, None, {"x": X}).result(), CHAIN_RESULT)
 
 
+@needs_stand_in
 def test_only_the_nodes_on_a_gpu_that_is_too_old_fall_back(monkeypatch):
     monkeypatch.setenv("CUDA_STAND_IN_CAPABILITY", "86")
     for device, session in [(device, cuda_session(CHAIN, device_id=str(device))) for device in (0, 1)]:
@@ -129,6 +133,7 @@ def test_only_the_nodes_on_a_gpu_that_is_too_old_fall_back(monkeypatch):
         assert any(what == "launch" for what, _ in calls) == (device == 1)
 
 
+@needs_stand_in
 def test_a_users_stream():
     stream = new_stream()
     session = cuda_session(CHAIN, user_compute_stream=str(stream))
@@ -138,6 +143,7 @@ def test_a_users_stream():
 
 
 @pytest.mark.parametrize("device", [0, 1])
+@needs_stand_in
 def test_bound_tensors_never_leave_the_device(device):
     session = cuda_session(CHAIN, device_id=str(device))
     binding = bind_on_device(session, {"x": X}, device)

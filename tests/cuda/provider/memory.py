@@ -13,9 +13,10 @@ from tests.cuda.provider.cases import CASES
 from tests.cuda.provider.device import (
     bind_on_device,
     cuda_session,
+    cudart,
     model_for,
+    needs_stand_in,
     new_stream,
-    stand_in,
     trace,
     without_waiting,
 )
@@ -37,14 +38,14 @@ class RationedMemory:
         if self.ration < 0:
             return None
         pointer = ctypes.c_void_p()
-        stand_in.cudaMalloc(ctypes.byref(pointer), ctypes.c_size_t(size))
+        cudart.cudaMalloc(ctypes.byref(pointer), ctypes.c_size_t(size))
         self.live.add(pointer.value)
         self.bytes_given += size
         return pointer.value
 
     def free(self, pointer):
         self.live.discard(pointer)
-        stand_in.cudaFree(ctypes.c_void_p(pointer))
+        cudart.cudaFree(ctypes.c_void_p(pointer))
 
     def refuse_each_allocation_of(self, action):
         """Repeat the action, failing each of its allocations in turn, and return the errors. No failure may leak."""
@@ -101,6 +102,7 @@ def test_held_scratch_is_given_up_before_a_run_fails():
     assert session.run(None, {"x": x}) == [True] * 20
 
 
+@needs_stand_in
 def test_runs_that_are_only_queued_share_their_scratch():
     """Otherwise they would reach the limit, and have to wait."""
     model, feeds = model_for(*CASES["Sort, long lanes"][:2])
@@ -112,6 +114,7 @@ def test_runs_that_are_only_queued_share_their_scratch():
     assert {what for what, _ in calls} == {"launch", "fill"}
 
 
+@needs_stand_in
 def test_scratch_stays_held_if_its_event_cannot_be_asked(monkeypatch):
     """The kernels are still queued. The error is one that leaves the device running."""
     model, feeds = model_for(*CASES["IsIn"][:2])
@@ -138,20 +141,21 @@ def test_the_arenas_limit_fails_only_the_run_that_meets_it():
 
 
 @pytest.mark.parametrize("name", ["IsIn", "Sort, long lanes", "HashCode", "Unique, sorted"])
+@needs_stand_in
 def test_scratch_is_not_given_to_another_run_while_kernels_are_queued(name):
     """The first run has released its scratch, and waits for its stream. The stand-in aborts if the second uses it."""
     op, inputs, attributes, _ = CASES[name]
     model, feeds = model_for(op, inputs, **attributes)
     session = cuda_session(model)
     first, second = (bind_on_device(session, feeds) for _ in range(2))
-    stand_in.stand_in_hold_next_wait()
+    cudart.stand_in_hold_next_wait()
     with ThreadPoolExecutor() as pool:
         held = pool.submit(session.run_with_iobinding, first)
         try:
-            assert stand_in.stand_in_await_hold()
+            assert cudart.stand_in_await_hold()
             session.run_with_iobinding(second)
         finally:
-            stand_in.stand_in_resume()
+            cudart.stand_in_resume()
         held.result()
     for binding in (first, second):
         assert_identical(binding.copy_outputs_to_cpu(), run_reference(op, *inputs, **attributes))
