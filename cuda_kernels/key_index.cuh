@@ -41,7 +41,7 @@ struct KeyIndex {
   Position* first_columns = nullptr;  // For each slot of the table, the first column that has its key.
 
   KeyIndex(const Call* call, int64_t rows, int64_t length)
-      : rows(rows), length(length), keeps_positions(call->op->outputs[0].type == INT64), table(call, length) {
+      : rows(rows), length(length), keeps_positions(port_type(call->op->outputs, 0) == INT64), table(call, length) {
     cells_per_row = table.row_size() * (sizeof(Word) / 4 + keeps_positions);
   }
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from onnx_ops.domain import DOMAIN, OPERATORS, OPSET_VERSION, Attribute, Extent, Layout, Operator, Port
+from onnx_ops.domain import DOMAIN, OPERATORS, OPSET_VERSION, Attribute, Extent, Layout, Operator, Port, Restriction
 
 FOLDER = Path(__file__).with_name("generated")
 
@@ -25,16 +25,18 @@ def _enums() -> list[dict[str, int]]:
             "MAX_INPUTS": max(len(row.inputs) for row in _ROWS),
             "MAX_OUTPUTS": max(len(row.outputs) for row in _ROWS),
             "MAX_ATTRIBUTES": max(len(row.attributes) for row in _ROWS),
+            "MAX_RESTRICTIONS": max(len(row.restrictions) for row in _ROWS),
             "OP_COUNT": len(_ROWS),
         },
         numbered(f"LAYOUT_{layout.name}" for layout in Layout),
-        numbered(f"EXTENT_{extent.name}" for extent in Extent),
+        numbered(["EXTENT_NONE", *(f"EXTENT_{extent.name}" for extent in Extent)]),
         numbered(["ARITY_SINGLE", "ARITY_OPTIONAL", "ARITY_VARIADIC"]),
         numbered(["PRESENCE_OPTIONAL", "PRESENCE_DEFAULTED", "PRESENCE_REQUIRED"]),
         {
             f"{row.function_name}_{port.name}".upper(): index
             for row in _ROWS
-            for index, port in enumerate(row.outputs)
+            for ports in (row.inputs if row.layout is Layout.SEGMENTS else (), row.outputs)
+            for index, port in enumerate(ports)
             if index
         },
         *(
@@ -73,10 +75,22 @@ def _names_declarations() -> Iterable[str]:
     yield from ("", "    ctypedef struct Attributes:", *(f"        {field}" for field in _attribute_fields()))
 
 
+def _mask(bits: Iterable[int]) -> str:
+    return f"{sum(1 << bit for bit in bits):#x}"
+
+
 def _port(port: Port) -> str:
     """Return the C initialiser of a Port (contract/operator.h)."""
-    extent = f"EXTENT_{port.extent.name}" if port.extent else "0"
-    return f'{{"{port.name}", {port.fixed_type or 0}, ARITY_{port.arity.upper()}, {extent}}}'
+    extent = port.extent.name if port.extent else "NONE"
+    return f'{{"{port.name}", {_mask(port.types)}, ARITY_{port.arity.upper()}, EXTENT_{extent}}}'
+
+
+def _restriction(row: Operator, restriction: Restriction) -> str:
+    """Return the C initialiser of a Restriction (contract/operator.h)."""
+    attribute = [each.name for each in row.attributes].index(restriction.attribute)
+    choice = f"{restriction.attribute}_{restriction.choice}".upper()
+    inputs = _mask(map(row.input_index, restriction.refused_inputs))
+    return f"{{{attribute}, {choice}, {inputs}, {_mask(restriction.refused_types)}}}"
 
 
 def _attribute(attribute: Attribute) -> str:
@@ -99,12 +113,16 @@ def _attribute(attribute: Attribute) -> str:
 
 def _row(number: int, row: Operator) -> Iterable[str]:
     """Yield the lines of the C initialiser of an Operator (contract/operator.h)."""
-    prepared = [port.name for port in row.inputs].index(row.prepared_input) if row.prepared_input else -1
-    yield (
-        f'  {{"{row.name}", {number}, {sum(1 << each for each in row.types):#x}, LAYOUT_{row.layout.name}, {prepared}, '
-        f"{len(row.inputs)}, {len(row.outputs)}, {len(row.attributes)},"
-    )
-    for entries in (map(_port, row.inputs), map(_port, row.outputs), map(_attribute, row.attributes)):
+    roles = map(row.input_index, (row.prepared_input, row.length_input, row.gather_input))
+    tables = [
+        [*map(_port, row.inputs)],
+        [*map(_port, row.outputs)],
+        [*map(_attribute, row.attributes)],
+        [_restriction(row, each) for each in row.restrictions],
+    ]
+    numbers = ", ".join(map(str, (*roles, *map(len, tables))))
+    yield f'  {{"{row.name}", {number}, {_mask(row.types)}, LAYOUT_{row.layout.name}, {numbers},'
+    for entries in tables:
         yield "   {" + (",\n    ".join(entries) or "{0}") + "},"
     yield "  },"
 

@@ -1,17 +1,20 @@
 # The entry points of libonnx_ops. This unit also holds everything but the kernels: their dispatch, and the adapter to
 # ONNX Runtime. It is linked as plain C and never imported. dispatch/library.h describes the onnx_ops_* functions.
 
-from contract.call cimport BAD_INPUT, Call, DeviceKernels, Scratch
+from libc.stdint cimport int64_t
+
+from contract.call cimport BAD_INPUT, Call, DeviceKernels, Scratch, has_input
 from contract.messages cimport fail, failed
 from contract.operator cimport Operator
 from core.base.platform cimport lock_registration, unlock_registration
 from core.base.scratch cimport rewind_scratch
-from dispatch.operators cimport accepts_type, check_input_count, operator_named
+from dispatch.operators cimport accepts_type, check_input_type, check_restrictions, complete_inputs, operator_named
 from dispatch.process cimport built_device_kernels, fresh_seed, process, process_is_ready, run_on_cpu
 from dispatch.shapes cimport check_shapes
 from ort.api cimport ORT_FAIL, OrtApiBase, OrtCustomOpDomain, OrtSessionOptions, OrtStatus, is_bound, ort
 from ort.failure cimport failure
 from ort.registration cimport AddExternalCustomOp, Registration, add_to_extensions, bind_to_base, create_domain
+from ort.variants cimport list_variants
 
 cdef Registration registration
 
@@ -22,6 +25,7 @@ cdef public OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtAp
     if not bind_to_base(base, &status):
         return status
     lock_registration()
+    list_variants(&registration.variants, base)
     if registration.domain == NULL:
         status = create_domain(&registration)
     cdef OrtCustomOpDomain* domain = registration.domain
@@ -35,6 +39,7 @@ cdef public OrtStatus* OnnxOpsAddToExtensions(const OrtApiBase* base, AddExterna
     if base and not bind_to_base(base, &status):
         return status
     lock_registration()
+    list_variants(&registration.variants, base)
     cdef bint added = add_to_extensions(&registration, add)
     unlock_registration()
     if added or not is_bound():
@@ -48,13 +53,17 @@ cdef public const Operator* onnx_ops_operator(const char* name) noexcept nogil:
 
 cdef public bint onnx_ops_run(Call* call) noexcept nogil:
     cdef Scratch before = call.scratch
+    cdef int64_t index
     if not process_is_ready():
         return fail(call, BAD_INPUT, "%s", process.problem)
     if call.seed == 0:
         call.seed = fresh_seed()
     if not accepts_type(call.op, call.type):
         return fail(call, BAD_INPUT, "there is no such kernel for ONNX type %d", call.type)
-    if check_input_count(call) and check_shapes(call):
+    for index in range(call.input_count if complete_inputs(call) else 0):
+        if has_input(call, index):
+            check_input_type(call, index, call.inputs[index].type)
+    if not failed(call) and check_restrictions(call) and check_shapes(call):
         run_on_cpu(call)
     rewind_scratch(call, before)
     return not failed(call)

@@ -77,7 +77,7 @@ native library of Eclipse Deeplearning4j, except in these points.
 
 def _port_row(kind: str, port: Port) -> str:
     note = "" if port.arity == "single" else f", {port.arity}"
-    return f"| {kind} | `{port.name}` | {type_name(port.fixed_type) if port.fixed_type else 'T'}{note} | {port.doc} |"
+    return f"| {kind} | `{port.name}` | {' or '.join(map(type_name, port.types)) or 'T'}{note} | {port.doc} |"
 
 
 def _attribute_row(attribute: Attribute) -> str:

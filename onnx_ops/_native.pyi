@@ -10,7 +10,7 @@ class MixedObjectsError(TypeError): ...
 def run(
     op_name: bytes,
     element_type: int,
-    inputs: list[tuple[tuple[int, ...], NDArray[Any]]],
+    inputs: Sequence[tuple[tuple[int, ...], int | None, NDArray[Any]] | None],
     make: Callable[[int, list[int]], NDArray[Any]],
     wanted_outputs: int,
     workers: int,

@@ -28,7 +28,8 @@ NUMERIC = (*INTEGERS, *FLOATS)
 INTEGER_OR_STRING: tuple[int, ...] = (*INTEGERS, TensorProto.STRING)
 NUMERIC_OR_BOOL: tuple[int, ...] = (*NUMERIC, TensorProto.BOOL)
 ANY_TYPE: tuple[int, ...] = (*NUMERIC_OR_BOOL, TensorProto.STRING)
-
+INDEX_TYPES: tuple[int, ...] = (TensorProto.INT32, TensorProto.INT64)
+_INT64, _BOOL = (TensorProto.INT64,), (TensorProto.BOOL,)
 
 AttributeValue = int | str | tuple[int, ...]
 
@@ -42,10 +43,11 @@ class Layout(Enum):
     VECTOR_OR_LANES = auto()  # As LANES. Without an axis, the input is a vector, a row or a column.
     ROWS = auto()  # Each row of `x` is looked up in a row of the prepared input. The leading axes broadcast.
     BATCH = auto()  # The first axis is a batch, and each slice along it is one item.
+    SEGMENTS = auto()  # Slices of the first input are pooled. Each other input has the shape that its extent says.
 
 
 class Extent(Enum):
-    """The shape of an output."""
+    """The shape of an output, or that which an input must have."""
 
     SCALAR = auto()
     LIKE_INPUT = auto()
@@ -54,6 +56,8 @@ class Extent(Enum):
     PER_CANDIDATE = auto()  # A vector with an entry for each element or slice that might have been selected.
     PER_LOOKUP = auto()  # The broadcast shape of the rows, with the row length of `x`.
     PER_ITEM = auto()  # A vector as long as the first axis.
+    PER_SEGMENT = auto()  # Like the first input, with a first axis as long as the length input says.
+    PER_ROW = auto()  # A vector with an entry for each row: each slice along the first axis, or each that is gathered.
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,13 @@ class Port:
 
     name: str
     doc: str
-    extent: Extent | None = None  # An output's shape. None for an input.
-    fixed_type: int | None = None  # None stands for T, the type that all such ports of a node share.
+    extent: Extent | None = None  # None for an input whose shape the layout alone constrains.
+    types: tuple[int, ...] = ()  # Its own types, of which an output has one. Without any it has the node's type, T.
     arity: Literal["single", "optional", "variadic"] = "single"
+
+    def output_type(self, common_type: int) -> int:
+        """Return the type of this output in a node whose T is `common_type`."""
+        return self.types[0] if self.types else common_type
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,16 @@ class Attribute:
 
 
 @dataclass(frozen=True)
+class Restriction:
+    """What a node may not have while one of its attributes has a certain choice."""
+
+    attribute: str
+    choice: str
+    refused_inputs: tuple[str, ...] = ()
+    refused_types: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Operator:
     name: str
     doc: str
@@ -108,7 +126,14 @@ class Operator:
     attributes: tuple[Attribute, ...] = ()
     layout: Layout = Layout.ANY_SHAPES
     prepared_input: str | None = None  # If this input is constant, the kernel indexes it once, as the model loads.
+    length_input: str | None = None  # An int64 of one element, on the CPU: how many are selected, or how many segments.
+    gather_input: str | None = None  # If a node has this input, its rows are the slices of the first that this names.
+    restrictions: tuple[Restriction, ...] = ()
     on_device: bool = True  # Whether it has a CUDA kernel.
+
+    def input_index(self, name: str | None) -> int:
+        """Return the position of the input that has this name, or -1 for None."""
+        return -1 if name is None else [port.name for port in self.inputs].index(name)
 
     @property
     def function_name(self) -> str:
@@ -117,7 +142,7 @@ class Operator:
 
 
 def _optional_int64(name: str, doc: str, extent: Extent = Extent.PER_SELECTED) -> Port:
-    return Port(name, doc, extent, TensorProto.INT64, "optional")
+    return Port(name, doc, extent, _INT64, "optional")
 
 
 def _flag(name: str, doc: str, default: int = 0) -> Attribute:
@@ -158,6 +183,29 @@ It is FarmHash's Fingerprint64 of the slice's bytes, so NaN and -0 are not norma
 gives that string's fingerprint. A slice of several strings gives the fingerprint of their 8-byte
 fingerprints, concatenated in order. It is **not secure**."""
 
+_TOP_K_DOC = """\
+The `k` largest or smallest elements of each lane along an axis, with the interface of ONNX's own `TopK`.
+
+They are the first `k` that `Sort` gives: ties keep the order of `x`, NaN is the largest, and bits are kept.
+A `k` outside 0 to the lane's length fails the run."""
+
+_SEGMENT_REDUCE_DOC = """\
+Pools rows into segments: `y[s]` is the sum, mean, maximum, minimum or product of the rows whose id is `s`.
+
+Row `j` is `data[j]` or, with `indices`, `data[indices[j]]`, times `weights[j]` if there are weights. The gathered
+rows are never stored. The ids may come in any order, and are fastest if they ascend.
+
+A segment starts from `initial`. Without it, an empty segment gives 0, or 1 for `prod`. `mean` divides by the
+sum of the weights, or else by the number of rows, and gives 0 where that is 0. `max` and `min` give NaN if a row
+has it, and otherwise the first of equal values. Integers wrap. float16 and bfloat16 are accumulated in float32.
+
+An id of `count` or more, or an index past `data`, fails the run, and the error names the first such position.
+Nothing is checked of a row that is dropped.
+
+On the CPU, each segment takes its rows in order, and a weighted row is rounded before it is added. So the bits are
+those of a plain loop, and of PyTorch's `index_add`, except that a NaN's sign and payload are unspecified.
+**A GPU may add or multiply floats in another order**, the same in every run, so its last bits can differ."""
+
 OPERATORS = {
     operator.name: operator
     for operator in (
@@ -189,7 +237,7 @@ OPERATORS = {
             _HASH_CODE_DOC,
             NUMERIC_OR_BOOL,
             inputs=(Port("x", "A tensor of any shape."),),
-            outputs=(Port("hash", "A scalar.", Extent.SCALAR, TensorProto.INT64),),
+            outputs=(Port("hash", "A scalar.", Extent.SCALAR, _INT64),),
             attributes=(Attribute("algorithm", "Which algorithm to use.", "tree", ("tree", "legacy")),),
         ),
         Operator(
@@ -197,14 +245,14 @@ OPERATORS = {
             "Whether no value occurs twice, within or across the inputs. True if there are no elements.",
             ANY_TYPE,
             inputs=(Port("inputs", "One or more tensors, of any shapes.", arity="variadic"),),
-            outputs=(Port("all_distinct", "A scalar.", Extent.SCALAR, TensorProto.BOOL),),
+            outputs=(Port("all_distinct", "A scalar.", Extent.SCALAR, _BOOL),),
         ),
         Operator(
             "IsIn",
             "Whether each element of `x` is in `y`.",
             ANY_TYPE,
             inputs=(Port("x", "The elements to look up, in any shape."), Port("y", "The set, in any shape.")),
-            outputs=(Port("mask", "The answers, in the shape of `x`.", Extent.LIKE_INPUT, TensorProto.BOOL),),
+            outputs=(Port("mask", "The answers, in the shape of `x`.", Extent.LIKE_INPUT, _BOOL),),
             attributes=(_flag("invert", "1 asks whether each element is *not* in `y`."),),
             prepared_input="y",
         ),
@@ -236,11 +284,7 @@ OPERATORS = {
             "Whether each element of a row of `x` is in that row of `y`.",
             ANY_TYPE,
             inputs=(Port("x", "Rows of elements to look up."), Port("y", "Rows that are each a set.")),
-            outputs=(
-                Port(
-                    "mask", "The answer for each element, with the rows broadcast.", Extent.PER_LOOKUP, TensorProto.BOOL
-                ),
-            ),
+            outputs=(Port("mask", "The answer for each element, with the rows broadcast.", Extent.PER_LOOKUP, _BOOL),),
             attributes=(_flag("invert", "1 asks whether each element is *not* in its row of `y`."),),
             layout=Layout.ROWS,
             prepared_input="y",
@@ -250,9 +294,7 @@ OPERATORS = {
             "Where each element of a row of `x` first occurs in that row of `keys`.",
             ANY_TYPE,
             inputs=(Port("x", "Rows of elements to look up."), Port("keys", "Rows of keys, in any order.")),
-            outputs=(
-                Port("places", "The position of the first equal key, or -1.", Extent.PER_LOOKUP, TensorProto.INT64),
-            ),
+            outputs=(Port("places", "The position of the first equal key, or -1.", Extent.PER_LOOKUP, _INT64),),
             layout=Layout.ROWS,
             prepared_input="keys",
         ),
@@ -268,7 +310,7 @@ OPERATORS = {
                     "places",
                     "Insertion positions, from 0 to the row length of `sorted`.",
                     Extent.PER_LOOKUP,
-                    TensorProto.INT64,
+                    _INT64,
                 ),
             ),
             attributes=(
@@ -303,7 +345,7 @@ OPERATORS = {
             _HASH_BUCKET_DOC,
             INTEGER_OR_STRING,
             inputs=(Port("x", "A tensor of any shape."),),
-            outputs=(Port("y", "The buckets, in the shape of `x`.", Extent.LIKE_INPUT, TensorProto.INT64),),
+            outputs=(Port("y", "The buckets, in the shape of `x`.", Extent.LIKE_INPUT, _INT64),),
             attributes=(
                 Attribute("buckets", "The number of buckets.", least=1, required=True),
                 Attribute("key", "SipHash's key, as two 64-bit words.", count=2),
@@ -314,8 +356,61 @@ OPERATORS = {
             _FINGERPRINT_DOC,
             ANY_TYPE,
             inputs=(Port("x", "A tensor of rank 1 or more."),),
-            outputs=(Port("fingerprints", "One for each slice along axis 0.", Extent.PER_ITEM, TensorProto.INT64),),
+            outputs=(Port("fingerprints", "One for each slice along axis 0.", Extent.PER_ITEM, _INT64),),
             layout=Layout.BATCH,
+        ),
+        Operator(
+            "TopK",
+            _TOP_K_DOC,
+            NUMERIC,
+            inputs=(
+                Port("x", "A tensor of rank 1 or more."),
+                Port("k", "How many to keep of each lane. It has one element.", types=_INT64),
+            ),
+            outputs=(
+                Port("values", "The elements, in the shape of `x` with `k` along the axis.", Extent.SELECTION),
+                _optional_int64("indices", "Where in its lane each of them was.", Extent.SELECTION),
+            ),
+            attributes=(
+                Attribute("axis", "Select along this axis. Negative counts from the end.", -1),
+                _flag("largest", "1 keeps the largest; 0 keeps the smallest.", 1),
+                _flag("sorted", "1 puts the best first; 0 keeps the order of `x`.", 1),
+            ),
+            layout=Layout.LANES,
+            length_input="k",
+        ),
+        Operator(
+            "SegmentReduce",
+            _SEGMENT_REDUCE_DOC,
+            NUMERIC,
+            inputs=(
+                Port("data", "A tensor of rank 1 or more, whose slices along axis 0 are pooled."),
+                Port("segment_ids", "A vector with the segment of each row.", Extent.PER_ROW, INDEX_TYPES),
+                Port("count", "The number of segments. It has one element.", types=_INT64),
+                Port("indices", "A vector with each row's place in `data`.", Extent.PER_ROW, INDEX_TYPES, "optional"),
+                Port("weights", "A vector with a factor for each row.", Extent.PER_ROW, arity="optional"),
+                Port("initial", "What each segment starts from, like `y`.", Extent.PER_SEGMENT, arity="optional"),
+            ),
+            outputs=(
+                Port("y", "The segments, in the shape of `data` with `count` along axis 0.", Extent.PER_SEGMENT),
+                _optional_int64("sizes", "The number of rows in each segment."),
+            ),
+            attributes=(
+                Attribute("reduction", "How rows are combined.", "sum", ("sum", "mean", "max", "min", "prod")),
+                Attribute(
+                    "negative",
+                    "Whether a negative id or index fails the run, drops its row, or counts from the end.",
+                    "error",
+                    ("error", "drop", "wrap"),
+                ),
+            ),
+            layout=Layout.SEGMENTS,
+            length_input="count",
+            gather_input="indices",
+            restrictions=(
+                Restriction("reduction", "mean", refused_inputs=("initial",), refused_types=INTEGERS),
+                *(Restriction("reduction", each, refused_inputs=("weights",)) for each in ("max", "min", "prod")),
+            ),
         ),
     )
 }

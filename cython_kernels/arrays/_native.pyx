@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from arrays.objects cimport BYTES, TEXT, address_of, copy_if_strings, hold_strings, release_strings
 from contract.call cimport (
-    BAD_INPUT, NO_ERROR, OUT_OF_MEMORY, STRING, Call, DeviceKernels, Host, ParallelBody, String, Tensor, port_type,
+    BAD_INPUT, NO_ERROR, OUT_OF_MEMORY, STRING, Call, DeviceKernels, Host, ParallelBody, String, Tensor,
 )
 from contract.keys cimport type_width
 from contract.messages cimport fail_allocation, fail_output
@@ -20,6 +20,7 @@ from core.base.platform cimport (
 )
 from core.base.vector cimport atomic_add, atomic_max
 from dispatch.attributes cimport IS_ABSENT, IS_MALFORMED, WAS_READ, Reading, read_attributes, read_choice
+from generated.names cimport ARITY_OPTIONAL
 
 cdef extern from "dispatch/library.h" nogil:
     const Operator* onnx_ops_operator(const char* name)
@@ -157,9 +158,9 @@ def run(
     bytes op_name, int element_type, list inputs, make, unsigned wanted_outputs, int workers,
     dict attributes not None, uint64_t seed=0, list loop_seconds=None,
 ):
-    """Run a kernel on (shape, contiguous array) pairs, with `make(index, shape)` for outputs.
+    """Run a kernel on (shape, ONNX type, contiguous array) triples, with `make(index, shape)` for outputs.
 
-    An array of strings has objects, or else the address and the length of each.
+    An optional input may be None. An array of strings has objects, or else the address and the length of each.
     Returns the outputs by index, the peak bytes of scratch memory, and the number of rehashes. Seed 0 is random.
     """
     cdef Outputs outputs = Outputs()
@@ -184,13 +185,16 @@ def run(
     call.wanted_outputs = wanted_outputs
     call.seed = seed
     call.max_workers = min(workers, MAX_WORKERS)
-    call.inputs = tensors = <Tensor*>calloc(call.input_count + 1, sizeof(Tensor))
+    call.inputs = tensors = <Tensor*>calloc(call.input_count + call.op.input_count, sizeof(Tensor))
     if tensors == NULL:
         raise MemoryError
     try:
-        for index, (shape, data) in enumerate(inputs):
+        for index, given in enumerate(inputs):
+            if given is None and index < call.op.input_count and call.op.inputs[index].arity == ARITY_OPTIONAL:
+                call.left_out_inputs |= 1 << index
+                continue
+            shape, tensors[index].type, data = given
             describe(&tensors[index], shape)
-            tensors[index].type = port_type(&call.op.inputs[min(index, call.op.input_count - 1)], element_type)
             if tensors[index].type != STRING:
                 tensors[index].data, tensors[index].item_size = address_of(data), type_width(tensors[index].type)
             elif data.dtype.hasobject:

@@ -30,7 +30,7 @@ typedef struct Tensor {
 } Tensor;
 
 /* The first input, reshaped to [outer, length, inner], where `length` is that of the op's axis. A lane is one of the
- * outer * inner vectors along that axis. */
+ * outer * inner vectors along that axis. For an op on segments the axis is the first, and `inner` is a row's width. */
 typedef struct Lanes {
   int64_t outer;
   int64_t length;
@@ -69,7 +69,9 @@ struct Call {
   const Operator* op;
   int type; /* T: that of every input and output whose type the op leaves open. */
   Tensor* inputs;
-  int64_t input_count;
+  int64_t input_count; /* Each optional input counts. The tensor of one that is left out is all zeros. */
+  unsigned left_out_inputs; /* Bit i stands for input i. */
+  int64_t length; /* The value of the op's length input, which has been checked. */
   Attributes attributes;
   Lanes lanes;
   Tensor broadcast; /* For an op on rows: the broadcast shape and size, which are its output's. */
@@ -114,7 +116,15 @@ typedef struct DeviceKernels {
   void (*unload)(const Call* loaded); /* Releases the scratch memory that is still held for a node. May be NULL. */
 } DeviceKernels;
 
-static inline int port_type(const Port* port, int common_type) { return port->type ? port->type : common_type; }
+/* Returns the port's type, or 0 if it may have one of several. */
+static inline int port_type(const Port* port, int common_type) {
+  if (port->types == 0) return common_type;
+  return port->types & (port->types - 1) ? 0 : __builtin_ctz(port->types);
+}
+
+static inline int has_input(const Call* call, int64_t input) {
+  return input >= MAX_INPUTS || !((call->left_out_inputs >> input) & 1);
+}
 
 static inline int wants(const Call* call, int output) { return (call->wanted_outputs >> output) & 1; }
 
@@ -138,14 +148,18 @@ static inline int output_like_input(Call* call, void** data) {
   return call->host->make_output(call, 0, call->inputs->shape, call->inputs->rank, data);
 }
 
+/* Makes an output like the first input, but with another length along the op's axis, or else along the first. */
+static inline int resized_output(Call* call, int index, int64_t length, void** data) {
+  int64_t* resized = &call->inputs->shape[call->attributes.axis];
+  *resized = length;
+  int made = call->host->make_output(call, index, call->inputs->shape, call->inputs->rank, data);
+  *resized = call->lanes.length;
+  return made;
+}
+
 /* Makes output 0, for `count` elements of the first input or, if the node has an axis, for `count` of its slices. */
 static inline int selection_output(Call* call, int64_t count, void** data) {
-  if (!call->attributes.has_axis) return vector_output(call, 0, count, data);
-  int64_t* length = &call->inputs->shape[call->attributes.axis];
-  *length = count;
-  int made = output_like_input(call, data);
-  *length = call->lanes.length;
-  return made;
+  return call->attributes.has_axis ? resized_output(call, 0, count, data) : vector_output(call, 0, count, data);
 }
 
 #endif

@@ -56,6 +56,8 @@ cdef extern from "contract/call.h" nogil:
         int type
         Tensor* inputs
         int64_t input_count
+        unsigned left_out_inputs
+        int64_t length
         Attributes attributes
         Lanes lanes
         Tensor broadcast
@@ -92,9 +94,11 @@ cdef extern from "contract/call.h" nogil:
         void (*unload)(const Call*) noexcept nogil
 
     int port_type(const Port* port, int common_type)
+    bint has_input(const Call* call, int64_t input)
     bint wants(const Call* call, int output)
     bint scalar_output(Call* call, void** data)
     bint vector_output(Call* call, int index, int64_t length, void** data)
     bint optional_output(Call* call, int index, int64_t length, int64_t** data)
     bint output_like_input(Call* call, void** data)
+    bint resized_output(Call* call, int index, int64_t length, void** data)
     bint selection_output(Call* call, int64_t count, void** data)

@@ -62,6 +62,13 @@ static inline int check_row_length(Call* call, int64_t length) {
               call->op->inputs[call->op->prepared_input].name, length);
 }
 
+/* Reports the first element of an input of ids or indices that names nothing below `limit`. */
+static inline int fail_out_of_range(Call* call, int input, int64_t position, int64_t value, int64_t limit) {
+  return fail(call, BAD_INPUT, "%s[%" PRId64 "] = %" PRId64 " is out of range [%" PRId64 ", %" PRId64 ")",
+              call->op->inputs[input].name, position, value, call->attributes.negative == NEGATIVE_WRAP ? -limit : 0,
+              limit);
+}
+
 /* Reports `key`, at the flat `position`, which is the first element that keeps its lane from being a permutation. */
 static inline int fail_permutation(Call* call, int64_t position, uint64_t key) {
   char coordinates[128] = "", value[32], cause[96] = "is repeated";

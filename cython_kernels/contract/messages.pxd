@@ -13,3 +13,4 @@ cdef extern from "contract/messages.h" nogil:
     bint fail_permutation(Call* call, int64_t position, uint64_t key)
     bint fail_unsorted(Call* call, const Tensor* sorted, int64_t position)
     bint check_row_length(Call* call, int64_t length)
+    bint fail_out_of_range(Call* call, int input, int64_t position, int64_t value, int64_t limit)

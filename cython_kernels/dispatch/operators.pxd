@@ -1,12 +1,12 @@
 # The table of ops, and the types and numbers of inputs that they take.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport strcmp
 
-from contract.call cimport BAD_INPUT, Call, port_type
+from contract.call cimport BAD_INPUT, Call, has_input
 from contract.messages cimport fail
-from contract.operator cimport Operator, Port
-from generated.names cimport ARITY_VARIADIC, OP_COUNT
+from contract.operator cimport Attribute, Operator, Port, Restriction
+from generated.names cimport ARITY_OPTIONAL, ARITY_VARIADIC, OP_COUNT
 
 cdef extern from "generated/table.h" nogil:
     const Operator operators[OP_COUNT]
@@ -20,8 +20,12 @@ cdef inline const Operator* operator_named(const char* name) noexcept nogil:
     return NULL
 
 
+cdef inline bint is_among(int type, uint32_t types) noexcept nogil:
+    return 0 <= type < 32 and types >> type & 1
+
+
 cdef inline bint accepts_type(const Operator* op, int type) noexcept nogil:
-    return 0 <= type < 32 and op.types >> type & 1
+    return is_among(type, op.types)
 
 
 cdef inline const Port* input_port(const Operator* op, int64_t index) noexcept nogil:
@@ -29,10 +33,39 @@ cdef inline const Port* input_port(const Operator* op, int64_t index) noexcept n
     return &op.inputs[min(index, op.input_count - 1)]
 
 
-cdef inline bint check_input_count(Call* call) noexcept nogil:
-    cdef int least = call.op.input_count
-    if call.input_count < least or (call.input_count > least and call.op.inputs[least - 1].arity != ARITY_VARIADIC):
-        return fail(call, BAD_INPUT, "cannot take %lld inputs", <long long>call.input_count)
+cdef inline bint has_optional_inputs(const Operator* op) noexcept nogil:
+    return op.inputs[op.input_count - 1].arity == ARITY_OPTIONAL
+
+
+cdef inline bint complete_inputs(Call* call) noexcept nogil:
+    """Check the number of inputs, and count the optional ones past the last as left out."""
+    cdef int64_t index, given = call.input_count
+    cdef bint fits = given <= call.op.input_count or input_port(call.op, given).arity == ARITY_VARIADIC
+    for index in range(given, call.op.input_count):
+        fits &= call.op.inputs[index].arity == ARITY_OPTIONAL
+        call.left_out_inputs |= 1 << index
+    call.input_count = max(given, call.op.input_count)
+    return fits or fail(call, BAD_INPUT, "cannot take %lld inputs", <long long>given)
+
+
+cdef inline bint check_restrictions(Call* call) noexcept nogil:
+    """Fail the call if it has a type or an input that the choice of one of its attributes rules out."""
+    cdef const char* rule = "%s '%s' takes no %s"
+    cdef const Restriction* restriction
+    cdef const Attribute* attribute
+    cdef const char* choice
+    cdef int number, index
+    for number in range(call.op.restriction_count):
+        restriction = &call.op.restrictions[number]
+        attribute = &call.op.attributes[restriction.attribute]
+        choice = attribute.choices[restriction.choice]
+        if (<const int64_t*>(<char*>&call.attributes + attribute.offset))[1] != restriction.choice:
+            continue
+        if is_among(call.type, restriction.refused_types):
+            return fail(call, BAD_INPUT, "%s '%s' cannot take ONNX type %d", attribute.name, choice, call.type)
+        for index in range(call.op.input_count):
+            if restriction.refused_inputs >> index & 1 and has_input(call, index):
+                return fail(call, BAD_INPUT, rule, attribute.name, choice, call.op.inputs[index].name)
     return True
 
 
@@ -42,5 +75,8 @@ cdef inline bint check_input_type(Call* call, int64_t index, int type) noexcept 
     A saved .ort model is not type-checked again, and a tensor of the wrong width would be read out of bounds.
     """
     cdef const Port* port = input_port(call.op, index)
-    cdef int expected = port_type(port, call.type)
-    return type == expected or fail(call, BAD_INPUT, "%s must have ONNX type %d, but has %d", port.name, expected, type)
+    if port.types:
+        return is_among(type, port.types) or fail(call, BAD_INPUT, "%s cannot have ONNX type %d", port.name, type)
+    return type == call.type or fail(
+        call, BAD_INPUT, "%s must have ONNX type %d, but has %d", port.name, call.type, type
+    )

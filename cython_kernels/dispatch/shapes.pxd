@@ -2,23 +2,22 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from contract.call cimport BAD_INPUT, Call, Lanes, Tensor
-from contract.messages cimport fail, failed
+from contract.call cimport BAD_INPUT, MAX_ITEMS, Call, Lanes, Tensor, has_input
+from contract.messages cimport fail, fail_output, failed
 from contract.rows cimport length_from_end, probing_input, searched_input
 from core.base.scratch cimport reserve
 from dispatch.operators cimport input_port
-from generated.names cimport LAYOUT_BATCH, LAYOUT_ROWS, LAYOUT_VECTORS, LAYOUT_VECTOR_OR_LANES
+from generated.names cimport (
+    EXTENT_PER_ROW, EXTENT_PER_SEGMENT, LAYOUT_BATCH, LAYOUT_ROWS, LAYOUT_SEGMENTS, LAYOUT_VECTORS,
+    LAYOUT_VECTOR_OR_LANES,
+)
 
 
-cdef inline bint check_vectors(Call* call) noexcept nogil:
-    cdef int64_t i
-    for i in range(call.input_count):
-        if call.inputs[i].rank != 1:
-            return fail(
-                call, BAD_INPUT, "%s must be a vector (rank 1), but has rank %d", input_port(call.op, i).name,
-                <int>call.inputs[i].rank,
-            )
-    return True
+cdef inline bint check_vector(Call* call, int64_t index) noexcept nogil:
+    return call.inputs[index].rank == 1 or fail(
+        call, BAD_INPUT, "%s must be a vector (rank 1), but has rank %d", input_port(call.op, index).name,
+        <int>call.inputs[index].rank,
+    )
 
 
 cdef inline bint check_axis(Call* call) noexcept nogil:
@@ -84,14 +83,95 @@ cdef inline bint check_rows(Call* call) noexcept nogil:
     return not failed(call)
 
 
+cdef inline bint differ(int64_t one, int64_t other) noexcept nogil:
+    return one != other and one >= 0 and other >= 0
+
+
+cdef inline bint read_length(Call* call, int64_t most) noexcept nogil:
+    """Set `call.length` from the op's length input, or to -1 at load time. `most` is -1 if there is no limit."""
+    cdef const Tensor* given = &call.inputs[call.op.length_input]
+    cdef const char* name = call.op.inputs[call.op.length_input].name
+    call.length = -1
+    if differ(given.size, 1):
+        return fail(call, BAD_INPUT, "%s must have one element, but has %lld", name, <long long>given.size)
+    if given.data == NULL:
+        return True
+    call.length = (<const int64_t*>given.data)[0]
+    if most < 0:
+        return call.length >= 0 or fail(call, BAD_INPUT, "%s = %lld is negative", name, <long long>call.length)
+    return 0 <= call.length <= most or fail(
+        call, BAD_INPUT, "%s = %lld is out of range [0, %lld]", name, <long long>call.length, <long long>most
+    )
+
+
+cdef inline bint check_per_row(Call* call, int index, int source) noexcept nogil:
+    """Check that an input is a vector with an entry for each slice of the input `source`."""
+    return check_vector(call, index) and (
+        not differ(call.inputs[index].shape[0], call.inputs[source].shape[0])
+        or fail(
+            call, BAD_INPUT, "%s has length %lld, but %s has length %lld", call.op.inputs[index].name,
+            <long long>call.inputs[index].shape[0], call.op.inputs[source].name,
+            <long long>call.inputs[source].shape[0],
+        )
+    )
+
+
+cdef inline bint check_per_segment(Call* call, int index) noexcept nogil:
+    cdef const Tensor* given = &call.inputs[index]
+    cdef const char* name = call.op.inputs[index].name
+    cdef int64_t axis, expected
+    if given.rank != call.inputs.rank:
+        return fail(call, BAD_INPUT, "%s must have rank %d, but has %d", name, <int>call.inputs.rank, <int>given.rank)
+    for axis in range(given.rank):
+        expected = call.inputs.shape[axis] if axis else call.length
+        if differ(given.shape[axis], expected):
+            return fail(
+                call, BAD_INPUT, "%s must have length %lld along axis %d, but has %lld", name, <long long>expected,
+                <int>axis, <long long>given.shape[axis],
+            )
+    return True
+
+
+cdef inline bint measure_rows(Call* call) noexcept nogil:
+    """Set `call.lanes`, with a width of 0 if the output is empty, and refuse an output that no memory could hold."""
+    cdef const Tensor* data = call.inputs
+    cdef int64_t axis
+    call.lanes = Lanes(1, data.shape[0], call.length > 0)
+    for axis in range(1, data.rank):
+        call.lanes.inner &= data.shape[axis] > 0
+    for axis in range(data.rank if call.lanes.inner else 0):
+        # Axis 0 only tests the length itself.
+        if (data.shape[axis] if axis else 1) > MAX_ITEMS // call.length // call.lanes.inner:
+            return fail_output(call, 0, "it would have more than 2^48 elements")
+        call.lanes.inner *= data.shape[axis] if axis else 1
+    return True
+
+
+cdef inline bint check_segments(Call* call) noexcept nogil:
+    cdef int index, source = call.op.gather_input if has_input(call, call.op.gather_input) else 0
+    if not (check_not_scalar(call, 0) and (source == 0 or check_vector(call, source)) and read_length(call, -1)):
+        return False
+    for index in range(call.op.input_count):
+        if has_input(call, index) and call.op.inputs[index].extent == EXTENT_PER_ROW:
+            check_per_row(call, index, source)
+        if has_input(call, index) and call.op.inputs[index].extent == EXTENT_PER_SEGMENT:
+            check_per_segment(call, index)
+    return not failed(call) and measure_rows(call)
+
+
 cdef inline bint check_shapes(Call* call) noexcept nogil:
+    cdef int64_t index
     call.lanes = Lanes(1, call.inputs.size, 1)
     if call.op.layout == LAYOUT_VECTORS:
-        return check_vectors(call)
+        for index in range(call.input_count):
+            check_vector(call, index)
+        return not failed(call)
     if call.op.layout == LAYOUT_ROWS:
         return check_rows(call)
     if call.op.layout == LAYOUT_BATCH:
         return check_not_scalar(call, 0)
+    if call.op.layout == LAYOUT_SEGMENTS:
+        return check_segments(call)
     if call.attributes.has_axis:
-        return check_axis(call)
+        return check_axis(call) and (call.op.length_input < 0 or read_length(call, call.lanes.length))
     return call.op.layout != LAYOUT_VECTOR_OR_LANES or check_row_or_column(call)

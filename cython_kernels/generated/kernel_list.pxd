@@ -13,6 +13,8 @@ from ops.search_sorted cimport prepare_search_sorted, run_search_sorted
 from ops.sort cimport run_sort
 from ops.hash_bucket cimport run_hash_bucket
 from ops.fingerprint cimport run_fingerprint
+from ops.top_k cimport run_top_k
+from ops.segment_reduce cimport run_segment_reduce
 
 
 cdef inline void list_ops(KernelSet* kernels) noexcept nogil:
@@ -33,3 +35,5 @@ cdef inline void list_ops(KernelSet* kernels) noexcept nogil:
     kernels.run[9] = run_sort
     kernels.run[10] = run_hash_bucket
     kernels.run[11] = run_fingerprint
+    kernels.run[12] = run_top_k
+    kernels.run[13] = run_segment_reduce

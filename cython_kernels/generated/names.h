@@ -9,10 +9,11 @@
 
 enum {
   OPSET_VERSION = 1,
-  MAX_INPUTS = 2,
+  MAX_INPUTS = 6,
   MAX_OUTPUTS = 4,
-  MAX_ATTRIBUTES = 2,
-  OP_COUNT = 12,
+  MAX_ATTRIBUTES = 3,
+  MAX_RESTRICTIONS = 4,
+  OP_COUNT = 14,
 };
 
 enum {
@@ -22,16 +23,20 @@ enum {
   LAYOUT_VECTOR_OR_LANES = 3,
   LAYOUT_ROWS = 4,
   LAYOUT_BATCH = 5,
+  LAYOUT_SEGMENTS = 6,
 };
 
 enum {
-  EXTENT_SCALAR = 0,
-  EXTENT_LIKE_INPUT = 1,
-  EXTENT_SELECTION = 2,
-  EXTENT_PER_SELECTED = 3,
-  EXTENT_PER_CANDIDATE = 4,
-  EXTENT_PER_LOOKUP = 5,
-  EXTENT_PER_ITEM = 6,
+  EXTENT_NONE = 0,
+  EXTENT_SCALAR = 1,
+  EXTENT_LIKE_INPUT = 2,
+  EXTENT_SELECTION = 3,
+  EXTENT_PER_SELECTED = 4,
+  EXTENT_PER_CANDIDATE = 5,
+  EXTENT_PER_LOOKUP = 6,
+  EXTENT_PER_ITEM = 7,
+  EXTENT_PER_SEGMENT = 8,
+  EXTENT_PER_ROW = 9,
 };
 
 enum {
@@ -52,6 +57,13 @@ enum {
   UNIQUE_INVERSE_INDICES = 2,
   UNIQUE_COUNTS = 3,
   SORT_INDICES = 1,
+  TOP_K_INDICES = 1,
+  SEGMENT_REDUCE_SEGMENT_IDS = 1,
+  SEGMENT_REDUCE_COUNT = 2,
+  SEGMENT_REDUCE_INDICES = 3,
+  SEGMENT_REDUCE_WEIGHTS = 4,
+  SEGMENT_REDUCE_INITIAL = 5,
+  SEGMENT_REDUCE_SIZES = 1,
 };
 
 enum {
@@ -62,6 +74,20 @@ enum {
 enum {
   SIDE_LEFT = 0,
   SIDE_RIGHT = 1,
+};
+
+enum {
+  REDUCTION_SUM = 0,
+  REDUCTION_MEAN = 1,
+  REDUCTION_MAX = 2,
+  REDUCTION_MIN = 3,
+  REDUCTION_PROD = 4,
+};
+
+enum {
+  NEGATIVE_ERROR = 0,
+  NEGATIVE_DROP = 1,
+  NEGATIVE_WRAP = 2,
 };
 
 typedef struct Attributes {
@@ -81,6 +107,12 @@ typedef struct Attributes {
   int64_t buckets;
   int64_t has_key;
   int64_t key[2];
+  int64_t has_largest;
+  int64_t largest;
+  int64_t has_reduction;
+  int64_t reduction;
+  int64_t has_negative;
+  int64_t negative;
 } Attributes;
 
 /* For each op in order, WITH(the name of its device kernel) or WITHOUT. */
@@ -96,6 +128,8 @@ typedef struct Attributes {
   WITH(search_sorted) \
   WITH(sort) \
   WITH(hash_bucket) \
-  WITH(fingerprint)
+  WITH(fingerprint) \
+  WITH(top_k) \
+  WITH(segment_reduce)
 
 #endif

@@ -10,6 +10,7 @@ cdef extern from "generated/names.h" nogil:
         MAX_INPUTS
         MAX_OUTPUTS
         MAX_ATTRIBUTES
+        MAX_RESTRICTIONS
         OP_COUNT
         LAYOUT_ANY_SHAPES
         LAYOUT_VECTORS
@@ -17,6 +18,8 @@ cdef extern from "generated/names.h" nogil:
         LAYOUT_VECTOR_OR_LANES
         LAYOUT_ROWS
         LAYOUT_BATCH
+        LAYOUT_SEGMENTS
+        EXTENT_NONE
         EXTENT_SCALAR
         EXTENT_LIKE_INPUT
         EXTENT_SELECTION
@@ -24,6 +27,8 @@ cdef extern from "generated/names.h" nogil:
         EXTENT_PER_CANDIDATE
         EXTENT_PER_LOOKUP
         EXTENT_PER_ITEM
+        EXTENT_PER_SEGMENT
+        EXTENT_PER_ROW
         ARITY_SINGLE
         ARITY_OPTIONAL
         ARITY_VARIADIC
@@ -35,10 +40,25 @@ cdef extern from "generated/names.h" nogil:
         UNIQUE_INVERSE_INDICES
         UNIQUE_COUNTS
         SORT_INDICES
+        TOP_K_INDICES
+        SEGMENT_REDUCE_SEGMENT_IDS
+        SEGMENT_REDUCE_COUNT
+        SEGMENT_REDUCE_INDICES
+        SEGMENT_REDUCE_WEIGHTS
+        SEGMENT_REDUCE_INITIAL
+        SEGMENT_REDUCE_SIZES
         ALGORITHM_TREE
         ALGORITHM_LEGACY
         SIDE_LEFT
         SIDE_RIGHT
+        REDUCTION_SUM
+        REDUCTION_MEAN
+        REDUCTION_MAX
+        REDUCTION_MIN
+        REDUCTION_PROD
+        NEGATIVE_ERROR
+        NEGATIVE_DROP
+        NEGATIVE_WRAP
 
     ctypedef struct Attributes:
         int64_t has_axis
@@ -57,3 +77,9 @@ cdef extern from "generated/names.h" nogil:
         int64_t buckets
         int64_t has_key
         int64_t key[2]
+        int64_t has_largest
+        int64_t largest
+        int64_t has_reduction
+        int64_t reduction
+        int64_t has_negative
+        int64_t negative

@@ -42,6 +42,7 @@
   SLOT(193, OrtStatus*, KernelContext_GetGPUComputeStream, (const OrtKernelContext*, void**)) \
   SLOT(230, OrtStatus*, KernelInfo_GetInputCount, (const OrtKernelInfo*, size_t*)) \
   SLOT(231, OrtStatus*, KernelInfo_GetOutputCount, (const OrtKernelInfo*, size_t*)) \
+  SLOT(232, OrtStatus*, KernelInfo_GetInputName, (const OrtKernelInfo*, size_t, char*, size_t*)) \
   SLOT(233, OrtStatus*, KernelInfo_GetOutputName, (const OrtKernelInfo*, size_t, char*, size_t*)) \
   SLOT(234, OrtStatus*, KernelInfo_GetInputTypeInfo, (const OrtKernelInfo*, size_t, OrtTypeInfo**)) \
   SLOT(245, OrtStatus*, KernelInfo_GetLogger, (const OrtKernelInfo*, const OrtLogger**)) \

@@ -102,6 +102,7 @@ cdef extern from "ort/api.h" nogil:
         OrtStatus* (*KernelContext_GetGPUComputeStream)(const OrtKernelContext*, void**) noexcept nogil
         OrtStatus* (*KernelInfo_GetInputCount)(const OrtKernelInfo*, size_t*) noexcept nogil
         OrtStatus* (*KernelInfo_GetOutputCount)(const OrtKernelInfo*, size_t*) noexcept nogil
+        OrtStatus* (*KernelInfo_GetInputName)(const OrtKernelInfo*, size_t, char*, size_t*) noexcept nogil
         OrtStatus* (*KernelInfo_GetOutputName)(const OrtKernelInfo*, size_t, char*, size_t*) noexcept nogil
         OrtStatus* (*KernelInfo_GetInputTypeInfo)(const OrtKernelInfo*, size_t, OrtTypeInfo**) noexcept nogil
         OrtStatus* (*KernelInfo_GetLogger)(const OrtKernelInfo*, const OrtLogger**) noexcept nogil

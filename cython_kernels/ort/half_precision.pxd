@@ -21,7 +21,7 @@ cdef inline bint was_float16(Call* call, const OrtKernelInfo* info) noexcept nog
     """
     cdef const char* prefix = "InsertedPrecisionFreeCast_"
     cdef Scratch before = call.scratch
-    if call.type != FLOAT32 or call.op.outputs[0].type:
+    if call.type != FLOAT32 or call.op.outputs[0].types:
         return False
     cdef const char* name = output_name(call, info, 0)
     cdef bint is_renamed = name != NULL and strncmp(name, prefix, strlen(prefix)) == 0

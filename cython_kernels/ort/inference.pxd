@@ -12,7 +12,8 @@ from contract.call cimport port_type
 from contract.operator cimport Operator
 from dispatch.process cimport fresh_seed
 from generated.names cimport (
-    EXTENT_LIKE_INPUT, EXTENT_PER_ITEM, EXTENT_PER_LOOKUP, EXTENT_SCALAR, EXTENT_SELECTION, LAYOUT_LANES,
+    EXTENT_LIKE_INPUT, EXTENT_PER_ITEM, EXTENT_PER_LOOKUP, EXTENT_PER_SEGMENT, EXTENT_SCALAR, EXTENT_SELECTION,
+    LAYOUT_LANES, PRESENCE_DEFAULTED,
 )
 from ort.api cimport (
     ORT_OP_ATTR_INT, OrtCustomOp, OrtOpAttr, OrtShapeInferContext, OrtStatus, ShapeInfo, is_bound, ort,
@@ -29,12 +30,17 @@ cdef struct Symbol:
     char text[32]
 
 
-cdef inline bint read_axis(OrtShapeInferContext* context, int64_t* axis) noexcept nogil:
+cdef inline bint read_axis(OrtShapeInferContext* context, const Operator* op, int64_t* axis) noexcept nogil:
     """Return whether the node may have an axis, and write it. An unreadable one is out of range for every rank."""
     cdef const OrtOpAttr* attribute = NULL
     cdef size_t size
+    cdef int index
     axis[0] = INT64_MIN
     if not succeeds_quietly(ort.ShapeInferContext_GetAttribute(context, "axis", &attribute)):
+        for index in range(op.attribute_count):
+            if strcmp(op.attributes[index].name, "axis") == 0 and op.attributes[index].presence == PRESENCE_DEFAULTED:
+                axis[0] = op.attributes[index].default_value
+                return True
         return False
     if attribute:
         succeeds_quietly(ort.ReadOpAttr(attribute, ORT_OP_ATTR_INT, axis, sizeof(int64_t), &size))
@@ -141,11 +147,14 @@ cdef inline Shape* first_output_shape(OrtShapeInferContext* context, const Opera
     cdef int type
     if op.outputs[0].extent == EXTENT_LIKE_INPUT:
         return inputs if rank else NULL
+    if op.outputs[0].extent == EXTENT_PER_SEGMENT:
+        forget_length(inputs, 0)
+        return inputs if rank else NULL
     if op.outputs[0].extent == EXTENT_PER_LOOKUP:
         if not read_input_shape(context, 1, &inputs[1], &type):
             return NULL
         return broadcast_rows(&inputs[1 - op.prepared_input], &inputs[op.prepared_input])
-    if op.outputs[0].extent == EXTENT_SELECTION and op.layout == LAYOUT_LANES and read_axis(context, &axis):
+    if op.outputs[0].extent == EXTENT_SELECTION and op.layout == LAYOUT_LANES and read_axis(context, op, &axis):
         if not -rank <= axis < rank:
             return NULL
         forget_length(inputs, axis + rank if axis < 0 else axis)

@@ -2,16 +2,16 @@
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from contract.call cimport BAD_INPUT, STRING, Call, Host, Kernel, Scratch, Tensor
+from contract.call cimport BAD_INPUT, STRING, Call, Host, Kernel, Scratch, Tensor, has_input
 from contract.keys cimport absorb
 from contract.messages cimport fail, failed
 from contract.operator cimport Operator
 from core.base.platform cimport STACK_SCRATCH
 from core.base.scratch cimport reserve, rewind_scratch, scratch_over
 from dispatch.attributes cimport read_attributes
-from dispatch.operators cimport check_input_count
+from dispatch.operators cimport check_restrictions, complete_inputs
 from dispatch.process cimport built_device_kernels, fresh_seed, prepare_on_cpu, run_on_cpu
 from dispatch.shapes cimport check_shapes
 from generated.names cimport LAYOUT_ANY_SHAPES, Attributes
@@ -69,6 +69,9 @@ cdef inline bint check_declared_shapes(Call* loaded, const OrtKernelInfo* info) 
     cdef bint ranks_known = declared != NULL
     for index in range(loaded.input_count if ranks_known else 0):
         type_info, shape = NULL, NULL
+        declared[index] = Tensor(NULL, 0, -1, 0, NULL, 0)
+        if index == loaded.op.length_input or not has_input(loaded, index):
+            continue
         if not (
             succeeds(loaded, ort.KernelInfo_GetInputTypeInfo(info, index, &type_info))
             and was_set(loaded, type_info != NULL)
@@ -109,7 +112,7 @@ cdef inline EntryKey key_of_table(const Node* node, const void* data) noexcept n
     return key
 
 
-cdef inline bint read_input(Call* call, const Node* node, const OrtValue* value, Tensor* tensor) noexcept nogil:
+cdef inline bint read_data(Call* call, const Node* node, const OrtValue* value, Tensor* tensor) noexcept nogil:
     return (
         read_contents(call, value, tensor)
         and (not node.falls_back or download_input(call, tensor))
@@ -124,7 +127,7 @@ cdef inline void prepare_or_share(Node* node, const OrtValue* value, EntryKey ke
     if node.table:
         owner = <Node*>node.table.owner
         node.constant, call.prepared, call.seed = owner.constant, owner.loaded.prepared, owner.loaded.seed
-    elif read_input(call, node, value, &node.constant):
+    elif read_data(call, node, value, &node.constant):
         if node.device_kernel:
             call.prepared = prepare_on_device(call, &node.constant)
         else:
@@ -193,8 +196,9 @@ cdef inline bint load_node(Node* node, const OrtKernelInfo* info) noexcept nogil
         node.session != NULL
         and get_allocator(call, info, OrtMemTypeCPUInput, &node.host_state.allocator)
         and read_arity(call, info)
-        and check_input_count(call)
+        and complete_inputs(call)
         and read_attributes(call, read_node_attribute, info)
+        and check_restrictions(call)
         and check_declared_shapes(call, info)
         and decide_rounding(node, info)
     ):
@@ -260,22 +264,27 @@ cdef inline bint read_inputs(Call* call, const Node* node, OrtKernelContext* con
     cdef bint constant_is_copied = call.type == STRING or node.rounds_inputs or node.falls_back
     cdef int64_t index
     call.inputs = <Tensor*>reserve(call, call.input_count, sizeof(Tensor))
-    for index in range(call.input_count):
+    for index in range(0 if failed(call) else call.input_count):
+        tensor = &call.inputs[index]
+        if not has_input(call, index):
+            memset(tensor, 0, sizeof(Tensor))
+            continue
         value = <const OrtValue*>context  # The preset can't be NULL, which stands for a missing input.
         if failed(call) or not (
             succeeds(call, ort.KernelContext_GetInput(context, index, &value))
             and was_set(call, value != <const OrtValue*>context)
         ):
             return False
-        tensor = &call.inputs[index]
         if not read_value_shape(call, index, value, tensor):
             return False
         if call.prepared and index == call.op.prepared_input and constant_is_copied:
             # Reuse the copy that was made when the model loaded.
             tensor.data = node.constant.data
             tensor.item_size = node.constant.item_size
+        elif index == call.op.length_input:
+            read_contents(call, value, tensor)
         else:
-            read_input(call, node, value, tensor)
+            read_data(call, node, value, tensor)
     return not failed(call)
 
 

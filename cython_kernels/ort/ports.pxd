@@ -5,7 +5,7 @@ from libc.stdint cimport SIZE_MAX
 from contract.call cimport Call
 from contract.messages cimport failed
 from core.base.scratch cimport reserve
-from generated.names cimport MAX_OUTPUTS
+from generated.names cimport ARITY_OPTIONAL, MAX_OUTPUTS
 from ort.api cimport OrtKernelInfo, ort, succeeds, was_set
 
 
@@ -30,8 +30,8 @@ cdef inline const char* output_name(Call* call, const OrtKernelInfo* info, size_
 
 
 cdef inline bint read_arity(Call* call, const OrtKernelInfo* info) noexcept nogil:
-    """Set the call's input count and wanted outputs. An output is wanted if it has a name."""
-    cdef size_t index, inputs = SIZE_MAX, outputs = SIZE_MAX
+    """Set the call's input count, left-out inputs and wanted outputs. An empty name leaves either out."""
+    cdef size_t index, size, inputs = SIZE_MAX, outputs = SIZE_MAX
     if not (
         succeeds(call, ort.KernelInfo_GetInputCount(info, &inputs))
         and succeeds(call, ort.KernelInfo_GetOutputCount(info, &outputs))
@@ -39,6 +39,11 @@ cdef inline bint read_arity(Call* call, const OrtKernelInfo* info) noexcept nogi
     ):
         return False
     call.input_count = inputs
+    for index in range(min(inputs, <size_t>call.op.input_count)):
+        size = 0
+        if call.op.inputs[index].arity == ARITY_OPTIONAL:
+            if succeeds(call, ort.KernelInfo_GetInputName(info, index, NULL, &size)) and was_set(call, size != 0):
+                call.left_out_inputs |= (size == 1) << index
     for index in range(min(outputs, MAX_OUTPUTS)):
         call.wanted_outputs |= (output_name_size(call, info, index) > 1) << index
     return not failed(call)

@@ -6,7 +6,7 @@ from ort.api cimport (
     ort, refusal,
 )
 from ort.failure cimport failure, keep_spare_status
-from ort.variants cimport Variants, list_variants
+from ort.variants cimport Variants
 
 cdef extern from "<stdbool.h>" nogil:
     ctypedef bint c_bool "bool"
@@ -37,7 +37,6 @@ cdef inline OrtStatus* create_domain(Registration* registration) noexcept nogil:
     cdef int index
     if created == NULL:
         return status if status else failure(ORT_FAIL, "onnx-ops: out of memory while registering its kernels")
-    list_variants(&registration.variants)
     for index in range(registration.variants.count):
         if status == NULL:
             status = ort.CustomOpDomain_Add(created, &registration.variants.items[index].base)
@@ -53,7 +52,6 @@ cdef inline bint add_to_extensions(Registration* registration, AddExternalCustom
 
     This needs no runtime: the first node that is made binds one.
     """
-    list_variants(&registration.variants)
     while registration.added_to_extensions < registration.variants.count:
         if not add(&registration.variants.items[registration.added_to_extensions].base):
             return False

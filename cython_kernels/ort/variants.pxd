@@ -1,13 +1,15 @@
 # Describes each op to ONNX Runtime, once for every element type and provider.
 
+from libc.stdio cimport sscanf
+
 from contract.call cimport BFLOAT16, STRING, DeviceKernels, Kernel, port_type
 from contract.operator cimport Operator, Port
-from dispatch.operators cimport accepts_type, input_port, operators
+from dispatch.operators cimport accepts_type, has_optional_inputs, input_port, operators
 from dispatch.process cimport built_device_kernels
 from generated.names cimport ARITY_OPTIONAL, ARITY_SINGLE, OPSET_VERSION, OP_COUNT
 from ort.api cimport (
-    INPUT_OUTPUT_OPTIONAL, INPUT_OUTPUT_REQUIRED, INPUT_OUTPUT_VARIADIC, ONNX_OPS_ORT_API_VERSION, OrtCustomOp,
-    OrtMemTypeDefault,
+    INPUT_OUTPUT_OPTIONAL, INPUT_OUTPUT_REQUIRED, INPUT_OUTPUT_VARIADIC, ONNX_OPS_ORT_API_VERSION, OrtApiBase,
+    OrtCustomOp, OrtMemTypeCPUInput, OrtMemTypeDefault,
 )
 from ort.inference cimport infer_shapes
 from ort.node cimport Variant, create_node, destroy_node, run_node, variant_of
@@ -46,8 +48,8 @@ cdef inline int get_input_kind(const OrtCustomOp* op, size_t index) noexcept nog
     return kind_of(input_port(variant_of(op).op, index))
 
 
-cdef inline int get_input_memory(const OrtCustomOp* _op, size_t _index) noexcept nogil:
-    return OrtMemTypeDefault
+cdef inline int get_input_memory(const OrtCustomOp* op, size_t index) noexcept nogil:
+    return OrtMemTypeCPUInput if <int>index == variant_of(op).op.length_input else OrtMemTypeDefault
 
 
 cdef inline size_t get_output_count(const OrtCustomOp* op) noexcept nogil:
@@ -93,16 +95,12 @@ cdef inline void add_variant(Variants* variants, const Operator* op, int type, K
     variant.base.CreateKernelV2 = create_node
     variant.base.KernelComputeV2 = run_node
     variant.base.KernelDestroy = destroy_node
-    variant.base.InferOutputShapeFn = infer_shapes
 
 
-cdef inline void list_variants(Variants* variants) noexcept nogil:
-    """Fill `variants`, unless it is filled already."""
+cdef inline void add_variants(Variants* variants) noexcept nogil:
     cdef const DeviceKernels* device = built_device_kernels()
     cdef bint has_device_kernel
     cdef int index, type
-    if variants.count:
-        return
     for index in range(OP_COUNT):
         for type in range(BFLOAT16 + 1):
             if not accepts_type(&operators[index], type):
@@ -113,3 +111,22 @@ cdef inline void list_variants(Variants* variants) noexcept nogil:
                 add_variant(variants, &operators[index], type, NULL)
             if has_device_kernel:
                 add_variant(variants, &operators[index], type, device.run[index])
+
+
+cdef inline bint survives_left_out_inputs(const OrtApiBase* base) noexcept nogil:
+    """Return whether the runtime can infer the shapes of a node that leaves an input out. Version 1.22 crashes."""
+    cdef int major = 0, minor = 0
+    return base != NULL and sscanf(base.GetVersionString(), "%d.%d", &major, &minor) == 2 and (major > 1 or minor >= 26)
+
+
+cdef inline void list_variants(Variants* variants, const OrtApiBase* base) noexcept nogil:
+    """Fill `variants`, unless it is filled already. `base` is NULL if the runtime is not known yet."""
+    cdef bint infers_all = survives_left_out_inputs(base)
+    cdef Variant* variant
+    cdef int index
+    if variants.count == 0:
+        add_variants(variants)
+    for index in range(variants.count):
+        variant = &variants.items[index]
+        if variant.base.InferOutputShapeFn == NULL and (infers_all or not has_optional_inputs(variant.op)):
+            variant.base.InferOutputShapeFn = infer_shapes

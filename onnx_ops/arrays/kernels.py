@@ -24,7 +24,7 @@ def _strings_of(array: Array | StringColumn) -> Array:
 
 def run_kernel(
     op_name: str,
-    arrays: Sequence[Array],
+    arrays: Sequence[Array | None],
     wanted: Sequence[bool] = (True,),
     *,
     workers: int | None = None,
@@ -34,33 +34,39 @@ def run_kernel(
 ) -> tuple[dict[int, Array], KernelStats]:
     """Return the wanted outputs by index, and what the run cost. The attributes are those of the node.
 
+    An optional input that is left out is None.
+
     Given `loop_seconds`, one thread does all the work, and appends to it the time of each parallel loop, and last that
     of the whole kernel.
     """
     operator = OPERATORS[op_name]
-    dtype = arrays[0].dtype
+    given = [array for array in arrays if array is not None]
+    dtype = given[0].dtype
     onnx_type = element_type(dtype)
     if onnx_type not in operator.types:
         raise TypeError(f"{op_name}: the input cannot have type {dtype}")
     is_text = onnx_type == TensorProto.STRING
-    inputs = [(array.shape, _strings_of(array) if is_text else array) for array in arrays]
+    inputs = [
+        None if array is None else (array.shape, element_type(array.dtype), _strings_of(array) if is_text else array)
+        for array in arrays
+    ]
     if is_text:
         dtype = np.dtype(np.int64)  # The kernel gives the positions of its strings in the first input.
 
     def make_output(index: int, shape: list[int]) -> Array:
-        fixed_type = operator.outputs[index].fixed_type
-        return np.empty(shape, dtype if fixed_type is None else helper.tensor_dtype_to_np_dtype(fixed_type))
+        types = operator.outputs[index].types
+        return np.empty(shape, helper.tensor_dtype_to_np_dtype(types[0]) if types else dtype)
 
-    workers = workers or workers_for(sum(array.size for array in arrays))
+    workers = workers or workers_for(sum(array.size for array in given))
     mask = sum(bool(is_wanted) << index for index, is_wanted in enumerate(wanted))
     try:
         outputs, *stats = _native.run(
             op_name.encode(), onnx_type, inputs, make_output, mask, workers, attributes, seed, loop_seconds
         )
     except _native.MixedObjectsError:
-        raise mixed_strings_error(op_name, arrays) from None
+        raise mixed_strings_error(op_name, given) from None
     if is_text:
         for index, positions in outputs.items():
-            if operator.outputs[index].fixed_type is None:
-                outputs[index] = arrays[0].ravel()[positions]
+            if not operator.outputs[index].types:
+                outputs[index] = given[0].ravel()[positions]
     return outputs, KernelStats(*stats)

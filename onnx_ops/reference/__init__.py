@@ -7,13 +7,14 @@ from onnx.reference.op_run import OpRun
 
 from onnx_ops.reference.checksum import HashCode
 from onnx_ops.reference.hashing import Fingerprint, HashBucket
-from onnx_ops.reference.ordering import InvertPermutation, Sort
+from onnx_ops.reference.ordering import InvertPermutation, Sort, TopK
 from onnx_ops.reference.rows import IndexOf, IsInRow, SearchSorted
+from onnx_ops.reference.segments import SegmentReduce
 from onnx_ops.reference.sets import IsIn, ListDiff, MultiUnique, Unique
 
 __all__ = ["OPS"]
 
 OPS: list[type[OpRun]] = [
     *(ListDiff, InvertPermutation, HashCode, MultiUnique, IsIn, Unique),
-    *(IsInRow, IndexOf, SearchSorted, Sort, HashBucket, Fingerprint),
+    *(IsInRow, IndexOf, SearchSorted, Sort, HashBucket, Fingerprint, TopK, SegmentReduce),
 ]

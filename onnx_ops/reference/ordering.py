@@ -21,12 +21,25 @@ class InvertPermutation(Op):
         return (inverse.astype(x.dtype),)
 
 
+def _stable_order(x: Array, axis: int, descending: bool) -> Array:
+    lanes = np.moveaxis(x, axis, -1)
+    order = np.empty(lanes.shape, dtype=np.int64)
+    for lane in np.ndindex(lanes.shape[:-1]):
+        keys = [order_key(value) for value in values_of(lanes[lane])]
+        order[lane] = sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)
+    return np.ascontiguousarray(np.moveaxis(order, -1, axis))
+
+
 class Sort(Op):
     def _run(self, x: Array, axis: int = -1, descending: int = 0) -> tuple[Array, ...]:
-        lanes = np.moveaxis(x, axis, -1)
-        order = np.empty(lanes.shape, dtype=np.int64)
-        for lane in np.ndindex(lanes.shape[:-1]):
-            keys = [order_key(value) for value in values_of(lanes[lane])]
-            order[lane] = sorted(range(len(keys)), key=keys.__getitem__, reverse=bool(descending))
-        indices = np.ascontiguousarray(np.moveaxis(order, -1, axis))
+        indices = _stable_order(x, axis, bool(descending))
+        return self.named_outputs(np.take_along_axis(x, indices, axis), indices)
+
+
+class TopK(Op):
+    def _run(self, x: Array, k: Array, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Array, ...]:
+        if not 0 <= k.item() <= x.shape[axis]:
+            raise ValueError(f"TopK: k = {k.item()} is out of range [0, {x.shape[axis]}]")
+        best = _stable_order(x, axis, bool(largest)).take(np.arange(k.item()), axis)
+        indices = best if sorted else np.sort(best, axis)
         return self.named_outputs(np.take_along_axis(x, indices, axis), indices)

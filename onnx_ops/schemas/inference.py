@@ -58,9 +58,9 @@ def _element_type(operator: Operator, input_types: list[onnx.TypeProto | None]) 
         if not value.HasField("tensor_type"):
             raise NodeError("the inputs must be tensors")
         found = value.tensor_type.elem_type
-        if found and port.fixed_type not in (None, found):
+        if found and port.types and found not in port.types:
             raise NodeError(f"{port.name} cannot have type {type_name(found)}")
-        if found and port.fixed_type is None and found not in types:
+        if found and not port.types and found not in types:
             types.append(found)
     if len(types) > 1:
         raise NodeError(f"the inputs must have one type, but have {' and '.join(map(type_name, types))}")
@@ -82,6 +82,6 @@ def output_types(
     shared_length = f"length_{secrets.token_hex(8)}" if output_count > 1 else None
     shapes = output_shapes(operator, [shape_of(value) for value in input_types], values, shared_length)
     return [
-        helper.make_tensor_type_proto(port.fixed_type or element_type, shape)
+        helper.make_tensor_type_proto(port.output_type(element_type), shape)
         for port, shape in zip(operator.outputs[:output_count], shapes, strict=False)
     ]

@@ -31,7 +31,7 @@ def _infer(operator: Operator, context: InferenceContext) -> None:
 def _parameter(port: Port) -> OpSchema.FormalParameter:
     options = OpSchema.FormalParameterOption
     option = {"single": options.Single, "optional": options.Optional, "variadic": options.Variadic}[port.arity]
-    type_text = "T" if port.fixed_type is None else f"tensor({type_name(port.fixed_type)})"
+    type_text = f"tensor({type_name(port.types[-1])})" if port.types else "T"
     return OpSchema.FormalParameter(port.name, type_text, port.doc, param_option=option)
 
 

@@ -97,7 +97,7 @@ class CustomOp:
         device = "meta" if any(tensor.is_meta for tensor in arguments.inputs) else first.device
         outputs = []
         for port, shape in arguments.wanted(list(zip(self.operator.outputs, shapes, strict=True))):
-            fixed = port.fixed_type and torch_dtype(helper.tensor_dtype_to_np_dtype(port.fixed_type))
+            fixed = port.types and torch_dtype(helper.tensor_dtype_to_np_dtype(port.types[0]))
             outputs.append(first.new_empty(shape, dtype=fixed or first.dtype, device=device))
         return self.as_result(outputs)
 

@@ -37,7 +37,9 @@ def between_neighbours(op, sources, operands):
     ports = OPERATORS[op].outputs
     nodes.append(node(op, [f"in{index}" for index in range(len(operands))], [f"ours_{port.name}" for port in ports]))
     for port in ports:
-        reader = {None: "Abs", TensorProto.INT64: "Max", TensorProto.BOOL: "Or"}[port.fixed_type]
+        reader = {TensorProto.FLOAT16: "Abs", TensorProto.INT64: "Max", TensorProto.BOOL: "Or"}[
+            port.output_type(TensorProto.FLOAT16)
+        ]
         read = [f"ours_{port.name}"] * (1 if reader == "Abs" else 2)
         nodes.append(helper.make_node(reader, read, [f"result_{port.name}"]))
     inputs = [tensor(name, np.float16, [None]) for name in feeds]

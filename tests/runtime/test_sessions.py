@@ -37,7 +37,7 @@ def test_the_library_has_the_signatures_of_the_table(operator):
             with pytest.raises(Exception, match=r"(?i)type"):
                 session_of(model)
             continue
-        expected = [f"tensor({domain.type_name(port.fixed_type or element_type)})" for port in operator.outputs]
+        expected = [f"tensor({domain.type_name(port.output_type(element_type))})" for port in operator.outputs]
         assert [port.type for port in session_of(model).get_outputs()] == expected
 
 

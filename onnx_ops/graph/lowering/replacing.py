@@ -99,7 +99,7 @@ def lowerable_type(node: ir.Node, opset: int) -> ir.DataType:
     if opset < _MIN_OPSET:
         raise InexpressibleError(f"that needs opset {_MIN_OPSET} or later")
     ports = zip(OPERATORS[node.op_type].outputs, node.outputs, strict=False)
-    alike = [*node.inputs, *(value for port, value in ports if port.fixed_type is None)]
+    alike = [*node.inputs, *(value for port, value in ports if not port.types)]
     dtype = next((value.dtype for value in alike if value is not None and value.dtype is not None), None)
     if dtype is None:
         raise InexpressibleError("the type of its input is not known; declare it in the model's value_info")
