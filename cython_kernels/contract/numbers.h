@@ -1,4 +1,4 @@
-/* Conversions between keys and numbers, for HashCode's words, permutation indices and float16 rounding. */
+/* Conversions between keys and numbers, for HashCode's words, permutation indices and 16-bit floats. */
 #ifndef ONNX_OPS_NUMBERS_H
 #define ONNX_OPS_NUMBERS_H
 
@@ -39,6 +39,26 @@ PORTABLE uint32_t round_to_float16(uint32_t single) {
   return magnitude > 0x7F800000 ? single : (single & 0x80000000) | rounded;
 }
 
+/* Converts the bits of a float16 or a bfloat16 to its value. */
+PORTABLE float widen_half(uint32_t half, int type) {
+  uint32_t single = type == FLOAT16 ? widen_float16(half) : half << 16;
+  float value;
+  memcpy(&value, &single, sizeof value);
+  return value;
+}
+
+/* Returns the bits of the nearest float16 or bfloat16. A NaN becomes quiet. */
+PORTABLE uint16_t narrow_to_half(float value, int type) {
+  uint32_t single = float32_bits(value), magnitude = single & 0x7FFFFFFF;
+  if (type == BFLOAT16) return (uint16_t)(magnitude > 0x7F800000 ? single >> 16 | 0x40 : round_off(single, 16));
+  float size;
+  memcpy(&size, &magnitude, sizeof size);
+  uint32_t subnormal = float32_bits(size + 0.5f) - float32_bits(0.5f);
+  uint32_t normal = round_off(magnitude - 0x38000000, 13);
+  uint32_t number = magnitude < 0x38800000 ? subnormal : normal < 0x7C00 ? normal : 0x7C00;
+  return (uint16_t)((single >> 16 & 0x8000) | (magnitude > 0x7F800000 ? 0x7E00 | (magnitude >> 13 & 0x3FF) : number));
+}
+
 /* Returns the key that a C cast of `value` to `type` gives. 16-bit floats go through float32. */
 PORTABLE uint64_t integer_to_key(int64_t value, int type) {
   /* Zero is handled apart, because GCC 12 can fold float to integer to float into a truncation that keeps -0. */
@@ -50,11 +70,7 @@ PORTABLE uint64_t integer_to_key(int64_t value, int type) {
     memcpy(&key, &wide, sizeof key);
     return key;
   }
-  uint32_t single = float32_bits((float)value);
-  if (type == FLOAT32) return single;
-  if (type == BFLOAT16) return round_off(single, 16);
-  uint32_t half = round_off((single & 0x7FFFFFFF) - 0x38000000, 13);
-  return (single >> 31) << 15 | (half < 0x7C00 ? half : 0x7C00);
+  return type == FLOAT32 ? float32_bits((float)value) : narrow_to_half((float)value, type);
 }
 
 /* Returns the word that HashCode folds for an element: its bits, extended to 64. 16-bit floats are widened first. */
