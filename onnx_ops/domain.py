@@ -135,6 +135,15 @@ class Operator:
         """Return the position of the input that has this name, or -1 for None."""
         return -1 if name is None else [port.name for port in self.inputs].index(name)
 
+    def input_port(self, index: int) -> Port:
+        """Return the port of an input. Inputs past the last port belong to that port, which is then variadic."""
+        return self.inputs[min(index, len(self.inputs) - 1)]
+
+    @property
+    def least_inputs(self) -> int:
+        """How many inputs a node must have. The optional ones come after these."""
+        return sum(port.arity != "optional" for port in self.inputs)
+
     @property
     def function_name(self) -> str:
         """The operator's name in snake case, which its functions and source files have."""
