@@ -1,26 +1,30 @@
 """Writes operators.md from the table in onnx_ops/domain.py."""
 
+from itertools import groupby
 from pathlib import Path
 
 from onnx_ops import domain
-from onnx_ops.domain import Attribute, Operator, Port, type_name
+from onnx_ops.domain import Attribute, Operator, Port, Restriction, type_name
 
 PAGE = Path(__file__).with_name("operators.md")
 
 _FAMILIES = {
+    domain.INTEGERS: "an integer",
     domain.NUMERIC: "numeric",
     domain.NUMERIC_OR_BOOL: "numeric or bool",
     domain.INTEGER_OR_STRING: "an integer or string",
     domain.ANY_TYPE: "any",
 }
 _ON_ROWS = ", ".join(f"`{row.name}`" for row in domain.OPERATORS.values() if row.layout is domain.Layout.ROWS)
+_LENGTHS = ", ".join(f"`{row.length_input}`" for row in domain.OPERATORS.values() if row.length_input)
 
 _INTRODUCTION = f"""\
 <!-- Made from onnx_ops/domain.py by `python -m docs.make_operators_page`. -->
 
 # Operators
 
-The domain is `{domain.DOMAIN}`, version {domain.OPSET_VERSION}. All the inputs of a node have one type, T.
+The domain is `{domain.DOMAIN}`, version {domain.OPSET_VERSION}. A node has one type, T, for its data. An input or
+output that holds ids, positions or a length has a type of its own, which the op's table gives.
 
 | T | Types |
 |---|---|
@@ -41,6 +45,11 @@ the output has that shape with the row length of `x`. So `[B, N]` against `[B, M
 `[B, M]` gives `[B, N]`. An `x` of any rank, a scalar included, can be looked up in one vector. A row that several rows
 of `x` share is indexed once in each run, or only as the model loads if it is constant.
 
+An **optional** input or output is left out by giving it an empty name, or by ending the list before it.
+
+A **length** input ({_LENGTHS}) may have any shape with one element. If it is a constant, shape inference gives the
+outputs that length, and `create_session` and `onnx-ops check` refuse one that is known to be out of range.
+
 **Empty** inputs and results are valid everywhere.
 
 **Errors.** A wrong type or attribute fails when the model loads. Bad data, or a failed allocation, fails that
@@ -53,7 +62,9 @@ touched.
 **float16.** A float16 node works on values that are rounded to float16, also where ONNX Runtime computes it and its
 neighbours in float32.
 
-Results never depend on the number of threads, the instruction set, the hash seed or the execution provider.
+Results never depend on the number of threads, the instruction set or the hash seed. Nor do they depend on the
+execution provider, with one exception: on a GPU, [`SegmentReduce`](#segmentreduce) may add or multiply floats in
+another order.
 
 **Lengths** are 64-bit, with these exceptions. A set of strings, or the strings of a `MultiUnique`, must number
 fewer than 2^32, and so must the NaNs in a `Unique` of 16-bit floats. A row of `keys` or of `sorted` must be shorter
@@ -87,6 +98,20 @@ def _attribute_row(attribute: Attribute) -> str:
     return f"| attribute | `{attribute.name}` | {values}, {default} | {attribute.doc} |"
 
 
+def _refusals(rule: Restriction) -> str:
+    types = [f"T can't be {_FAMILIES[rule.refused_types]}"] if rule.refused_types else []
+    return ", and ".join([*(f"it takes no `{name}`" for name in rule.refused_inputs), *types])
+
+
+def _restrictions(operator: Operator) -> str:
+    """Return a sentence for each group of choices that rule out the same things."""
+    groups = groupby(operator.restrictions, lambda rule: (rule.attribute, _refusals(rule)))
+    return "\n".join(
+        f"If `{attribute}` is {' or '.join(f'`{rule.choice}`' for rule in rules)}, {refusals}."
+        for (attribute, refusals), rules in groups
+    )
+
+
 def _section(operator: Operator) -> str:
     summary, _, details = operator.doc.partition("\n\n")
     rows = [
@@ -96,7 +121,8 @@ def _section(operator: Operator) -> str:
         *map(_attribute_row, operator.attributes),
         *(_port_row("output", port) for port in operator.outputs),
     ]
-    parts = [f"## {operator.name}", f"{summary} T is {_FAMILIES[operator.types]}.", "\n".join(rows), details]
+    opening = f"{summary} T is {_FAMILIES[operator.types]}."
+    parts = [f"## {operator.name}", opening, "\n".join(rows), _restrictions(operator), details]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from onnx import shape_inference
+from onnx import ModelProto, shape_inference
 
 from onnx_ops.cli.feeds import start_session
 from onnx_ops.cli.text import complain, describe, errors_naming, say
@@ -29,6 +29,19 @@ def _fallbacks_load(path: Path) -> bool:
     return True
 
 
+def _inferred(model: ModelProto) -> ModelProto:
+    """Return the model with the types between its nodes. Raise if one of our nodes can't take them."""
+    fed = {value.name for value in model.graph.input}
+    defaults = [index for index, each in enumerate(model.graph.initializer) if each.name in fed]
+    # onnx would take an input's default for its value, though a feed overrides it.
+    set_aside = [model.graph.initializer.pop(index) for index in reversed(defaults)]
+    try:
+        inferred: ModelProto = shape_inference.infer_shapes(model)
+    finally:
+        model.graph.initializer.extend(set_aside)
+    return inferred
+
+
 def _check(options: Namespace) -> int:
     model = read_model(options.model)
     missing = validation.find_missing_fallbacks(model)
@@ -36,10 +49,9 @@ def _check(options: Namespace) -> int:
     for line in missing if has_fallbacks else []:
         complain(f"onnx-ops: warning: {line}")
     with errors_naming(options.model):
-        # Inference adds the types between nodes, and raises if one of ours can't take them.
         problems = (
             validation.find_problems(model)
-            or validation.find_problems(shape_inference.infer_shapes(model))
+            or validation.find_problems(_inferred(model))
             or validation.find_stale_fallbacks(model)
         )
         for problem in problems:

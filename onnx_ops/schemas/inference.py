@@ -2,15 +2,27 @@
 
 import reprlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import onnx
-from onnx import AttributeProto, TensorShapeProto, helper
+from onnx import AttributeProto, TensorProto, TensorShapeProto, helper, numpy_helper
 
 from onnx_ops.domain import Attribute, AttributeValue, Operator, type_name
 from onnx_ops.schemas.shapes import Length, NodeError, Shape, output_shapes
 
-__all__ = ["ATTRIBUTE_TYPES", "NodeError", "attribute_value", "output_types", "shape_of"]
+__all__ = [
+    "ATTRIBUTE_TYPES",
+    "InputTypes",
+    "NodeError",
+    "attribute_value",
+    "check_restrictions",
+    "constant_length",
+    "output_types",
+    "shape_of",
+]
+
+# By position. An optional input that is left out has no entry, and an input of which nothing is known has None.
+InputTypes = Mapping[int, onnx.TypeProto | None]
 
 ATTRIBUTE_TYPES = {int: AttributeProto.INT, str: AttributeProto.STRING, tuple: AttributeProto.INTS}
 
@@ -48,39 +60,75 @@ def shape_of(value_type: onnx.TypeProto | None) -> Shape:
     return [_length(dimension) for dimension in value_type.tensor_type.shape.dim]
 
 
-def _element_type(operator: Operator, input_types: list[onnx.TypeProto | None]) -> int:
+def constant_length(tensor: TensorProto | None) -> int | None:
+    """Return the value of a constant length input, or None if it is not one int64 that the model itself holds."""
+    if tensor is None or tensor.data_type != TensorProto.INT64 or any(length != 1 for length in tensor.dims):
+        return None
+    is_whole = len(tensor.raw_data) == 8 if tensor.HasField("raw_data") else len(tensor.int64_data) == 1
+    if not is_whole or tensor.data_location == TensorProto.EXTERNAL:
+        return None
+    return int(numpy_helper.to_array(tensor).item())
+
+
+def check_restrictions(
+    operator: Operator, element_type: int, given: Collection[int], attributes: Mapping[str, object]
+) -> None:
+    """Raise NodeError if an attribute's value rules out the type T, or an input at one of the `given` positions."""
+    for rule in operator.restrictions:
+        if attributes.get(rule.attribute) != rule.choice:
+            continue
+        if element_type in rule.refused_types:
+            raise NodeError(f"{rule.attribute} {rule.choice!r} cannot take type {type_name(element_type)}")
+        for name in rule.refused_inputs:
+            if operator.input_index(name) in given:
+                raise NodeError(f"{rule.attribute} {rule.choice!r} takes no {name}")
+
+
+def _element_type(operator: Operator, input_types: InputTypes) -> int:
     """Check the inputs' types, and return the type T that they share, or UNDEFINED if none is known."""
-    ports = [*operator.inputs, *[operator.inputs[-1]] * (len(input_types) - len(operator.inputs))]
     types = []
-    for port, value in zip(ports, input_types, strict=False):
+    for index, value in input_types.items():
+        port = operator.input_port(index)
         if value is None or not value.WhichOneof("value"):
             continue
         if not value.HasField("tensor_type"):
             raise NodeError("the inputs must be tensors")
         found = value.tensor_type.elem_type
         if found and port.types and found not in port.types:
-            raise NodeError(f"{port.name} cannot have type {type_name(found)}")
+            expected = " or ".join(map(type_name, port.types))
+            raise NodeError(f"{port.name} must have type {expected}, but has type {type_name(found)}")
         if found and not port.types and found not in types:
             types.append(found)
     if len(types) > 1:
-        raise NodeError(f"the inputs must have one type, but have {' and '.join(map(type_name, types))}")
+        names = [operator.input_port(index).name for index in input_types if not operator.input_port(index).types]
+        subject = "the inputs" if len(names) == len(input_types) else " and ".join(names)
+        raise NodeError(f"{subject} must have one type, but have {' and '.join(map(type_name, types))}")
     if types and types[0] not in operator.types:
         raise NodeError(f"the input cannot have type {type_name(types[0])}")
-    return types[0] if types else onnx.TensorProto.UNDEFINED
+    return types[0] if types else TensorProto.UNDEFINED
+
+
+def _new_symbol() -> str:
+    """Equal symbols promise equal lengths. A random name can't clash, even with one that another process has added."""
+    return f"length_{secrets.token_hex(8)}"
 
 
 def output_types(
     operator: Operator,
-    input_types: list[onnx.TypeProto | None],
+    input_types: InputTypes,
     attributes: Mapping[str, AttributeProto],
     output_count: int,
+    length: Length = None,
 ) -> list[onnx.TypeProto]:
-    """Return the types and shapes of a node's outputs. Raise NodeError if the node can't be valid."""
+    """Return the types and shapes of a node's outputs. Raise NodeError if the node can't be valid.
+
+    `length` is the value of the op's length input, if that is known.
+    """
     element_type = _element_type(operator, input_types)
     values = {each.name: attribute_value(each, attributes.get(each.name)) for each in operator.attributes}
-    # Equal symbols promise equal lengths. A random name can't clash, even with one that another process has added.
-    shared_length = f"length_{secrets.token_hex(8)}" if output_count > 1 else None
-    shapes = output_shapes(operator, [shape_of(value) for value in input_types], values, shared_length)
+    check_restrictions(operator, element_type, input_types, values)
+    inputs = {index: shape_of(value) for index, value in input_types.items()}
+    shapes = output_shapes(operator, inputs, values, length, _new_symbol if output_count > 1 else lambda: None)
     return [
         helper.make_tensor_type_proto(port.output_type(element_type), shape)
         for port, shape in zip(operator.outputs[:output_count], shapes, strict=False)

@@ -2,49 +2,19 @@
 
 import difflib
 import re
-from collections import ChainMap
 from collections.abc import Iterable, Iterator
 
 import onnx
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
+from onnx import FunctionProto, ModelProto, NodeProto
 
 from onnx_ops.domain import DOMAIN, OPERATORS, OPSET_VERSION, Operator
-from onnx_ops.schemas.inference import NodeError, attribute_value, output_types
-
-Scope = ModelProto | FunctionProto
-Types = ChainMap[str, TypeProto | None]
+from onnx_ops.schemas.inference import NodeError, attribute_value, constant_length, output_types
+from onnx_ops.schemas.scopes import Scope, Value, Values, walk, walk_with_values
 
 _MAX_LOADABLE_VERSION = 1000  # ONNX Runtime's limit for a custom domain.
 # An op that exists nowhere. A runtime that ignores overloads reaches it instead of a wrong fallback, and fails to load
 # with this name in its error.
 OVERLOAD_GUARD = "FallbackNeedsOverloadsFromOnnxRuntime_1_27"
-
-
-def _local_types(graph: GraphProto) -> dict[str, TypeProto | None]:
-    """Return the type of each value of the graph. An undeclared one has None, so that it shadows an outer value."""
-    types: dict[str, TypeProto | None] = {name: None for node in graph.node for name in node.output}
-    types |= {each.name: helper.make_tensor_type_proto(each.data_type, each.dims) for each in graph.initializer}
-    return types | {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
-
-
-def _subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        yield from (attribute.g,) if attribute.HasField("g") else attribute.graphs
-
-
-def _walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    for node in nodes:
-        yield node
-        for graph in _subgraphs(node):
-            yield from _walk(graph.node)
-
-
-def _walk_with_types(nodes: Iterable[NodeProto], types: Types) -> Iterator[tuple[NodeProto, Types]]:
-    """Yield each node, those of subgraphs included, with the types of the values that are in its scope."""
-    for node in nodes:
-        yield node, types
-        for graph in _subgraphs(node):
-            yield from _walk_with_types(graph.node, types.new_child(_local_types(graph)))
 
 
 def _scopes(model: ModelProto) -> list[tuple[Scope, Iterable[NodeProto]]]:
@@ -60,7 +30,7 @@ def _imported_version(scope: Scope) -> int | None:
 
 
 def all_nodes(model: ModelProto) -> Iterator[NodeProto]:
-    return (node for _, nodes in _scopes(model) for node in _walk(nodes))
+    return (node for _, nodes in _scopes(model) for node in walk(nodes))
 
 
 def is_ours(node: NodeProto) -> bool:
@@ -96,19 +66,21 @@ def suggestion(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str
 
 
 def _check_arity(operator: Operator, node: NodeProto) -> None:
-    least = len(operator.inputs)
+    least, most = operator.least_inputs, len(operator.inputs)
     is_variadic = operator.inputs[-1].arity == "variadic"
-    if len(node.input) < least or (len(node.input) > least and not is_variadic):
-        raise NodeError(f"takes {'at least ' * is_variadic}{least} input{'s' * (least > 1)}, but has {len(node.input)}")
-    if not all(node.input):
-        raise NodeError("an input is left unnamed, but none is optional")
+    if len(node.input) < least or (len(node.input) > most and not is_variadic):
+        expected = f"at least {least}" if is_variadic else f"{least} to {most}" if least < most else least
+        raise NodeError(f"takes {expected} input{'s' * (most > 1)}, but has {len(node.input)}")
+    for index, name in enumerate(node.input):
+        if not name and (port := operator.input_port(index)).arity != "optional":
+            raise NodeError(f"its input '{port.name}' is left unnamed, but is not optional")
     if len(node.output) > len(operator.outputs):
         raise NodeError(f"has {len(node.output)} outputs, but can have at most {len(operator.outputs)}")
     if not node.output or not node.output[0]:
         raise NodeError(f"its output '{operator.outputs[0].name}' is missing, but is not optional")
 
 
-def _check_node(scope: Scope, version: int | None, node: NodeProto, types: Types) -> None:
+def _check_node(scope: Scope, version: int | None, node: NodeProto, values: Values) -> None:
     if version is None:
         raise NodeError(f"{_scope_name(scope)} has no opset import for '{DOMAIN}', version {OPSET_VERSION}")
     if not OPSET_VERSION <= version <= _MAX_LOADABLE_VERSION:
@@ -123,7 +95,10 @@ def _check_node(scope: Scope, version: int | None, node: NodeProto, types: Types
             attribute_value(known[proto.name], proto)
     if not any(proto.ref_attr_name for proto in node.attribute):
         attributes = {proto.name: proto for proto in node.attribute}
-        output_types(operator, [types.get(name) for name in node.input], attributes, len(node.output))
+        inputs = {index: values.get(name, Value()) for index, name in enumerate(node.input) if name}
+        length = constant_length(inputs.get(operator.input_index(operator.length_input), Value()).constant)
+        types = {index: value.type for index, value in inputs.items()}
+        output_types(operator, types, attributes, len(node.output), length)
 
 
 def _check_foreign_node(node: NodeProto) -> None:
@@ -140,15 +115,12 @@ def find_problems(model: ModelProto) -> list[str]:
     """Return a message for each faulty node. Types and shapes are checked as far as the model declares them."""
     functions = {(function.domain, function.name) for function in model.functions}
     problems = []
-    for scope, nodes in _scopes(model):
+    for scope, _ in _scopes(model):
         version = _imported_version(scope)
-        declared = _local_types(
-            scope.graph if isinstance(scope, ModelProto) else GraphProto(value_info=scope.value_info)
-        )
-        for node, types in _walk_with_types(nodes, ChainMap(declared)):
+        for node, values in walk_with_values(scope):
             try:
                 if is_ours(node):
-                    _check_node(scope, version, node, types)
+                    _check_node(scope, version, node, values)
                 elif (node.domain, node.op_type) not in functions:
                     _check_foreign_node(node)
             except NodeError as error:
@@ -172,7 +144,7 @@ def find_stale_fallbacks(model: ModelProto) -> list[str]:
     for node in filter(is_ours, all_nodes(model)):
         if (function := fallbacks.get((node.op_type, node.overload))) is None:
             continue
-        read = {each.ref_attr_name for inner in _walk(function.node) for each in inner.attribute}
+        read = {each.ref_attr_name for inner in walk(function.node) for each in inner.attribute}
         given, built_in = (
             {each.name: each for each in protos} for protos in (node.attribute, function.attribute_proto)
         )
@@ -203,7 +175,7 @@ def find_unknown_versions(model: ModelProto) -> list[str]:
     users: dict[int, str] = {}
     for scope, nodes in _scopes(model):
         version = _imported_version(scope) or 0
-        if version > OPSET_VERSION and any(map(is_ours, _walk(nodes))):
+        if version > OPSET_VERSION and any(map(is_ours, walk(nodes))):
             users.setdefault(version, _scope_name(scope))
     return [
         f"{user} imports '{DOMAIN}' at version {version}, but this onnx-ops has only version {OPSET_VERSION}; "

@@ -73,7 +73,7 @@ class CustomOp:
         selects = any(port.extent is Extent.SELECTION for port in self.operator.outputs)
         selected = torch.library.get_ctx().new_dynamic_size() if selects else None
         try:
-            return output_shapes(self.operator, inputs, attributes, selected, _broadcast)
+            return output_shapes(self.operator, dict(enumerate(inputs)), attributes, None, lambda: selected, _broadcast)
         except NodeError as error:
             raise ValueError(f"{self.operator.name}: {error}") from None
 

@@ -132,7 +132,9 @@ def _of_our_node(node: ir.Node, index: int | None) -> Interval | None:
             return Interval(0, range_of_symbolic(size_of(operand(node))).high)
         case "Unique", 3:
             return Interval(1, MAX_LENGTH)
-        case ("InvertPermutation", _) | ("Sort" | "ListDiff" | "Unique", 1 | 2):
+        case "SegmentReduce", 1:
+            return Interval(0, range_of_symbolic(size_of(operand(node, 1))).high)
+        case ("InvertPermutation", _) | ("Sort" | "TopK" | "ListDiff" | "Unique", 1 | 2):
             return _POSITION
     return None
 
@@ -148,7 +150,7 @@ def _of_producer(value: ir.Value, depth: int, assumed: _Assumed) -> Interval:
         return _ANYTHING
     node = producer
     if node.domain == DOMAIN:
-        keeps_elements = node.op_type in ("Sort", "ListDiff", "Unique")
+        keeps_elements = node.op_type in ("Sort", "TopK", "ListDiff", "Unique")
         return _of_our_node(node, value.index()) or (of(0) if keeps_elements else _ANYTHING)
     if check := check_behind(value):
         return _range(check[0], depth, assumed)

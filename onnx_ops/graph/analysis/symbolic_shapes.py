@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from onnx_ops.domain import DOMAIN
+from onnx_ops.domain import DOMAIN, OPERATORS, Extent
 from onnx_ops.graph.analysis.barriers import barrier_behind
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import (
@@ -13,6 +13,7 @@ from onnx_ops.graph.analysis.facts import (
     facts_of,
     fixed_integers,
     integers_of,
+    length_of,
     made_by,
     operand,
     rank_of,
@@ -80,8 +81,26 @@ def _reshape_lengths(node: ir.Node, own: Sequence[SymbolicInt]) -> _Lengths:
     return lengths
 
 
+def _lengths_with_given_one(node: ir.Node, value: ir.Value, rank: int) -> _Lengths:
+    """Return the lengths of an output of one of our ops that has a length input. A run with a negative one fails."""
+    operator = OPERATORS[node.op_type]
+    if operator.length_input is None or (index := value.index() or 0) >= len(operator.outputs):
+        return []
+    given = integers_of(operand(node, operator.input_index(operator.length_input)))
+    # All the outputs have the length that the first has, also where that is unknown.
+    defaults = {each.name: each.default for each in operator.attributes}
+    axis = attribute(node, "axis", defaults.get("axis", 0))
+    first = node.outputs[0]
+    length = given[0] if given else length_of(first, axis) if index and rank_of(first) else None
+    if operator.outputs[index].extent is Extent.PER_SELECTED:
+        return [length]
+    return [length if each == axis % rank else own for each, own in enumerate(facts_of(operand(node)).lengths)]
+
+
 def _trace_lengths(value: ir.Value, shape: ir.Shape) -> _Lengths:
     """Return the value's lengths in terms of earlier ones. The caller ignores a result that has the wrong rank."""
+    if node := made_by(value, *OPERATORS, domain=DOMAIN):
+        return _lengths_with_given_one(node, value, len(shape))
     node = value.producer()
     if node is None or not node.inputs or not made_by(value, node.op_type):
         return []
