@@ -76,7 +76,7 @@ function(add_cython_objects target module)
   target_include_directories(${target} SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
   target_compile_definitions(${target} PRIVATE __pyx_module_is_main_${module}=unused_flag_${target})
   target_compile_options(${target} PRIVATE -include core/base/no_module.h
-    -Werror=incompatible-pointer-types -fno-trapping-math -fno-math-errno -funroll-loops
+    -Werror=incompatible-pointer-types -fno-trapping-math -fno-math-errno -ffp-contract=off -funroll-loops
     ${INLINING} ${SANITIZERS} ${ARGN})
   target_link_libraries(onnx_ops PRIVATE ${target})
 endfunction()
@@ -122,7 +122,7 @@ if(CMAKE_OSX_ARCHITECTURES)
 endif()
 if(PROCESSOR MATCHES "^(x86_64|AMD64)$" AND NOT ONNX_OPS_BASELINE_ONLY)
   target_compile_definitions(dispatch PRIVATE ONNX_OPS_WITH_X86_KERNELS)
-  set(AVX2 -mavx2 -mbmi -mbmi2 -mpopcnt)
+  set(AVX2 -mavx2 -mbmi -mbmi2 -mf16c -mpopcnt)
   add_kernels(avx2 ${AVX2})
   add_kernels(avx512 ${AVX2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprfchw -mprefer-vector-width=512)
 elseif(PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND NOT ONNX_OPS_BASELINE_ONLY)

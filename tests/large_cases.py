@@ -84,6 +84,12 @@ def numpy_index_of(x, keys):
     return np.where(keys[positions] == x, positions, -1)
 
 
+def numpy_top_k(x, k, axis=-1, largest=1, sorted=1):
+    indices = numpy_sort(x, axis, largest)[1].take(np.arange(k), axis)
+    indices = indices if sorted else np.sort(indices, axis)
+    return [np.take_along_axis(x, indices, axis), indices]
+
+
 def numpy_sort(x, axis, descending):
     """Return both outputs of Sort. A stable descending sort is the reverse of a stable sort of the reversed input."""
     keys = x.astype(np.float32) if x.dtype == np.float16 else x

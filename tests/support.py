@@ -1,5 +1,6 @@
 """Builds one-node models, runs them, and makes test data."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -24,6 +25,8 @@ DATA = ROOT / "tests" / "data"
 # The same tests run against other builds of the library, and on the GPU.
 LIBRARY = os.environ.get("ONNX_OPS_TEST_LIBRARY")
 PROVIDER = os.environ.get("ONNX_OPS_TEST_PROVIDER", "CPUExecutionProvider")
+# Only a build with the CUDA kernels has them, and the tests use such a build only to run them.
+ON_DEVICE = LIBRARY is not None and bool(ctypes.CDLL(LIBRARY).onnx_ops_device_kernels())
 
 # The instruction sets that this processor has, the best last.
 INSTRUCTION_SETS = ["baseline", "neon"] if _native.instruction_set() == "neon" else ["baseline", "avx2", "avx512"]
@@ -73,13 +76,17 @@ def required_attributes(operator):
     return {attribute.name: 7 for attribute in operator.attributes if attribute.required}
 
 
-def one_node_model(op, dtype, input_count=1, wanted=None, **attributes):
+def typed_node_model(op, dtypes, wanted=None, **attributes):
+    """One node with an input of each type. None leaves an input out."""
     wanted = range(len(domain.OPERATORS[op].outputs)) if wanted is None else wanted
-    inputs = [f"in{index}" for index in range(input_count)]
+    inputs = ["" if dtype is None else f"in{index}" for index, dtype in enumerate(dtypes)]
     outputs = [f"out{index}" if index in wanted else "" for index in range(max(wanted) + 1)]
-    return model_of(
-        [node(op, inputs, outputs, **attributes)], [tensor(name, dtype) for name in inputs], filter(None, outputs)
-    )
+    declared = [tensor(name, dtype) for name, dtype in zip(inputs, dtypes, strict=True) if name]
+    return model_of([node(op, inputs, outputs, **attributes)], declared, filter(None, outputs))
+
+
+def one_node_model(op, dtype, input_count=1, wanted=None, **attributes):
+    return typed_node_model(op, [dtype] * input_count, wanted, **attributes)
 
 
 def session_of(model, threads=2, options=None):
@@ -96,22 +103,27 @@ def session_of(model, threads=2, options=None):
 
 
 @lru_cache(maxsize=32)
-def _one_node_session(op, dtype, input_count, wanted, threads, attributes):
-    return session_of(one_node_model(op, dtype, input_count, wanted, **dict(attributes)), threads)
+def _one_node_session(op, type_codes, wanted, threads, attributes):
+    dtypes = [code and helper.tensor_dtype_to_np_dtype(code) for code in type_codes]
+    return session_of(typed_node_model(op, dtypes, wanted, **dict(attributes)), threads)
 
 
-def _feeds(inputs):
-    return {f"in{index}": array for index, array in enumerate(inputs)}
+def feeds_of(inputs):
+    return {f"in{index}": np.asarray(array) for index, array in enumerate(inputs) if array is not None}
+
+
+def types_of(inputs):
+    return [None if array is None else np.asarray(array).dtype for array in inputs]
 
 
 def run_op(op, *inputs, wanted=None, threads=2, **attributes):
-    session = _one_node_session(op, inputs[0].dtype, len(inputs), wanted, threads, tuple(attributes.items()))
-    return run_session(session, _feeds(inputs))
+    type_codes = tuple(None if dtype is None else onnx_type(dtype) for dtype in types_of(inputs))
+    return run_session(_one_node_session(op, type_codes, wanted, threads, tuple(attributes.items())), feeds_of(inputs))
 
 
 def run_reference(op, *inputs, **attributes):
-    model = one_node_model(op, inputs[0].dtype, len(inputs), **attributes)
-    return ReferenceEvaluator(model, new_ops=reference.OPS).run(None, _feeds(inputs))
+    model = typed_node_model(op, types_of(inputs), **attributes)
+    return ReferenceEvaluator(model, new_ops=reference.OPS).run(None, feeds_of(inputs))
 
 
 def assert_identical(actual, expected):

@@ -5,6 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 cdef extern from "contract/keys.h" nogil:
     ctypedef struct KeyRule:
         uint64_t sign
+        uint64_t infinity
         uint64_t reversed
 
     int type_width(int type)

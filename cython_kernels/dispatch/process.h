@@ -17,9 +17,17 @@ void list_kernels_baseline(KernelSet*);
 #ifdef ONNX_OPS_WITH_X86_KERNELS
 void list_kernels_avx2(KernelSet*);
 void list_kernels_avx512(KernelSet*);
+
+#include <cpuid.h>
+/* Before version 19, Clang's __builtin_cpu_supports doesn't know this one. */
+static inline int has_f16c(void) {
+  unsigned unused, features = 0;
+  return __get_cpuid(1, &unused, &unused, &features, &unused) && features & bit_F16C;
+}
+
 /* These must match the features that CMakeLists.txt compiles each instruction set with. */
 #define HAS(feature) __builtin_cpu_supports(feature)
-#define has_avx2() (HAS("avx2") && HAS("bmi") && HAS("bmi2") && HAS("popcnt"))
+#define has_avx2() (HAS("avx2") && HAS("bmi") && HAS("bmi2") && HAS("popcnt") && has_f16c())
 #define has_avx512() (has_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))
 #else
 #define list_kernels_avx2 list_kernels_baseline

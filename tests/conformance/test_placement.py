@@ -21,13 +21,15 @@ def test_every_node_runs_on_the_provider_with_no_copy_between_them(tmp_path):
         node("IndexOf", ["positions", "y"], ["found"]),
         node("HashBucket", ["found"], ["buckets"], buckets=1),
         node("Fingerprint", ["buckets"], ["prints"]),
-        node("IsInRow", ["prints", "prints"], ["is_there"]),
+        node("TopK", ["prints", "one"], ["best", "place"]),
+        node("SegmentReduce", ["best", "place", "one", "", "best"], ["pooled"]),
+        node("IsInRow", ["pooled", "pooled"], ["is_there"]),
     ]
     options = onnxruntime.SessionOptions()
     options.enable_profiling = True
     options.profile_file_prefix = str(tmp_path / "profile")
     inputs = [tensor(name, np.int64, [None]) for name in "xy"]
-    session = session_of(model_of(nodes, inputs, ["out", "is_there"]), options=options)
+    session = session_of(model_of(nodes, inputs, ["out", "is_there"], {"one": [1]}), options=options)
     assert session.run(None, {"x": np.array([1, 0, 1]), "y": np.array([0])}) == [32, True]
     events = json.loads(Path(session.end_profiling()).read_text())
     ran = {(each["args"]["op_name"], each["args"]["provider"]) for each in events if "provider" in each.get("args", {})}

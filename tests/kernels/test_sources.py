@@ -15,7 +15,7 @@ LAYERS = [
     "generated",
     "contract",
     *(f"core/{name}" for name in ("base", "passes", "tables", "methods", "sorting", "methods/unique")),
-    *(f"core/{name}" for name in ("sets", "groups", "lookups")),
+    *(f"core/{name}" for name in ("sets", "groups", "lookups", "segments")),
     "ops",
     "generated/kernel_list",
     "dispatch",

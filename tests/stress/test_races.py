@@ -19,7 +19,7 @@ pytestmark = pytest.mark.builds
 def run_watched():
     """Runs Python with the instrumented library instead of the package's own."""
     # One set of kernels is enough. AVX2's has the primitives that write past their results.
-    flags = "-mavx2 -mbmi -mbmi2 -mpopcnt" if "avx2" in INSTRUCTION_SETS else ""
+    flags = "-mavx2 -mbmi -mbmi2 -mf16c -mpopcnt" if "avx2" in INSTRUCTION_SETS else ""
     library = build_library("races", "ONNX_OPS_CHECK_RACES=ON", "ONNX_OPS_BASELINE_ONLY=ON", f"CMAKE_C_FLAGS={flags}")
     preload = f"LD_PRELOAD={runtime_library('libtsan.so')} {library}"
     # Older versions of the sanitizer fail where addresses are widely randomised. A container may forbid turning it off.
@@ -37,7 +37,7 @@ def test_a_race_is_noticed(run_watched):
 import numpy
 from onnx_ops import _native
 x = numpy.zeros(400_001, "i8")
-_native.run(b"HashBucket", 7, [((400_000,), x[:-1])], lambda *_: x[1:], 1, 8, {"buckets": 9})
+_native.run(b"HashBucket", 7, [((400_000,), 7, x[:-1])], lambda *_: x[1:], 1, 8, {"buckets": 9})
 """
     assert "ThreadSanitizer: data race" in run_watched("-c", script).stderr
 

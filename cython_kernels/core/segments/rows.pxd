@@ -1,0 +1,232 @@
+# Picks, from a block of rows, those that belong to a span of segments, and checks their ids and indices.
+#
+# The loops that pool and count read only the lists made here, so an input that changes can't send them out of bounds.
+
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from contract.call cimport INT32, Call, Tensor, has_input
+from contract.messages cimport fail_out_of_range
+from core.base.vector cimport compress, pack_flags, popcount, read_once
+from core.base.views cimport BLOCK, ceil_div, view
+from generated.names cimport NEGATIVE_DROP, NEGATIVE_WRAP, SEGMENT_REDUCE_INDICES, SEGMENT_REDUCE_SEGMENT_IDS
+
+ctypedef fused index_t:
+    int32_t
+    int64_t
+
+cdef enum:
+    ROWS_AHEAD = 16  # Rows between a prefetch and its use. The lists are padded by as many.
+    LIST_ROOM = BLOCK + 64  # `compress` writes whole steps.
+
+cdef struct Span:
+    int64_t first
+    int64_t count  # Less than 2^31.
+
+cdef struct PickedRows:
+    int64_t start  # The position of the block.
+    int64_t count
+    uint32_t* segments  # Counted from the start of the span.
+    uint32_t* places  # Within the block.
+    int64_t* sources  # Slices of `data`.
+    int64_t runs  # Consecutive rows of one segment form a run.
+    uint32_t* run_ends
+    bint is_faulty
+
+cdef struct RowLists:
+    uint32_t numbers[LIST_ROOM]  # 0, 1, 2 and so on.
+    uint32_t block_segments[LIST_ROOM]
+    uint32_t segments[LIST_ROOM]
+    uint32_t places[LIST_ROOM]
+    uint32_t run_ends[LIST_ROOM]
+    int64_t sources[LIST_ROOM]
+
+cdef struct Row:
+    int64_t segment
+    int64_t source
+    bint is_dropped
+
+
+cdef inline int64_t index_at(const Tensor* vector, int64_t position) noexcept nogil:
+    if vector.type == INT32:
+        return read_once((<const int32_t*>vector.data)[position])
+    return read_once((<const int64_t*>vector.data)[position])
+
+
+cdef inline Row read_row(const Call* call, int64_t position) noexcept nogil:
+    """Return a row's segment and source, with negative ones wrapped or dropped as the node asks, but not checked."""
+    cdef Row row = Row(index_at(&call.inputs[<int>SEGMENT_REDUCE_SEGMENT_IDS], position), position, False)
+    if has_input(call, SEGMENT_REDUCE_INDICES):
+        row.source = index_at(&call.inputs[<int>SEGMENT_REDUCE_INDICES], position)
+    if call.attributes.negative == NEGATIVE_WRAP:
+        row.segment += call.length & row.segment >> 63
+        row.source += call.lanes.length & row.source >> 63
+    row.is_dropped = (call.attributes.negative == NEGATIVE_DROP) & (row.segment | row.source < 0)
+    return row
+
+
+cdef inline bint is_below(int64_t value, int64_t limit) noexcept nogil:
+    return <uint64_t>value < <uint64_t>limit
+
+
+cdef inline bint check_rows_in_order(Call* call) noexcept nogil:
+    """Fail the call with the first faulty id or index, if there is one."""
+    cdef int64_t position, limit
+    cdef int faulty
+    cdef Row row
+    for position in range(call.inputs[<int>SEGMENT_REDUCE_SEGMENT_IDS].size):
+        row = read_row(call, position)
+        if row.is_dropped or (is_below(row.segment, call.length) and is_below(row.source, call.lanes.length)):
+            continue
+        faulty, limit = SEGMENT_REDUCE_SEGMENT_IDS, call.length
+        if is_below(row.segment, call.length):
+            faulty, limit = SEGMENT_REDUCE_INDICES, call.lanes.length
+        return fail_out_of_range(call, faulty, position, index_at(&call.inputs[faulty], position), limit)
+    return True
+
+
+cdef inline void pick_one_by_one(
+    const Call* call, int64_t length, Span span, RowLists* lists, PickedRows* picked
+) noexcept nogil:
+    cdef int64_t place, count = 0
+    cdef bint is_valid, is_faulty = False
+    cdef Row row
+    for place in range(length):
+        row = read_row(call, picked.start + place)
+        is_valid = is_below(row.segment, call.length) & is_below(row.source, call.lanes.length)
+        is_faulty |= not (is_valid | row.is_dropped)
+        lists.segments[count] = <uint64_t>row.segment - <uint64_t>span.first
+        lists.places[count], lists.sources[count] = place, row.source
+        count += is_valid & is_below(<uint64_t>row.segment - <uint64_t>span.first, span.count)
+    picked.count, picked.segments, picked.places = count, &lists.segments[0], &lists.places[0]
+    picked.is_faulty |= is_faulty
+
+
+cdef inline void keep_within_span(RowLists* lists, uint32_t span_count, PickedRows* picked) noexcept nogil:
+    cdef uint32_t[::1] segments = view(&lists.block_segments[0], LIST_ROOM)
+    cdef uint8_t flags[64]
+    cdef int64_t step, i, count = 0
+    cdef uint64_t mask
+    for i in range(picked.count, ceil_div(picked.count, 64) * 64):
+        segments[i] = span_count
+    for step in range(ceil_div(picked.count, 64)):
+        for i in range(64):
+            flags[i] = segments[64 * step + i] < span_count
+        mask = pack_flags(flags)
+        compress(&segments[64 * step], mask, &lists.segments[count], 4, True)
+        compress(&lists.numbers[64 * step], mask, &lists.places[count], 4, True)
+        count += popcount(mask)
+    picked.count, picked.segments, picked.places = count, &lists.segments[0], &lists.places[0]
+
+
+cdef inline bint pick_by_ids(
+    const Call* call, index_t* first_id, int64_t length, Span span, RowLists* lists, PickedRows* picked
+) noexcept nogil:
+    """List the segments and places of the span's rows, in vectors. Return False if some id needs a closer look."""
+    cdef index_t[::1] ids = view(first_id, length)
+    cdef uint32_t[::1] segments = view(&lists.block_segments[0], LIST_ROOM)
+    cdef int32_t segment, low = INT32_MAX, high = INT32_MIN
+    cdef int32_t wrap = call.length if call.attributes.negative == NEGATIVE_WRAP else 0
+    cdef uint32_t first = span.first
+    cdef uint64_t widths = 0
+    cdef int64_t i
+    for i in range(length):
+        if index_t is int64_t:
+            widths |= <uint64_t>ids[i] - <uint64_t>INT32_MIN
+        segment = <int32_t>ids[i]
+        segment += wrap & segment >> 31
+        low, high = min(low, segment), max(high, segment)
+        segments[i] = <uint32_t>segment - first
+    if widths >> 32 or high >= call.length or (low < 0 and call.attributes.negative != NEGATIVE_DROP):
+        return False
+    picked.count, picked.segments, picked.places = length, &segments[0], &lists.numbers[0]
+    if low < span.first or high >= span.first + span.count:
+        keep_within_span(lists, span.count, picked)
+    return True
+
+
+cdef inline bint list_sources(index_t* first_index, int64_t length, int64_t limit, PickedRows* picked) noexcept nogil:
+    """List the picked rows' indices, and return whether all are below the limit."""
+    cdef index_t[::1] indices = view(first_index, length)
+    cdef int64_t[::1] sources = view(picked.sources, picked.count)
+    cdef uint32_t[::1] places = view(picked.places, picked.count)
+    cdef uint64_t signs = 0
+    cdef int64_t i
+    if sources.shape[0] == length:
+        for i in range(length):
+            sources[i] = indices[i]
+    else:
+        for i in range(sources.shape[0]):
+            sources[i] = read_once(indices[places[i]])
+    for i in range(sources.shape[0]):
+        signs |= <uint64_t>sources[i] | <uint64_t>limit - 1 - <uint64_t>sources[i]
+    return signs >> 63 == 0
+
+
+cdef inline bint pick_in_vectors(
+    const Call* call, int64_t length, Span span, RowLists* lists, PickedRows* picked
+) noexcept nogil:
+    cdef const Tensor* ids = &call.inputs[<int>SEGMENT_REDUCE_SEGMENT_IDS]
+    cdef const Tensor* indices = &call.inputs[<int>SEGMENT_REDUCE_INDICES]
+    cdef int64_t i, start = picked.start
+    if call.length > INT32_MAX or not (
+        pick_by_ids(call, <int32_t*>ids.data + start, length, span, lists, picked)
+        if ids.type == INT32
+        else pick_by_ids(call, <int64_t*>ids.data + start, length, span, lists, picked)
+    ):
+        return False
+    if indices.type == INT32:
+        return list_sources(<int32_t*>indices.data + start, length, call.lanes.length, picked)
+    if has_input(call, SEGMENT_REDUCE_INDICES):
+        return list_sources(<int64_t*>indices.data + start, length, call.lanes.length, picked)
+    cdef int64_t[::1] sources = view(picked.sources, picked.count)
+    cdef uint32_t[::1] places = view(picked.places, picked.count)
+    for i in range(sources.shape[0]):
+        sources[i] = start + places[i]
+    return True
+
+
+cdef inline void start_lists(RowLists* lists, int64_t rows, PickedRows* picked) noexcept nogil:
+    cdef int64_t i
+    for i in range(min(rows, BLOCK) + 64):
+        lists.numbers[i] = i
+    picked[0] = PickedRows(0, 0, NULL, NULL, &lists.sources[0], 0, &lists.run_ends[0], False)
+
+
+cdef inline void pick_rows(
+    const Call* call, int64_t start, int64_t length, Span span, RowLists* lists, PickedRows* picked
+) noexcept nogil:
+    """List the span's rows among `length` from `start`. There are no runs until find_runs is called."""
+    cdef int64_t i
+    picked.start, picked.runs = start, 0
+    if not pick_in_vectors(call, length, span, lists, picked):
+        pick_one_by_one(call, length, span, lists, picked)
+    if picked.count == 0:
+        return
+    cdef uint32_t segment = picked.segments[picked.count - 1]
+    cdef int64_t source = picked.sources[picked.count - 1]
+    for i in range(ROWS_AHEAD):
+        picked.segments[picked.count + i], picked.sources[picked.count + i] = segment, source
+
+
+cdef inline int64_t count_runs(const PickedRows* picked) noexcept nogil:
+    cdef uint32_t[::1] segments = view(picked.segments, picked.count)
+    cdef uint32_t runs = 1
+    cdef int64_t i
+    for i in range(segments.shape[0] - 1):
+        runs += segments[i] != segments[i + 1]
+    return runs
+
+
+cdef inline void find_runs(RowLists* lists, PickedRows* picked) noexcept nogil:
+    cdef uint32_t[::1] segments = view(picked.segments, LIST_ROOM)
+    cdef uint8_t flags[64]
+    cdef int64_t step, i, runs = 0, borders = picked.count - 1
+    cdef uint64_t mask
+    for step in range(ceil_div(borders, 64)):
+        for i in range(64):
+            flags[i] = segments[64 * step + i] != segments[64 * step + i + 1]
+        mask = pack_flags(flags) & <uint64_t>-1 >> max(0, 64 * step + 64 - borders)
+        compress(&lists.numbers[64 * step + 1], mask, &picked.run_ends[runs], 4, True)
+        runs += popcount(mask)
+    picked.run_ends[runs] = picked.count
+    picked.runs = runs + 1
