@@ -26,6 +26,16 @@ __host__ __device__ constexpr T lesser(T one, T other) {
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t count, int64_t step) { return (count + step - 1) / step; }
 
+// Runs step(0) to step(kCount - 1) in line, so that an array that the steps index can stay in registers.
+template <int kCount, class Step>
+__device__ __forceinline__ void unrolled(Step step) {
+#pragma unroll
+  for (int index = 0; index < kCount; index++) step(index);
+}
+
+constexpr int kWarpSize = 32;
+constexpr uint32_t kWholeWarp = UINT32_MAX;
+
 // A thread block. Every thread runs the code of a body that is outside `each`, so that code needs barriers of its own
 // around memory that changes during the launch, and must call `each` equally often in every thread.
 struct Block {
@@ -39,6 +49,12 @@ struct Block {
     __syncthreads();
   }
 };
+
+inline int ceil_log2(int64_t count) {
+  int bits = 0;
+  while (int64_t{1} << bits < count) bits++;
+  return bits;
+}
 
 inline void check(Call* call, cudaError_t status) {
   require(status == cudaSuccess || fail(call, RUNTIME_FAILURE, "CUDA error: %s", cudaGetErrorString(status)));
@@ -180,7 +196,7 @@ struct Atomic {
 
   __device__ T load() const { return target_.load(cuda::memory_order_relaxed); }
   __device__ void store(T value) const { target_.store(value, cuda::memory_order_relaxed); }
-  __device__ void add(T amount) const { target_.fetch_add(amount, cuda::memory_order_relaxed); }
+  __device__ T add(T amount) const { return target_.fetch_add(amount, cuda::memory_order_relaxed); }
 
   // Loading first keeps the many threads that have the same frequent key from contending to write.
   __device__ void store_min(T value) const {

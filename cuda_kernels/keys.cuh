@@ -16,12 +16,21 @@ struct Keys {
 
   __device__ uint64_t operator[](int64_t position) const { return load_key(data, position, width); }
 
-  // Returns an unsigned integer that sorts as the element does, and has no more bits than the element.
-  __device__ uint64_t ordinal(int64_t position) const {
-    uint64_t key = (*this)[position];
+  // The same in fewer instructions, for a kernel that knows its Word (see by_word).
+  template <class Word>
+  __device__ Word word(int64_t position) const {
+    if (sizeof(Word) == 8 || width == 4) return static_cast<const Word*>(data)[position];
+    return width == 2 ? static_cast<const uint16_t*>(data)[position] : static_cast<const uint8_t*>(data)[position];
+  }
+
+  // Returns an unsigned integer that sorts as the key's element does, and has no more bits than the element.
+  template <class Word>
+  __device__ Word ordinal_of(Word key) const {
     key = canonical(key, rule);
     return to_ordinal(key, rule) & all_bits();
   }
+
+  __device__ uint64_t ordinal(int64_t position) const { return ordinal_of((*this)[position]); }
 
   __device__ uint64_t all_bits() const { return UINT64_MAX >> (64 - 8 * width); }
 

@@ -8,12 +8,6 @@
 
 namespace onnx_ops {
 
-inline int ceil_log2(int64_t count) {
-  int bits = 0;
-  while (int64_t{1} << bits < count) bits++;
-  return bits;
-}
-
 // The input and the outputs of a sort. An element is addressed by its lane and its index in that lane.
 struct SortedLanes {
   Keys x;
@@ -111,7 +105,7 @@ struct Sort {
 
   // Sorts all elements by value and then, stably, by lane. Each pass uses the whole GPU, however few the lanes are.
   static void radix_sort(Call* call, SortedLanes sorted) {
-    int64_t size = call->inputs[0].size;
+    int64_t size = sorted.count() * sorted.lanes.length;
     require_positions_for(call, size);
     Position length = sorted.lanes.length;
     RadixSorter<Word> sorter(call, size);
@@ -142,14 +136,17 @@ struct Sort {
   }
 };
 
+void sort_lanes(Call* call, const Keys& x, Lanes lanes, bool is_descending, void* values, int64_t* indices) {
+  by_word<Sort>(call, SortedLanes{x, lanes, is_descending, values, indices});
+}
+
 void sort(Call* call) {
   const Tensor& x = call->inputs[0];
   void *values, *indices = nullptr;
   require(output_like_input(call, &values) &&
           (!wants(call, SORT_INDICES) || call->host->make_output(call, SORT_INDICES, x.shape, x.rank, &indices)));
   if (x.size == 0) return;
-  bool is_descending = call->attributes.descending;
-  by_word<Sort>(call, SortedLanes{Keys(x), call->lanes, is_descending, values, static_cast<int64_t*>(indices)});
+  sort_lanes(call, Keys(x), call->lanes, call->attributes.descending, values, static_cast<int64_t*>(indices));
 }
 
 }  // namespace onnx_ops

@@ -7,7 +7,8 @@ import pytest
 
 import onnx_ops
 from tests.conformance.test_rows import session_with_constant
-from tests.large_cases import draw, numpy_index_of, numpy_sort, numpy_unique
+from tests.conformance.test_segment_reduce import IDS, numbers
+from tests.large_cases import draw, numpy_index_of, numpy_sort, numpy_top_k, numpy_unique
 from tests.support import assert_identical, assert_matches_reference, edge_values, random_bits, run_op, value_pool
 
 each_width = pytest.mark.parametrize("dtype", ["int8", "float16", "uint32", "float32", "int64", "float64"])
@@ -23,6 +24,88 @@ def test_short_and_long_lanes(rng, dtype, descending):
     shapes = [(700, 1), (300, 2), (9, 129), (3, 512), (2, 513), (2, 2048), (1, 2049), (2, 2049), (3, 2049, 3)]
     for shape in shapes:
         assert_matches_reference("Sort", drawn(rng, dtype, shape, 300), axis=1, descending=descending)
+
+
+def assert_top_k(x, k, **attributes):
+    assert_identical(run_op("TopK", x, k, **attributes), numpy_top_k(x, k, **attributes))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int64"])
+def test_each_method_of_top_k(rng, dtype):
+    """The emulator's GPU is full with eight blocks. A lane of 8,200 ends with a span that is shorter than k."""
+    short = [((260, 7), 7), ((9, 256), 16), ((9, 256), 17), ((5, 257), 1), ((3, 512), 2), ((2, 2048), 257)]
+    filtered = [((2, 513), 256), ((1, 2049), 95), ((2, 8200, 2), 96), ((1, 6200), 257), ((1, 17_000), 1024)]
+    by_threshold = [((1, 2049), 1025), ((1, 2049), 2049), ((2, 4500, 2), 1100), ((1, 7000), 2049)]
+    for shape, k in short + filtered + by_threshold:
+        x = drawn(rng, dtype, shape, rng.choice([5, 5000]))
+        for is_sorted in (0, 1):
+            assert_top_k(x, k, axis=1, largest=int(rng.integers(2)), sorted=is_sorted)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+def test_spans_in_which_every_tile_tightens_the_bound(rng, dtype):
+    """Eight lanes get a block each, and one lane goes through three launches."""
+    x = np.minimum(np.arange(12_500), 3 * np.arange(12_500)[::-1]).astype(dtype)
+    assert_top_k(np.stack([x, x[::-1], x // 3000, 0 * x, *rng.permuted([x] * 4, axis=1)]), 40)
+    assert_top_k(np.arange(70_000).astype(dtype), 600)
+
+
+def test_a_long_vector_of_logits(rng):
+    """A real GPU splits it into more spans than a block has threads."""
+    x = np.where(rng.random(3_000_000) < 0.5, -np.inf, rng.standard_normal(3_000_000)).astype(np.float32)
+    values, indices = numpy_top_k(x, 2_000_000)
+    for k in (50, 1000, 2_000_000):
+        assert_identical(run_op("TopK", x, k, sorted=0)[1:], [np.sort(indices[:k])])
+    assert_identical(run_op("TopK", x, 5000), [values[:5000], indices[:5000]])
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("float32", 1), ("float32", 4), ("float16", 4), ("float64", 2)])
+def test_an_ordinary_segment_has_the_bits_of_a_plain_loop(rng, dtype, width):
+    ids = np.repeat(np.arange(7), [3, 256, 0, 255, 256, 9, 256])
+    data, weights = (rng.standard_normal(shape).astype(dtype) for shape in [(len(ids), width), len(ids)])
+    assert_matches_reference("SegmentReduce", data, ids, 7, None, weights, reduction="mean")
+    assert_matches_reference("SegmentReduce", data, rng.permutation(ids), 7)
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("int8", 3), ("float16", 4), ("float32", 1), ("uint64", 1)])
+def test_long_segments_that_are_reduced_in_parts(rng, dtype, width):
+    """Parts have 32 or 1,024 rows. The dropped rows that come last name a long segment."""
+    ids = np.repeat([0, 1, 2, 3, 5, 3], [31, 257, 700, 1200, 3, 70])
+    indices = np.where(np.arange(len(ids)) < len(ids) - 70, rng.integers(50, size=len(ids)), -1)
+    for order in (np.arange(len(ids)), rng.permutation(len(ids))):
+        for reduction in ("sum", "max", "prod", "mean" if "float" in dtype else "min"):
+            weights = numbers(rng, dtype, len(ids)) if reduction in ("sum", "mean") else None
+            inputs = numbers(rng, dtype, (50, width), reduction), ids[order], 6, indices[order], weights
+            assert_matches_reference("SegmentReduce", *inputs, reduction=reduction, negative="drop")
+
+
+def test_a_long_segment_keeps_the_first_zero_and_the_last_nan(rng):
+    data, ids = np.zeros((2100, 3), np.float32), np.zeros(2100, np.int32)
+    data[:, 0], data[1:, 1], data[[40, 1500], 2] = -0.0, -0.0, edge_values("float32")[[-1, -3]]
+    for reduction in ("max", "min"):
+        assert_matches_reference("SegmentReduce", data, ids, 1, reduction=reduction)
+    assert_matches_reference("SegmentReduce", data[:, :2].copy(), ids, 1, None, None, np.float32([[-0.0, -0.0]]))
+
+
+@pytest.mark.parametrize("rows", [1023, 1024, 1025, 2048])
+def test_ids_that_descend_only_between_two_tiles(rng, rows):
+    assert_matches_reference("SegmentReduce", random_bits(rng, np.int32, rows), np.arange(rows) % 1024 // 3, 342)
+
+
+@pytest.mark.parametrize("distribution", ["ascending", "Zipf", "one heavy"])
+def test_inexact_sums_are_the_same_in_every_run(rng, distribution):
+    ids, data = IDS[distribution](rng, 40_000, 3), rng.standard_normal((40_000, 4)).astype(np.float32)
+    first, again = (run_op("SegmentReduce", data, ids, 3) for _ in range(2))
+    assert_identical(first, again)
+    exact = [data[ids == segment].sum(0, np.float64) for segment in range(3)]
+    np.testing.assert_allclose(first[0], exact, atol=1e-3)
+
+
+def test_a_long_vector_of_indices_to_wide_rows(rng):
+    """So much work gets parts of more rows."""
+    table, indices = numbers(rng, "float32", (9, 1024)), rng.integers(9, size=140_000)
+    expected = np.bincount(indices).astype(np.float32) @ table
+    assert_identical(run_op("SegmentReduce", table, 0 * indices, 1, indices, wanted=(0,)), [expected[None]])
 
 
 def test_more_long_lanes_than_a_key_has_values(rng):

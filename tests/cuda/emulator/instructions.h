@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -23,6 +24,18 @@ constexpr u64 kGarbage = 0xDEADBEEFDEADBEEF;  // What a register holds before it
 
 inline b32 bits_of(f32 number) { return std::bit_cast<b32>(number); }
 inline b64 bits_of(f64 number) { return std::bit_cast<b64>(number); }
+
+// The only NaN that a GPU's float32 arithmetic gives is this one.
+inline b32 result_bits(f32 number) { return number == number ? bits_of(number) : 0x7FFFFFFF; }
+inline b64 result_bits(f64 number) { return bits_of(number); }
+
+inline f32 widen_float16(b16 half) {
+  int exponent = half >> 10 & 31, fraction = half & 1023;
+  f32 size = exponent == 31 ? (fraction ? NAN : INFINITY)
+             : exponent     ? std::ldexp(f32(1024 + fraction), exponent - 25)
+                            : std::ldexp(f32(fraction), -24);
+  return half >> 15 ? -size : size;
+}
 
 template <class Float>
 Float float_from(decltype(bits_of(Float{})) bits) {
@@ -83,14 +96,16 @@ inline b32 permute_bytes(b32 low, b32 high, b32 selectors) {
   return result;
 }
 
-enum class Shuffle { kUp, kDown, kIdx };
+enum class Shuffle { kUp, kDown, kBfly, kIdx };
 
 // Returns the lane that a shuffle reads, or -1 if that is outside the thread's segment of the warp.
 inline int shuffle_source(Shuffle mode, int lane, b32 operand, b32 clamp) {
   int amount = operand & 31, segment_bits = clamp >> 8 & 31;
   int first = lane & segment_bits, limit = first | (clamp & 31 & ~segment_bits);
   if (mode == Shuffle::kUp) return lane - amount >= limit ? lane - amount : -1;
-  int source = mode == Shuffle::kDown ? lane + amount : first | (amount & ~segment_bits);
+  int source = mode == Shuffle::kDown   ? lane + amount
+               : mode == Shuffle::kBfly ? lane ^ amount
+                                        : first | (amount & ~segment_bits);
   return source <= limit ? source : -1;
 }
 
