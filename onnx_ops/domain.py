@@ -4,6 +4,7 @@ The schemas, the onnxscript and torch forms, the native library's tables and doc
 """
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
@@ -138,6 +139,18 @@ class Operator:
     def input_port(self, index: int) -> Port:
         """Return the port of an input. Inputs past the last port belong to that port, which is then variadic."""
         return self.inputs[min(index, len(self.inputs) - 1)]
+
+    def refusal(self, element_type: int, given: Collection[int], attributes: Mapping[str, object]) -> str | None:
+        """Return why the attributes rule out the type T, or an input at one of the `given` positions, if they do."""
+        for rule in self.restrictions:
+            if attributes.get(rule.attribute) != rule.choice:
+                continue
+            if element_type in rule.refused_types:
+                return f"{rule.attribute} {rule.choice!r} cannot take type {type_name(element_type)}"
+            for name in rule.refused_inputs:
+                if self.input_index(name) in given:
+                    return f"{rule.attribute} {rule.choice!r} takes no {name}"
+        return None
 
     @property
     def least_inputs(self) -> int:

@@ -2,7 +2,7 @@
 
 import reprlib
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import onnx
 from onnx import AttributeProto, TensorProto, TensorShapeProto, helper, numpy_helper
@@ -15,7 +15,6 @@ __all__ = [
     "InputTypes",
     "NodeError",
     "attribute_value",
-    "check_restrictions",
     "constant_length",
     "output_types",
     "shape_of",
@@ -70,20 +69,6 @@ def constant_length(tensor: TensorProto | None) -> int | None:
     return int(numpy_helper.to_array(tensor).item())
 
 
-def check_restrictions(
-    operator: Operator, element_type: int, given: Collection[int], attributes: Mapping[str, object]
-) -> None:
-    """Raise NodeError if an attribute's value rules out the type T, or an input at one of the `given` positions."""
-    for rule in operator.restrictions:
-        if attributes.get(rule.attribute) != rule.choice:
-            continue
-        if element_type in rule.refused_types:
-            raise NodeError(f"{rule.attribute} {rule.choice!r} cannot take type {type_name(element_type)}")
-        for name in rule.refused_inputs:
-            if operator.input_index(name) in given:
-                raise NodeError(f"{rule.attribute} {rule.choice!r} takes no {name}")
-
-
 def _element_type(operator: Operator, input_types: InputTypes) -> int:
     """Check the inputs' types, and return the type T that they share, or UNDEFINED if none is known."""
     types = []
@@ -126,7 +111,8 @@ def output_types(
     """
     element_type = _element_type(operator, input_types)
     values = {each.name: attribute_value(each, attributes.get(each.name)) for each in operator.attributes}
-    check_restrictions(operator, element_type, input_types, values)
+    if refusal := operator.refusal(element_type, input_types, values):
+        raise NodeError(refusal)
     inputs = {index: shape_of(value) for index, value in input_types.items()}
     shapes = output_shapes(operator, inputs, values, length, _new_symbol if output_count > 1 else lambda: None)
     return [
