@@ -1,4 +1,4 @@
-"""Fast set, lookup, search, sort and hash operators for ONNX. Importing registers their schemas with onnx.
+"""Fast set, lookup, search, sort, pooling and hash operators for ONNX. Importing registers their schemas with onnx.
 
 The public interface is what `__all__` lists here and in `reference`, `tensorflow` and `torch`.
 """
@@ -27,6 +27,8 @@ from onnx_ops.arrays.functions import (
     sort,
     unique,
 )
+from onnx_ops.arrays.pooling import segment_reduce
+from onnx_ops.arrays.selecting import top_k
 from onnx_ops.arrays.threads import set_max_threads
 from onnx_ops.domain import DOMAIN, OPSET_VERSION
 from onnx_ops.runtime.library import get_library_path, get_standalone_library_path
@@ -58,8 +60,10 @@ __all__ = [
     "opset",
     "optimize",
     "search_sorted",
+    "segment_reduce",
     "set_max_threads",
     "sort",
+    "top_k",
     "unique",
     "with_fallback",
 ]

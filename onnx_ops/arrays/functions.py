@@ -1,21 +1,19 @@
-"""The operators on NumPy arrays, run by the same kernels as in ONNX Runtime.
+"""The set, search, sort and hash operators on NumPy arrays, run by the same kernels as in ONNX Runtime.
 
 Every value is taken exactly as it is, or refused with a TypeError.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from onnx_ops.arrays.intake import as_operand
+from onnx_ops.arrays.intake import Values, as_operand
 from onnx_ops.arrays.kernels import run_kernel
 from onnx_ops.arrays.operands import Array, Operand, with_common_type
 from onnx_ops.arrays.options import as_axis, as_choice, as_count, as_flag, as_integer, as_key
-from onnx_ops.arrays.times import TIME_KINDS, with_nat_last, without_nat
-
-Values = ArrayLike | Iterable[Any]
+from onnx_ops.arrays.times import TIME_KINDS, from_nat_last, with_nat_last, without_nat
 
 
 def _lookup_arrays(op_name: str, x: Operand, y: Operand) -> list[Array]:
@@ -187,7 +185,7 @@ def sort(
     array = as_operand("Sort", x).array
     keys = with_nat_last(array) if array.dtype.kind in TIME_KINDS else array
     outputs, _ = run_kernel("Sort", [keys], (True, return_index), axis=axis, descending=descending)
-    values = outputs[0] if keys is array else (outputs[0] + 1).view(array.dtype)
+    values = outputs[0] if keys is array else from_nat_last(outputs[0], array.dtype)
     return (values, outputs[1]) if return_index else values
 
 

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from onnx_ops import _native
 from onnx_ops.arrays.columns import columns_of, exact_values
@@ -24,6 +25,8 @@ from onnx_ops.arrays.operands import (
 )
 from onnx_ops.arrays.string_columns import as_string_column
 from onnx_ops.arrays.times import TIME_KINDS, TIME_SCALARS, as_numpy_time
+
+Values = ArrayLike | Iterable[Any]
 
 _MAX_RANK = 64  # NumPy's limit. It also ends the recursion into a list that holds itself.
 _FLOAT64_EXACT_BELOW = 2**53  # From here on, float64 rounds some integers.

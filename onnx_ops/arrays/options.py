@@ -48,6 +48,14 @@ def as_count(op_name: str, name: str, value: Any) -> int:
     return count
 
 
+def check_type_is_allowed(op_name: str, element_type: int | None, name: object, attributes: Mapping[str, Any]) -> None:
+    """Raise TypeError unless the op takes this type T with these attributes. The error calls the type `name`."""
+    if element_type is None or element_type not in OPERATORS[op_name].types:
+        raise TypeError(f"{op_name}: the input cannot have type {name}")
+    if refusal := OPERATORS[op_name].refusal(element_type, (), attributes):
+        raise TypeError(f"{op_name}: {refusal}")
+
+
 def as_key(caller: str, value: Any) -> tuple[int, ...] | None:
     """Return SipHash's key, two signed or unsigned 64-bit words, as the signed integers that an attribute holds."""
     if value is None:

@@ -58,3 +58,8 @@ def without_nat(times: NDArray[Any]) -> NDArray[Any]:
 def with_nat_last(times: NDArray[Any]) -> NDArray[np.int64]:
     """Return int64 sort keys: each count minus 1, so that NaT, the lowest integer, wraps round to the highest."""
     return np.asarray(np.subtract(times.view(np.int64), 1))
+
+
+def from_nat_last(keys: NDArray[np.int64], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return the times whose sort keys `with_nat_last` gave."""
+    return (keys + 1).view(dtype)

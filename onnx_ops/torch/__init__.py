@@ -17,7 +17,9 @@ from onnx_ops.torch.functions import (  # noqa: E402
     list_diff,
     multi_unique,
     search_sorted,
+    segment_reduce,
     sort,
+    top_k,
     unique,
 )
 from onnx_ops.torch.translations import translation_table  # noqa: E402
@@ -34,7 +36,9 @@ __all__ = [
     "list_diff",
     "multi_unique",
     "search_sorted",
+    "segment_reduce",
     "sort",
+    "top_k",
     "translation_table",
     "unique",
 ]

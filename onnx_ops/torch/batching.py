@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from onnx_ops.domain import Extent, Layout
+from onnx_ops.domain import Extent, Layout, Operator
 from onnx_ops.schemas.shapes import Shape
-from onnx_ops.torch.custom_ops import CUSTOM_OPS, CustomOp
+from onnx_ops.torch.custom_ops import CUSTOM_OPS, Arguments, CustomOp
 
 Dims = tuple[int | None, ...]  # Where each argument has its batch axis, if it has one.
 
@@ -38,9 +38,7 @@ def _item_shapes(op: CustomOp, dims: Dims, arguments: Sequence[Any]) -> list[Sha
 
     This raises for items that a loop over the batch would refuse, even if the batch as a whole would be accepted.
     """
-    inputs, attributes, _ = op.bind(*arguments)
-    shapes = [[n for axis, n in enumerate(x.shape) if axis != dim] for x, dim in zip(inputs, dims, strict=False)]
-    return op.output_shapes(shapes, attributes)
+    return op.output_shapes(op.bind(*arguments), dims)
 
 
 def _look_up_rows(op: CustomOp, _info: Any, dims: Dims, *arguments: Any) -> tuple[Tensor, int]:
@@ -51,12 +49,67 @@ def _look_up_rows(op: CustomOp, _info: Any, dims: Dims, *arguments: Any) -> tupl
     return (result if rank else result.squeeze(1)), 0
 
 
-def _along_axis(op: CustomOp, _info: Any, dims: Dims, x: Tensor, axis: int | None, *others: Any) -> tuple[Any, int]:
-    _item_shapes(op, dims, (x, axis, *others))
-    x = _batch_first(x, dims[0])
+def _along_axis(op: CustomOp, _info: Any, dims: Dims, *arguments: Any) -> tuple[Any, int]:
+    _item_shapes(op, dims, arguments)
+    (x, *others), attributes, flags = op.bind(*arguments)
+    x, axis = _batch_first(x, dims[0]), attributes["axis"]
     if axis is None:  # Each item is a vector, a row or a column.
-        return op.overload(x.flatten(1), 1, *others).reshape_as(x), 0
-    return op.overload(x, axis + (axis >= 0), *others), 0
+        batch = Arguments([x.flatten(1), *others], attributes | {"axis": 1}, flags)
+        return op.overload(*batch.in_order()).reshape_as(x), 0
+    return op.overload(*Arguments([x, *others], attributes | {"axis": axis + (axis >= 0)}, flags).in_order()), 0
+
+
+def _batch_second(tensor: Tensor, dim: int | None, size: int) -> Tensor:
+    """Move the batch axis to the second place. An unbatched tensor is repeated along it."""
+    batch = _batch_first(tensor, dim)
+    return batch.expand(size, *batch.shape[1:]).transpose(0, 1)
+
+
+def _interleaved(positions: Tensor, limit: int) -> Tensor:
+    """Renumber the positions of shape [rows, batch] for an axis on which the items' slices alternate.
+
+    Position p of item b becomes p * batch + b, so one that is negative or out of range stays so.
+    """
+    size = positions.shape[1]
+    return positions.long().clamp(-limit - 1, limit) * size + torch.arange(size, device=positions.device)
+
+
+def _merged_segments(operator: Operator, given: Sequence[Any], dims: Dims, size: int) -> list[Any]:
+    """Return the inputs of one call that pools the whole batch, in which the items' rows and segments alternate."""
+    inputs = list(given)
+    length, gather = operator.input_index(operator.length_input), operator.input_index(operator.gather_input)
+    shares_table = gather >= 0 and given[gather] is not None and dims[0] is None
+    for index, port in enumerate(operator.inputs):
+        if not torch.is_tensor(given[index]) or (index == 0 and shares_table):
+            continue
+        batch = _batch_second(given[index], dims[index], size)
+        if index == gather:
+            batch = batch if shares_table else _interleaved(batch, _batch_first(given[0], dims[0]).shape[1])
+        elif port.types:
+            batch = _interleaved(batch, given[length])
+        inputs[index] = batch.flatten(0, 1)
+    inputs[length] = given[length] * size
+    return inputs
+
+
+def by_segments(
+    op: CustomOp, info: Any, dims: Dims, *arguments: Any, call: Callable[..., Any] | None = None
+) -> tuple[list[Tensor], list[int | None]]:
+    """Pool a batch with one call of the op, or of `call` in its place."""
+    _item_shapes(op, dims, arguments)
+    operator, bound, size, call = op.operator, op.bind(*arguments), info.batch_size, call or op.overload
+    ports = list(zip(operator.inputs, bound.inputs, dims, strict=False))
+    if any(port.extent is Extent.PER_ROW and dim is not None for port, _, dim in ports):
+        outputs = call(*bound._replace(inputs=_merged_segments(operator, bound.inputs, dims, size)).in_order())
+        count = bound.inputs[operator.input_index(operator.length_input)]
+        return [each.reshape(count, size, *each.shape[1:]) for each in outputs], [1] * len(outputs)
+    # The items share their segments, so each row only gets wider.
+    inputs = [
+        _batch_second(x, dim, size) if torch.is_tensor(x) and port.extent is not Extent.PER_ROW else x
+        for port, x, dim in ports
+    ]
+    output_dims = [1 if port.extent is Extent.PER_SEGMENT else None for port in operator.outputs]
+    return list(call(*bound._replace(inputs=inputs).in_order())), bound.wanted(output_dims)
 
 
 def _for_each_element(op: CustomOp, _info: Any, dims: Dims, *arguments: Any) -> tuple[Tensor, int | None]:
@@ -108,12 +161,17 @@ _RULES: dict[tuple[Layout, Extent | None], Callable[..., Any]] = {
     (Layout.VECTOR_OR_LANES, Extent.LIKE_INPUT): _along_axis,
     (Layout.ANY_SHAPES, Extent.LIKE_INPUT): _for_each_element,
     (Layout.BATCH, Extent.PER_ITEM): _for_each_slice,
+    (Layout.LANES, Extent.SELECTION): _along_axis,
+    (Layout.SEGMENTS, Extent.PER_SEGMENT): by_segments,
 }
 
 
 def register_rules() -> None:
-    for op in CUSTOM_OPS:
+    for op in CUSTOM_OPS.values():
+        extent = op.operator.outputs[0].extent
+        if extent is Extent.SELECTION and not op.operator.length_input:
+            continue  # Each item would give another length.
         if op.overload is ours.is_in.default:  # With a set for each item, it becomes another op.
             torch.library.register_vmap(op.overload, _is_in)
-        elif rule := _RULES.get((op.operator.layout, op.operator.outputs[0].extent)):
+        elif rule := _RULES.get((op.operator.layout, extent)):
             torch.library.register_vmap(op.overload, partial(rule, op))

@@ -6,10 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from onnx_ops.arrays.operands import exact_common_type
 from onnx_ops.arrays.options import as_axis, as_choice, as_count, as_flag, as_integer, as_key
+from onnx_ops.domain import INTEGERS
+from onnx_ops.torch.segments import differentiable_segment_reduce
 from onnx_ops.torch.tensors import numpy_dtype, onnx_type, torch_dtype
+
+Length = int | torch.SymInt | Tensor
 
 ours = torch.ops.onnx_ops
 
@@ -21,10 +26,14 @@ def _common_type(*dtypes: torch.dtype) -> torch.dtype | None:
     return None if common is None else torch_dtype(common)
 
 
-def _with_common_type(op_name: str, *tensors: Tensor) -> list[Tensor]:
+def _check_tensors(op_name: str, *tensors: Tensor) -> None:
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{op_name}: the inputs must be tensors, but one is a {type(tensor).__name__}")
+
+
+def _with_common_type(op_name: str, *tensors: Tensor) -> list[Tensor]:
+    _check_tensors(op_name, *tensors)
     dtypes = [tensor.dtype for tensor in tensors]
     if all(dtype == dtypes[0] for dtype in dtypes):
         return [tensor.detach() for tensor in tensors]
@@ -33,6 +42,40 @@ def _with_common_type(op_name: str, *tensors: Tensor) -> list[Tensor]:
         names = " and ".join(sorted({str(dtype) for dtype in dtypes}))
         raise TypeError(f"{op_name}: no type holds both {names} exactly; convert one of them first")
     return [tensor.detach().to(common) for tensor in tensors]
+
+
+def _as_positions(op_name: str, name: str, positions: Tensor) -> Tensor:
+    """Return ids or indices as int32 or int64."""
+    if positions.dtype in (torch.int32, torch.int64):
+        return positions
+    if onnx_type(positions.dtype) not in INTEGERS:
+        raise TypeError(f"{op_name}: {name} must be integers, but has type {positions.dtype}")
+    signed = positions.long()
+    # One that is beyond int64 must stay out of range, and not turn negative.
+    return torch.where(signed < 0, torch.iinfo(torch.int64).max, signed) if positions.dtype == torch.uint64 else signed
+
+
+def _as_length(op_name: str, name: str, value: Length) -> int | torch.SymInt:
+    """Return the value of a length input. One that is symbolic stays so."""
+    if isinstance(value, Tensor):
+        if value.numel() != 1:
+            raise ValueError(f"{op_name}: {name} must have one element, but has {value.numel()}")
+        if onnx_type(value.dtype) not in INTEGERS:
+            raise TypeError(f"{op_name}: {name} must be an integer, but has type {value.dtype}")
+        value = value.item()  # type: ignore[assignment]
+    if isinstance(value, int | torch.SymInt) and not any(
+        map(statically_known_true, (value < -(2**63), value >= 2**63))
+    ):
+        return value
+    return as_integer(op_name, name, value)
+
+
+def _in_type_of_data(name: str, tensor: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+    if tensor is None or tensor.dtype == dtype:
+        return tensor
+    if not (onnx_type(tensor.dtype) and dtype.is_floating_point) and _common_type(tensor.dtype, dtype) != dtype:
+        raise TypeError(f"SegmentReduce: data's type, {dtype}, can't hold {name} of {tensor.dtype}; convert one first")
+    return tensor.to(dtype)
 
 
 def _may_need_derivative(x: Tensor) -> bool:
@@ -135,6 +178,60 @@ def sort(x: Tensor, *, axis: int = -1, descending: bool = False, return_index: b
     if pick_by_index:
         values = x.gather(axis, *positions)
     return (values, *positions) if return_index else values
+
+
+def top_k(x: Tensor, k: Length, *, axis: int = -1, largest: bool = True, sorted: bool = True) -> tuple[Tensor, Tensor]:
+    """Return the `k` largest or smallest elements of each lane along `axis`, and their positions in it.
+
+    The arguments and the errors are those of `onnx_ops.top_k`. Unlike in `torch.topk`, ties keep the order of `x`.
+    `k` may be a dynamic length, or an integer tensor of one element. Derivatives flow to the elements that are kept.
+    """
+    length, axis = _as_length("TopK", "k", k), as_integer("TopK", "axis", axis)
+    largest, sorted = as_flag("TopK", "largest", largest), as_flag("TopK", "sorted", sorted)
+    values, positions = ours.top_k(*_with_common_type("TopK", x), length, axis, largest, sorted)
+    return x.gather(axis, positions) if _may_need_derivative(x) else values, positions
+
+
+def segment_reduce(
+    data: Tensor,
+    segment_ids: Tensor,
+    count: Length,
+    *,
+    reduction: str = "sum",
+    negative: str = "error",
+    indices: Tensor | None = None,
+    weights: Tensor | None = None,
+    initial: Tensor | None = None,
+    return_sizes: bool = False,
+) -> Any:
+    """Pool rows into `count` segments: `y[s]` combines the rows `j` whose `segment_ids[j]` is `s`.
+
+    Row `j` is `data[j]` or, with `indices`, `data[indices[j]]`, times `weights[j]` if there are weights. The arguments
+    and the errors are those of `onnx_ops.segment_reduce`. `count` may be a dynamic length, or an integer tensor of one
+    element. `weights` and `initial` are cast to the type of `data`, if that is a float or holds all of their type.
+
+    Derivatives flow to `data`, `weights` and `initial`. Elements that tie for a maximum or a minimum share its
+    derivative evenly, as in `torch.scatter_reduce`.
+    """
+    name = "SegmentReduce"
+    _check_tensors(name, data, segment_ids, *(each for each in (indices, weights, initial) if each is not None))
+    weights, initial = (
+        _in_type_of_data("weights", weights, data.dtype),
+        _in_type_of_data("initial", initial, data.dtype),
+    )
+    needs_derivative = any(each is not None and _may_need_derivative(each) for each in (data, weights, initial))
+    outputs = (differentiable_segment_reduce if needs_derivative else ours.segment_reduce)(
+        data,
+        _as_positions(name, "segment_ids", segment_ids),
+        _as_length(name, "count", count),
+        None if indices is None else _as_positions(name, "indices", indices),
+        weights,
+        initial,
+        as_choice(name, "reduction", reduction),
+        as_choice(name, "negative", negative),
+        as_flag(name, "return_sizes", return_sizes),
+    )
+    return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
 
 def hash_bucket(x: Tensor, buckets: int, *, key: Sequence[int] | None = None) -> Tensor:

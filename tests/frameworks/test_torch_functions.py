@@ -2,12 +2,11 @@
 
 import pytest
 import torch
-from torch.autograd import forward_ad
 
 import onnx_ops
 from onnx_ops import torch as ops
 from onnx_ops.domain import OPERATORS
-from tests.frameworks.torch_support import Model, check, draw, pairs
+from tests.frameworks.torch_support import DERIVATIVES, Model, check, draw, pairs
 from tests.support import ROOT, assert_identical
 
 pytestmark = pytest.mark.frameworks
@@ -27,6 +26,9 @@ SCHEMAS = {
     "sort": "(Tensor x, SymInt axis, bool descending, bool return_index=True) -> Tensor[]",
     "hash_bucket": "(Tensor x, SymInt buckets, SymInt[]? key) -> Tensor",
     "fingerprint": "(Tensor x) -> Tensor",
+    "top_k": "(Tensor x, SymInt k, SymInt axis, bool largest, bool sorted) -> Tensor[]",
+    "segment_reduce": "(Tensor data, Tensor segment_ids, SymInt count, Tensor? indices, Tensor? weights,"
+    " Tensor? initial, str reduction, str negative, bool return_sizes=True) -> Tensor[]",
 }
 
 
@@ -94,6 +96,25 @@ def test_gradients_flow_through_list_diff():
         ("hash_bucket", (torch.arange(6).reshape(2, 3).T, 5, None)),
         ("hash_bucket", (torch.arange(3).int(), 5, [1, -2])),
         ("fingerprint", (torch.ones(2, 3).T,)),
+        ("top_k", (torch.arange(6.0).reshape(2, 3).T, 2, 0, True, False)),
+        (
+            "segment_reduce",
+            (torch.ones(2, 3, requires_grad=True), torch.tensor([2, 0]), 4, None, None, None, "max", "wrap"),
+        ),
+        (
+            "segment_reduce",
+            (
+                torch.ones(3).int(),
+                torch.tensor([1]),
+                2,
+                torch.tensor([2]).int(),
+                None,
+                torch.ones(2).int(),
+                "sum",
+                "drop",
+                False,
+            ),
+        ),
     ],
 )
 def test_opcheck(name, arguments):
@@ -188,37 +209,6 @@ def test_a_saved_program_runs_and_exports(rng, tmp_path):
     program = torch.export.load(tmp_path / "program.pt2")
     assert_identical(program.module()(*inputs), on_rows(*inputs))
     assert_identical(ops.export(program, verbose=False)(*inputs), on_rows(*inputs))
-
-
-def _backward(function, x):
-    x = x.clone().requires_grad_()
-    return torch.autograd.grad(function(x).sum(), x)[0]
-
-
-def _forward(function, x):
-    with forward_ad.dual_level():
-        return forward_ad.unpack_dual(function(forward_ad.make_dual(x, x.cos()))).tangent
-
-
-def _outer_tangent_only(function, x):
-    one = torch.ones(())
-    return torch.func.jvp(lambda x: torch.func.jvp(lambda c: c * function(x), (one,), (one,))[1], (x,), (x.cos(),))[1]
-
-
-def _outer_gradient_only(function, x):
-    return torch.func.grad(lambda x: torch.func.grad(lambda c: (c * function(x)).sum())(torch.ones(())))(x)
-
-
-DERIVATIVES = {
-    "backward": _backward,
-    "forward": _forward,
-    "outer tangent only": _outer_tangent_only,
-    "outer gradient only": _outer_gradient_only,
-    "hessian": lambda function, x: torch.func.hessian(lambda x: function(x).square().sum())(x),
-    "by sample": lambda function, x: torch.vmap(torch.func.grad(lambda x: function(x).sum()))(torch.stack([x, -x])),
-    "of a batch": lambda function, x: _backward(torch.vmap(function), torch.stack([x, -x])),
-    "compiled": lambda function, x: _backward(torch.compile(function, backend="aot_eager", fullgraph=True), x),
-}
 
 
 @pytest.mark.parametrize("derivative", DERIVATIVES.values(), ids=DERIVATIVES)

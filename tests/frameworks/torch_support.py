@@ -5,6 +5,7 @@ from functools import cache
 
 import onnx
 import torch
+from torch.autograd import forward_ad
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 import onnx_ops
@@ -70,3 +71,34 @@ def draw(rng, dtype, *shape):
 
 def pairs(rng, x_type=torch.int64, y_type=torch.int64):
     return [[draw(rng, x_type, n), draw(rng, y_type, m)] for n, m in [(9, 4), (300, 70), (3, 0), (0, 2)]]
+
+
+def _backward(function, x):
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(function(x).sum(), x)[0]
+
+
+def _forward(function, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(function(forward_ad.make_dual(x, x.cos()))).tangent
+
+
+def _outer_tangent_only(function, x):
+    one = torch.ones(())
+    return torch.func.jvp(lambda x: torch.func.jvp(lambda c: c * function(x), (one,), (one,))[1], (x,), (x.cos(),))[1]
+
+
+def _outer_gradient_only(function, x):
+    return torch.func.grad(lambda x: torch.func.grad(lambda c: (c * function(x)).sum())(torch.ones(())))(x)
+
+
+DERIVATIVES = {
+    "backward": _backward,
+    "forward": _forward,
+    "outer tangent only": _outer_tangent_only,
+    "outer gradient only": _outer_gradient_only,
+    "hessian": lambda function, x: torch.func.hessian(lambda x: function(x).square().sum())(x),
+    "by sample": lambda function, x: torch.vmap(torch.func.grad(lambda x: function(x).sum()))(torch.stack([x, -x])),
+    "of a batch": lambda function, x: _backward(torch.vmap(function), torch.stack([x, -x])),
+    "compiled": lambda function, x: _backward(torch.compile(function, backend="aot_eager", fullgraph=True), x),
+}

@@ -43,6 +43,7 @@ RELIANCES = {
     ),
     "onnxscript": Reliance(
         {
+            "onnxscript._internal.param_manipulation": "separate_input_attributes_from_arguments",
             "onnxscript.evaluator": "default ORTEvaluator",
             "onnxscript.values": "Op Opset",
             "onnxscript.function_libs.torch_lib.ops.core": "aten_embedding_bag_padding_idx",
@@ -52,6 +53,7 @@ RELIANCES = {
         },
         (
             "A script takes an attribute of a subclass of Opset for an op.",
+            "It sorts the arguments of each call in a script with the function that we replace.",
             "Which of its translations of PyTorch's ops are exact, and which of its rewrite rules are sound.",
         ),
         (pytest.mark.frameworks,),  # Those translations import PyTorch.
@@ -100,6 +102,7 @@ RELIANCES = {
             "torch:ops.aten": "_assert_async _assert_scalar _embedding_bag _embedding_bag_forward_only"
             " _local_scalar_dense _unique _unique2 _unsafe_index _unsafe_index_put _unsafe_view"
             " gru.input._dispatch_cache isin.Tensor_Tensor.has_kernel_for_dispatch_key",
+            "torch.autograd.forward_ad": "_set_fwd_grad_enabled",
             "torch._subclasses.fake_impls": "_unique",
             "torch.fx.experimental.sym_node": "SymNode.guard_bool SymNode.expect_true",
             "torch.fx.experimental.symbolic_shapes": "ShapeEnv.replace free_unbacked_symbols",

@@ -122,11 +122,17 @@ def _as_its_node(custom_op: CustomOp) -> Build:
 
     def own_node(op: Builder, *positional: Any, **named: Any) -> Any:
         arguments = custom_op.bind(*positional, **named)
-        outputs = op.ours(operator.name, *arguments.inputs, outputs=len(operator.outputs), **arguments.attributes)
+        inputs = list(arguments.inputs)
+        while inputs[-1] is None:
+            inputs.pop()
+        if operator.length_input:  # A length that was read from a tensor has that tensor's type.
+            index = operator.input_index(operator.length_input)
+            inputs[index] = as_type(op, inputs[index], INT64)
+        outputs = op.ours(operator.name, *inputs, outputs=len(operator.outputs), **arguments.attributes)
         return custom_op.as_result(arguments.wanted(outputs))
 
     return own_node
 
 
-for _each in CUSTOM_OPS:
+for _each in CUSTOM_OPS.values():
     translates(_each.overload)(_as_its_node(_each))
