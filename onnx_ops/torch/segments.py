@@ -38,7 +38,9 @@ class _Links:
         return y
 
     def _take(self, x: Tensor, at: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Return `x[at]`, with zeros for the dropped rows."""
+        """Return `x[at]` times the weights, with zeros for the dropped rows."""
+        if weights is None and self.negative == "error":
+            return x.index_select(0, at)
         return self._reduce(x, torch.arange(at.shape[0], device=at.device), at.shape[0], at, weights)
 
     def rows_of(self, data: Tensor) -> Tensor:
@@ -169,7 +171,8 @@ def _gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
 
 
 def _tangent(ctx: Any, of_data: Tensor, of_weights: Tensor | None, of_initial: Tensor | None) -> Tensor:
-    primals: list[Any] = [each if each is None else forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors]
+    # PyTorch has only one level of tangents, and doesn't take it to be open while it compiles.
+    primals: list[Any] = [x if x is None else forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
     data, ids, indices, weights, initial, y = primals
     links = _links(ctx, ids, indices)
     if ctx.reduction not in ("sum", "mean"):

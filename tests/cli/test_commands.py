@@ -95,11 +95,26 @@ def test_mistakes_in_run(cli, tmp_path, arguments, message):
         ([node("Unique", ["x"], ["out"], sort=0)], "has no attribute 'sort'; did you mean 'sorted'?"),
         ([node("Unique", ["x"], ["out"], axis=0.0)], "must have type INT, but has type FLOAT"),
         ([node("IsIn", ["x", "x"], ["mask"]), node("ListDiff", ["x", "mask"], ["out"])], "have int64 and bool"),
+        ([helper.make_node("SegmentReduce", ["x", "x", "x"], ["out"])], "it belongs in the domain"),
+        ([node("Topk", ["x", "x"], ["out"])], "has no such op; did you mean 'TopK'?"),
+        ([node("SegmentReduce", ["x", "x", "x"], ["out"], reduction="mean")], "'mean' cannot take type int64"),
+        ([node("IsIn", ["x", "x"], ["k"]), node("TopK", ["x", "k"], ["out"])], "k must have type int64"),
     ],
 )
 def test_check_names_the_mistake(cli, nodes, message):
     onnx.save(model_of(nodes, [tensor("x", np.int64, ["N"])], ["out"]), "m.onnx")
     cli("check m.onnx", fails=message)
+
+
+def test_check_refuses_a_constant_length_but_not_a_default(cli):
+    nodes = [helper.make_node("Neg", ["x"], ["negated"]), node("TopK", ["negated", "k"], ["out"])]
+    model = model_of(nodes, [tensor("x", np.float32, [3])], ["out"], {"k": [7]})
+    onnx.save(model, "m.onnx")
+    cli("check m.onnx", fails="k = 7 is out of range [0, 3]")
+    model.graph.input.append(tensor("k", np.int64, [1]))
+    onnx.save(model, "m.onnx")
+    assert cli("check m.onnx") == "m.onnx: ok (1 TopK)\n"
+    assert cli("run m.onnx x=[3,1,2] k=[1]") == "out: float32[1] = [-1.]\n"
 
 
 def test_check_and_the_opset_import(cli):

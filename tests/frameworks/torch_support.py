@@ -100,5 +100,8 @@ DERIVATIVES = {
     "hessian": lambda function, x: torch.func.hessian(lambda x: function(x).square().sum())(x),
     "by sample": lambda function, x: torch.vmap(torch.func.grad(lambda x: function(x).sum()))(torch.stack([x, -x])),
     "of a batch": lambda function, x: _backward(torch.vmap(function), torch.stack([x, -x])),
+    "compiled forward": lambda function, x: torch.compile(
+        lambda x: torch.func.jvp(function, (x,), (x.cos(),))[1], backend="aot_eager", fullgraph=True
+    )(x),
     "compiled": lambda function, x: _backward(torch.compile(function, backend="aot_eager", fullgraph=True), x),
 }

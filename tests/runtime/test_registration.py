@@ -30,7 +30,8 @@ clash = pytest.raises(ValueError, match="Python op 'Unique' of onnxruntime-exten
 """
 AFTERWARDS = """
 onnx_ops.get_library_path()
-with clash: define("Unique")
+for name in onnx_ops.domain.OPERATORS:
+    with pytest.raises(ValueError, match=f"Python op '{name}' of onnxruntime-extensions has the name"): define(name)
 define("UniqueRows"), define("mine::Unique")
 assert (run("Unique"), run("UniqueRows")) == ([4], [-4, -4])
 """

@@ -13,7 +13,6 @@ from onnx_ops.graph.analysis.facts import (
     facts_of,
     fixed_integers,
     integers_of,
-    length_of,
     made_by,
     operand,
     rank_of,
@@ -86,15 +85,15 @@ def _lengths_with_given_one(node: ir.Node, value: ir.Value, rank: int) -> _Lengt
     operator = OPERATORS[node.op_type]
     if operator.length_input is None or (index := value.index() or 0) >= len(operator.outputs):
         return []
-    given = integers_of(operand(node, operator.input_index(operator.length_input)))
-    # All the outputs have the length that the first has, also where that is unknown.
     defaults = {each.name: each.default for each in operator.attributes}
-    axis = attribute(node, "axis", defaults.get("axis", 0))
-    first = node.outputs[0]
-    length = given[0] if given else length_of(first, axis) if index and rank_of(first) else None
+    axis = attribute(node, "axis", defaults.get("axis", 0)) % rank
+    if given := integers_of(operand(node, operator.input_index(operator.length_input))):
+        length: SymbolicInt | None = given[0]
+    else:  # A length that only the run tells is still the same in all the outputs.
+        length = dict(enumerate(facts_of(node.outputs[0]).lengths)).get(axis) if index else None
     if operator.outputs[index].extent is Extent.PER_SELECTED:
         return [length]
-    return [length if each == axis % rank else own for each, own in enumerate(facts_of(operand(node)).lengths)]
+    return [length if each == axis else own for each, own in enumerate(facts_of(operand(node)).lengths)]
 
 
 def _trace_lengths(value: ir.Value, shape: ir.Shape) -> _Lengths:
