@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from benchmarks.work import Work
 
@@ -25,6 +26,7 @@ class Case:
     target: float | None = None  # The speed-up that we aim for: the faster peer's time over ours.
     work: dict[str, Any] = field(default_factory=dict)  # The other fields of Work.
     yardstick: str | None = None  # If PyTorch has no such op, the name of the other work that `in_torch` does.
+    more_in_torch: dict[str, Callable[..., Any]] = field(default_factory=dict)  # PyTorch's other ways, by name.
 
     def run(self, options: onnxruntime.SessionOptions) -> list[Any]:
         work = Work(self.op, [each.cpu().numpy() for each in self.inputs], **self.work)
@@ -32,7 +34,8 @@ class Case:
         return session.run(None, {f"in{i}": x for i, x in enumerate(work.inputs) if i != work.constant})
 
     def peers(self, cupy: Any) -> dict[str, Callable[[], Any]]:
-        peers = {self.yardstick or "PyTorch": partial(self.in_torch, *self.inputs)}
+        peers: dict[str, Callable[[], Any]] = {self.yardstick or "PyTorch": partial(self.in_torch, *self.inputs)}
+        peers |= {name: partial(peer, *self.inputs) for name, peer in self.more_in_torch.items()}
         if cupy and self.in_cupy:
             peers["CuPy"] = partial(self.in_cupy, cupy, *map(cupy.asarray, self.inputs))
         return peers
@@ -172,6 +175,80 @@ def _hashes(keys: Tensor, floats: Tensor) -> Iterator[Case]:
     yield Case("Fingerprint", "rows of 400 bytes", [floats.view(-1, 100)], torch.sum, yardstick="a sum")
 
 
+def _top_k(title: str, x: Tensor, k: int) -> Case:
+    """Only the values are compared, since the peers break ties in other ways."""
+
+    def in_cupy(cupy: Any, x: Any, _: Any) -> Any:
+        return cupy.sort(x)[..., : -k - 1 : -1].copy()
+
+    return Case("TopK", title, [x, torch.tensor(k)], lambda x, _: x.topk(k).values, in_cupy, LOOKUP_TARGET)
+
+
+def _best(floats: Tensor) -> Iterator[Case]:
+    logits = torch.randn_like(floats)
+    yield _top_k("50 of one lane", logits, 50)
+    yield _top_k("1,000 of one lane", logits, 1000)
+    yield _top_k("a tenth of one lane", logits, len(logits) // 10)
+    yield _top_k("50 of each 50,000", logits.view(-1, 50_000), 50)
+    yield _top_k("50 of each 50,000, ascending", logits.view(-1, 50_000).sort().values, 50)
+    yield _top_k("50 of each 50,000, nearly all -inf", logits.where(floats < 1e-4, -torch.inf).view(-1, 50_000), 50)
+    yield _top_k("10 of each 1,000", logits.view(-1, 1000), 10)
+    yield _top_k("8 of each 64", logits[: len(logits) // 64 * 64].view(-1, 64), 8)
+
+
+def _sum(title: str, data: Tensor, ids: Tensor, count: int, *indices: Tensor) -> Case:
+    """PyTorch's `index_add_` and CuPy's `add.at` are atomic, so their sums can differ from run to run."""
+    shape = (count, *data.shape[1:])
+
+    def index_add(data: Tensor, ids: Tensor, _: Tensor, *indices: Tensor) -> Tensor:
+        return data.new_zeros(shape).index_add_(0, ids, data[indices] if indices else data)
+
+    def index_put(data: Tensor, ids: Tensor, _: Tensor, *indices: Tensor) -> Tensor:
+        return data.new_zeros(shape).index_put_((ids,), data[indices] if indices else data, accumulate=True)
+
+    def in_cupy(cupy: Any, data: Any, ids: Any, _: Any, *indices: Any) -> Any:
+        sums = cupy.zeros(shape, data.dtype)
+        cupy.add.at(sums, ids, data[indices] if indices else data)
+        return sums
+
+    others: dict[str, Callable[..., Any]] = {}
+    sizes = ids.bincount(minlength=count)
+    offsets = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)])
+    if not ids.diff().ge(0).all():
+        if sizes.max() < 10**5:  # It takes a segment's rows one after another.
+            others["repeatable index_put_"] = index_put
+    elif indices:
+        others["embedding_bag"] = lambda data, *_: embedding_bag(indices[0], data, offsets[:-1], mode="sum")
+    else:
+        others["segment_reduce"] = lambda data, *_: torch.segment_reduce(data, "sum", offsets=offsets, unsafe=True)
+    inputs = [data, ids, torch.tensor(count), *indices]
+    return Case("SegmentReduce", title, inputs, index_add, in_cupy, PARITY_TARGET, more_in_torch=others)
+
+
+def _pools(floats: Tensor) -> Iterator[Case]:
+    size, device = len(floats), floats.device
+    numbers = (3 * floats).floor() - 1  # Their sums are exact in any order.
+
+    def draw(limit: int, count: int) -> Tensor:
+        return torch.randint(limit, (count,), device=device)
+
+    for name, width in [("scalars", 1), ("rows of 32", 32), ("rows of 128", 128)]:
+        rows = size // width
+        data, count = numbers[: rows * width].view(rows, width).squeeze(1), rows // 10
+        ids = draw(count, rows)
+        yield _sum(f"{name}, sorted ids", data, ids.sort().values, count)
+        yield _sum(f"{name}, random ids", data, ids, count)
+        yield _sum(f"{name}, skewed ids", data, (count ** floats[:rows].flip(0).double()).long() - 1, count)
+    yield _sum("scalars, one segment", numbers, draw(1, size), 1)
+    rows = size // 64
+    table = numbers[: rows * 64].view(rows, 64)
+    yield _sum(
+        "bags of 50 rows of 64", table, torch.arange(rows, device=device) // 50, rows // 50 + 1, draw(rows, rows)
+    )
+    nodes = rows // 10
+    yield _sum("edges to rows of 64, ten for each node", table[:nodes], draw(nodes, rows), nodes, draw(nodes, rows))
+
+
 def cases(size: int, device: str) -> Iterator[Case]:
     """Yield the cases, each of `size` elements. `size` must be a multiple of 50,000."""
     torch.manual_seed(0)
@@ -180,3 +257,5 @@ def cases(size: int, device: str) -> Iterator[Case]:
     yield from _distinct_values(keys)
     yield from _order(keys, floats)
     yield from _hashes(keys, floats)
+    yield from _best(floats)
+    yield from _pools(floats)

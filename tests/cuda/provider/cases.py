@@ -16,6 +16,8 @@ _rng = np.random.default_rng(0)
 _order = _rng.permutation(20_000)
 _x = _order % 5000 * 1_000_003
 _keys, _rows = _x[:1000].copy(), _x.reshape(100, -1)
+# Sums of these are exact in any order.
+_table, _ids = (_x.reshape(-1, 8) % 9).astype(np.float32), _order[:2500] % 300
 
 CASES = {
     "IsIn, tiny set": Case("IsIn", [_x, _keys[:8]]),
@@ -42,4 +44,15 @@ CASES = {
     "HashCode": Case("HashCode", [_x]),
     "HashBucket": Case("HashBucket", [_x], {"buckets": 1000}),
     "Fingerprint": Case("Fingerprint", [_rows]),
+    "TopK, short lanes": Case("TopK", [_rows[:20], np.array([1])]),
+    "TopK, much of short lanes": Case("TopK", [_rows[:20], np.array([150])], {"sorted": 0}),
+    "TopK, one long lane": Case("TopK", [_x[:9000].astype(np.float32), np.array([50])]),
+    "TopK, large k": Case("TopK", [_x[:5000].astype(np.float32), np.array([1500])]),
+    "SegmentReduce, sorted ids": Case("SegmentReduce", [_table[:500], np.sort(_ids[:500]), np.array([300])]),
+    "SegmentReduce, one long segment": Case(
+        "SegmentReduce", [_table, 0 * _ids[:500], np.array([1]), _ids[:500], _table[:500, 0]], {"reduction": "mean"}
+    ),
+    "SegmentReduce, inputs left out": Case(
+        "SegmentReduce", [_table[:500], _ids[:500], np.array([300]), None, None, _table[:300]]
+    ),
 }

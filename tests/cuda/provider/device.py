@@ -14,7 +14,7 @@ import pytest
 from onnx_ops.domain import OPERATORS
 from onnx_ops.runtime.cuda import CUDA_PROVIDER
 from tests.cuda.libraries import STAND_IN
-from tests.support import LIBRARY, model_of, node, tensor
+from tests.support import LIBRARY, feeds_of, model_of, node, tensor
 
 ON_GPU = "CUDA_STAND_IN_KERNELS" not in os.environ
 needs_stand_in = pytest.mark.skipif(ON_GPU, reason="it watches or steers CUDA, or needs two devices")
@@ -53,14 +53,17 @@ def placements(session):
 
 
 def model_for(op, inputs, constant=False, **attributes):
-    """One node with all its outputs, and its feeds. With `constant`, the input that it prepares is an initializer."""
-    row = OPERATORS[op]
-    feeds = {f"in{index}": array for index, array in enumerate(inputs)}
+    """One node with all its outputs, and its feeds. An input of None is left out.
+
+    Its length input is an initializer and, with `constant`, so is the input that it prepares.
+    """
+    row, feeds = OPERATORS[op], feeds_of(inputs)
     outputs = [port.name + "_out" for port in row.outputs]
-    nodes = [node(op, list(feeds), outputs, **attributes)]
-    prepared = [f"in{index}" for index, port in enumerate(row.inputs) if constant and port.name == row.prepared_input]
-    constants = {name: feeds.pop(name) for name in prepared}
-    return model_of(nodes, [tensor(name, array.dtype) for name, array in feeds.items()], outputs, constants), feeds
+    names = ["" if array is None else f"in{index}" for index, array in enumerate(inputs)]
+    fixed = {row.length_input, row.prepared_input if constant else None}
+    constants = {name: feeds.pop(name) for name, port in zip(names, row.inputs, strict=False) if port.name in fixed}
+    declared = [tensor(name, array.dtype) for name, array in feeds.items()]
+    return model_of([node(op, names, outputs, **attributes)], declared, outputs, constants), feeds
 
 
 def bind_on_device(session, feeds, device=0):

@@ -38,10 +38,11 @@ def first_device():
 
 @pytest.mark.parametrize("op", OPERATORS)
 def test_every_type_but_strings_runs_on_the_device(tmp_path, op):
-    case = next(each for each in CASES.values() if each.op == op)
-    for dtype in dtypes_of(OPERATORS[op].types):
+    row, case = OPERATORS[op], next(each for each in CASES.values() if each.op == op)
+    for dtype in dtypes_of(row.types):
         x = strings("a") if dtype.kind == "O" else np.zeros(1, dtype)
-        model, feeds = model_for(op, [x] * len(OPERATORS[op].inputs), **case.attributes)
+        inputs = [np.array([int(port.name == row.length_input)]) if port.types else x for port in row.inputs]
+        model, feeds = model_for(op, inputs, **case.attributes)
         session = cuda_session(model, profiling(tmp_path))
         run_session(session, feeds)
         assert placements(session) == [(op, "CPU" if dtype.kind == "O" else "CUDA")]
@@ -60,6 +61,30 @@ def test_a_device_node_feeds_a_string_node(tmp_path):
     session = cuda_session(model_of(nodes, INPUTS, ["out"], {"names": strings(*"abc")}), profiling(tmp_path))
     assert session.run(None, {"x": np.array([2, 0, 2])})[0].tolist() == ["a", "c"]
     assert placements(session) == [("Unique", "CUDA"), ("MemcpyToHost", "CUDA"), ("Gather", "CPU")]
+
+
+@pytest.mark.parametrize("source", ["constant", "feed", "feed on the device", "device node"])
+def test_a_length_from_anywhere(tmp_path, source):
+    """The nodes read it in the CPU's memory. One node also takes that same tensor as data, on the device."""
+    nodes = [node("Sort", ["given"], ["length"])] if source == "device node" else []
+    name = "length" if nodes else "given"
+    nodes += [
+        node("TopK", ["x", name], ["best", "places"], largest=0, sorted=0),
+        node("SegmentReduce", ["best", "zeros", name, "", "places"], ["sums"]),
+        node("TopK", [name, "one"], ["same"]),
+    ]
+    feeds, constants = {"x": X, "zeros": np.zeros(3, np.int32)}, {"one": [1]}
+    (constants if source == "constant" else feeds)["given"] = np.array([3])
+    inputs = [tensor(name, array.dtype, [None]) for name, array in feeds.items()]
+    session = cuda_session(model_of(nodes, inputs, ["sums", "same"], constants), profiling(tmp_path))
+    if source == "feed on the device":
+        binding = bind_on_device(session, feeds)
+        session.run_with_iobinding(binding)
+        outputs = binding.copy_outputs_to_cpu()
+    else:
+        outputs = session.run(None, feeds)
+    assert [each.tolist() for each in outputs] == [[7 * 0 + 3 * 1 + 5 * 4, 0, 0], [3]]
+    assert {provider for _, provider in placements(session)} == {"CUDA"}
 
 
 def subgraph(nodes, inputs, outputs, **constants):

@@ -32,6 +32,13 @@ EXPECTED = {
     "HashCode": (3, 0, 0),
     "HashBucket": (1, 0, 0),
     "Fingerprint": (1, 0, 0),
+    "TopK, short lanes": (1, 0, 0),
+    "TopK, much of short lanes": (1, 0, 0),
+    "TopK, one long lane": (2, 0, 0),
+    "TopK, large k": (10, 1, 0),
+    "SegmentReduce, sorted ids": (3, 1, 1),
+    "SegmentReduce, one long segment": (4, 1, 1),
+    "SegmentReduce, inputs left out": (7, 1, 1),
 }
 
 
