@@ -1,9 +1,8 @@
 """`segment_reduce` on NumPy arrays."""
 
-from typing import Any, Literal, SupportsIndex, overload
+from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
 from onnx_ops.arrays.intake import Values, as_operand
 from onnx_ops.arrays.kernels import run_kernel
@@ -53,32 +52,6 @@ def _in_type_of_data(name: str, array: Array, dtype: np.dtype[Any]) -> Array:
     raise TypeError(f"{_OP}: {name} has values that data's type, {dtype}, can't hold; convert one of them first")
 
 
-@overload
-def segment_reduce(
-    data: Values,
-    segment_ids: Values,
-    count: SupportsIndex,
-    *,
-    reduction: str = "sum",
-    negative: str = "error",
-    indices: Values | None = None,
-    weights: Values | None = None,
-    initial: Values | None = None,
-    return_sizes: Literal[False] = False,
-) -> Array: ...
-@overload
-def segment_reduce(
-    data: Values,
-    segment_ids: Values,
-    count: SupportsIndex,
-    *,
-    reduction: str = "sum",
-    negative: str = "error",
-    indices: Values | None = None,
-    weights: Values | None = None,
-    initial: Values | None = None,
-    return_sizes: Literal[True],
-) -> tuple[Array, NDArray[np.int64]]: ...
 def segment_reduce(
     data: Values,
     segment_ids: Values,
@@ -90,7 +63,7 @@ def segment_reduce(
     weights: Values | None = None,
     initial: Values | None = None,
     return_sizes: bool = False,
-) -> Array | tuple[Array, NDArray[np.int64]]:
+) -> Any:
     """Pool rows into segments: `y[s]` combines the rows `j` whose `segment_ids[j]` is `s`, in their order.
 
     Row `j` is `data[j]` or, with `indices`, `data[indices[j]]`, times `weights[j]` if there are weights.

@@ -6,10 +6,13 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper, shape_inference
+from onnx.reference import ReferenceEvaluator
+from onnxscript import optimizer
 
+from onnx_ops import reference
 from onnx_ops.schemas.inference import shape_of
 from onnx_ops.schemas.validation import find_problems
-from tests.support import model_of, node, onnx_type, tensor
+from tests.support import model_of, node, onnx_type, session_of, tensor
 
 FLOAT, INDEX = onnx_type(np.float32), onnx_type(np.int64)
 
@@ -181,3 +184,18 @@ def test_faulty_signatures(op, inputs, message):
     assert message in find_problems(model)[0]
     with pytest.raises((shape_inference.InferenceError, onnx.checker.ValidationError)):
         onnx.checker.check_model(model, full_check=True)
+
+
+def test_each_top_k_keeps_its_own_meaning_in_one_model():
+    """Only ours takes a scalar `k`, and keeps the order of `x` with `sorted=0`."""
+    nodes = [
+        node("TopK", ["x", "two"], ["ours"], sorted=0),
+        helper.make_node("TopK", ["x", "k"], ["standard", "positions"]),
+    ]
+    model = model_of(nodes, [], ["ours", "standard"], {"x": np.float32([5, 1, 9]), "two": 2, "k": [2]})
+    for runner in (
+        ReferenceEvaluator(model, new_ops=reference.OPS),
+        session_of(model),
+        session_of(optimizer.optimize(model)),
+    ):
+        assert [each.tolist() for each in runner.run(None, {})] == [[5, 9], [9, 5]]
