@@ -29,7 +29,8 @@ def _sections() -> dict[str, Callable[[], None]]:
 
     sections = (
         core_for_core.cpp,
-        *(headline.headline, headline.every_peer, headline.standard, headline.strings, functions.functions),
+        *(headline.headline, headline.every_peer, headline.pooling, headline.standard, headline.strings),
+        functions.functions,
         *(cores.cores, cores.threads, overhead.tiny, overhead.small, overhead.constant),
         *(bad_keys.bad_keys, memory.memory),
         *(rewrites.rewrites, lowered.lowered),

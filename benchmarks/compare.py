@@ -50,7 +50,10 @@ def promising(peers: dict[str, float]) -> set[str]:
 def _check_agreement(work: Work, name: str, result: Any, expected: list[Array]) -> None:
     if work.op == "HashCode":  # xxh3 is another function of the same bytes.
         return
-    if work.op == "Sort":  # An unstable sort orders ties otherwise.
+    if work.op == "SegmentReduce":  # Some peers add in another order.
+        np.testing.assert_allclose(result, expected[0], rtol=1e-4, atol=1e-4, err_msg=name)
+        return
+    if work.op in ("Sort", "TopK"):  # An unstable sort orders ties otherwise.
         result, expected = np.take_along_axis(work.inputs[0], np.asarray(result, np.int64), -1), expected[:1]
     for theirs, ours in zip(result if isinstance(result, tuple) else (result,), expected, strict=True):
         theirs = np.asarray(theirs)

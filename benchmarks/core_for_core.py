@@ -33,7 +33,8 @@ class Match(NamedTuple):
 
 
 def _with_one_element(work: Work) -> Work:
-    return replace(work, inputs=[np.zeros((1,) * x.ndim, x.dtype) for x in work.inputs])
+    """Return the least such work. A scalar input is a length, which becomes 1."""
+    return replace(work, inputs=[np.full((1,) * x.ndim, x.ndim == 0, x.dtype) for x in work.inputs])
 
 
 def against_cpp(work: Work, budget: float) -> Match | None:

@@ -12,7 +12,7 @@ from benchmarks.peers import peers_for
 from benchmarks.peers.ordering import top_k
 from benchmarks.processes import Process
 from benchmarks.report import progress, row, table, times
-from benchmarks.rows import NUMBERS, STRINGS
+from benchmarks.rows import BEST, NUMBERS, POOLING, STRINGS, Rows
 from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import M, Work, distinct_keys, repeated, with_indices
 from onnx_ops import _native
@@ -32,14 +32,14 @@ def _print_row(name: str, result: Comparison, *more: str) -> None:
     row(name, duration(result.ours), peer, times(result.ratio), *more)
 
 
-def _main_table(screens_peers: bool, budget: float) -> None:
+def _main_table(rows: Rows, screens_peers: bool, budget: float) -> None:
     instruction_set = _native.instruction_set()
     processes = [Process(instruction_set) for _ in range(TURNS)]
     avx2 = Process("avx2") if instruction_set == "avx512" else None
     bandwidth = read_bandwidth()
     title = f"Beside the fastest peer (the floor is at {bandwidth / 1e9:.0f} GB/s)"
     table(title, *_COLUMNS, "Over C++, one thread each", "By process", "Over the floor", *["With AVX2"] * bool(avx2))
-    for name, make_work in progress(NUMBERS.items()):
+    for name, make_work in progress(rows.items()):
         work, wanted = make_work(M), None
         if screens_peers:
             trial = make_work(M // 10)
@@ -54,11 +54,16 @@ def _main_table(screens_peers: bool, budget: float) -> None:
 
 def headline() -> None:
     """Print the main table quickly, leaving out the peers that are far behind on a tenth of the work."""
-    _main_table(screens_peers=True, budget=0.12)
+    _main_table(NUMBERS, screens_peers=True, budget=0.12)
 
 
 def every_peer() -> None:
-    _main_table(screens_peers=False, budget=0.75)
+    _main_table(NUMBERS, screens_peers=False, budget=0.75)
+
+
+def pooling() -> None:
+    """Print the rows of `every_peer` for TopK and SegmentReduce."""
+    _main_table(BEST | POOLING, screens_peers=False, budget=0.75)
 
 
 def standard() -> None:

@@ -1,7 +1,7 @@
 """Peak scratch memory, as the kernels' allocator counts it."""
 
 from benchmarks.report import row, table, times
-from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys
+from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys, summing
 from onnx_ops.arrays.kernels import run_kernel
 
 _SIZES = (2_000_000, 20_000_000)
@@ -22,4 +22,5 @@ def memory() -> None:
     for name, work_on in ON_ONE_VECTOR.items():
         _measure(name, [work_on(x) for x in vectors])
     _measure("InvertPermutation", [Work("InvertPermutation", [dense_keys(size)]) for size in _SIZES])
+    _measure("SegmentReduce", [summing(x, x % (len(x) // 10), len(x) // 10) for x in vectors])
     _measure("HashCode", [Work("HashCode", [x]) for x in vectors])

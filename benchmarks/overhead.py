@@ -11,7 +11,7 @@ from benchmarks.compare import compare
 from benchmarks.peers import peers_for
 from benchmarks.report import count, row, table, times
 from benchmarks.timing import duration, seconds_in_turns, seconds_per_call
-from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys, lookups
+from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys, lookups, summing
 
 _MORE_NODES = 16
 
@@ -38,6 +38,8 @@ def tiny() -> None:
         Work("Sort", [x]),
         Work("HashBucket", [x], attributes={"buckets": 1000}),
         Work("Fingerprint", [x]),
+        Work("TopK", [x, np.array(4)]),
+        summing(x, x % 4, 4),
     ):
         identity = Work("Identity", work.inputs[:1]).model(domain="")
         one_input = work.runner(identity)
@@ -52,6 +54,7 @@ def _small_work(size: int) -> dict[str, Work]:
         "Unique, values, float32": Work("Unique", [distinct_keys(size, np.float32)]),
         "IsInRow": Work("IsInRow", [x.reshape(10, -1) % 10**9 for x in lookups("IsIn", size, size // 10).inputs]),
         "InvertPermutation": Work("InvertPermutation", [dense_keys(size)]),
+        "SegmentReduce": summing(distinct_keys(size, np.float32), dense_keys(size) // 10, size // 10),
         "HashBucket": Work("HashBucket", [distinct_keys(size)], attributes={"buckets": 1000}),
         "Fingerprint": Work("Fingerprint", [distinct_keys(size)]),
         "HashCode": Work("HashCode", [distinct_keys(size)]),

@@ -11,6 +11,7 @@ from benchmarks.work import (
     Keys,
     M,
     Work,
+    best_of,
     dense_keys,
     distinct_keys,
     first_seen_with_inverse,
@@ -19,6 +20,7 @@ from benchmarks.work import (
     repeated,
     rng,
     sorted_with_counts,
+    summing,
     with_indices,
 )
 from onnx_ops.arrays.operands import Array
@@ -47,6 +49,22 @@ def _against_a_tenth(op: str, millions: int, keys: Keys) -> Callable[[int], Work
 
 def _voxels(count: int) -> Work:
     return Work("Unique", [rng.integers(400, size=(count, 3), dtype=np.int32)], attributes={"axis": 0})
+
+
+def _logits(k: int, rows: int, length: int) -> Callable[[int], Work]:
+    return lambda m: best_of(rng.standard_normal((math.ceil(rows * m / M), length), np.float32), k)
+
+
+def _scattering(rows: int, count: int, *width: int) -> Work:
+    return summing(rng.random((rows, *width), np.float32), rng.integers(count, size=rows), count)
+
+
+def _gathering(ids: Array, count: int, table_rows: int) -> Work:
+    return summing(rng.random((table_rows, 64), np.float32), ids, count, rng.integers(table_rows, size=len(ids)))
+
+
+def _bags(bags: int, table_rows: int) -> Work:
+    return _gathering(np.arange(bags).repeat(50), bags, table_rows)
 
 
 _SETS: Rows = {
@@ -93,12 +111,28 @@ _ORDER: Rows = {
     "`InvertPermutation`, 1M": lambda m: Work("InvertPermutation", [dense_keys(m)]),
     "`InvertPermutation`, 10M": lambda m: Work("InvertPermutation", [dense_keys(10 * m)]),
 }
+BEST: Rows = {
+    "`TopK`, 50 of 150k float32": _logits(50, 1, 150_000),
+    "`TopK`, 50 of each of 32 rows of 50k": _logits(50, 32, 50_000),
+    "`TopK`, 10 of each of 64 rows of 20k": _logits(10, 64, 20_000),
+    "`TopK`, 500 of each of 64 rows of 20k": _logits(500, 64, 20_000),
+    "`TopK`, 1,000 of 1M": _logits(1000, 1, M),
+    "`TopK`, 8 of each of 16,384 rows of 64": _logits(8, 16_384, 64),
+}
+POOLING: Rows = {
+    "`SegmentReduce`, 1M float32 into 100k": lambda m: _scattering(m, m // 10),
+    "`SegmentReduce`, 500k rows of 32 into 50k": lambda m: _scattering(m // 2, m // 20, 32),
+    "`SegmentReduce`, 4,096 bags of 50 from 500k rows of 64": lambda m: _bags(4096 * m // M, m // 2),
+    "`SegmentReduce`, 500k edges of 50k nodes of 64": lambda m: _gathering(
+        rng.integers(m // 20, size=m // 2), m // 20, m // 20
+    ),
+}
 _HASHES: Rows = {
     "`HashBucket`, 1M below 10^9": lambda m: _bucketing(rng.integers(10**9, size=m)),
     "`Fingerprint`, 100k rows of 512 bytes": lambda m: Work("Fingerprint", [rng.random((m // 10, 128), np.float32)]),
     "`HashCode`, 256 MB of float32": lambda m: Work("HashCode", [rng.random(64 * m, np.float32)]),
 }
-NUMBERS = _SETS | _DISTINCT | _LOOKUPS | _ORDER | _HASHES
+NUMBERS = _SETS | _DISTINCT | _LOOKUPS | _ORDER | BEST | POOLING | _HASHES
 STRINGS: Rows = {
     "`IsIn`, 1M against 100k": lambda m: lookups("IsIn", m, m // 10, dtype=object),
     "`IndexOf`, 1M in 100k fed keys": lambda m: lookups("IndexOf", m, m // 10, dtype=object),

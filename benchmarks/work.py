@@ -151,6 +151,14 @@ def with_indices(x: Array) -> Work:
     return Work("Sort", [x], (0, 1))
 
 
+def best_of(x: Array, k: int) -> Work:
+    return Work("TopK", [x, np.array(k)], (0, 1))
+
+
+def summing(data: Array, ids: Array, count: int, *indices: Array) -> Work:
+    return Work("SegmentReduce", [data, ids, np.array(count), *indices])
+
+
 def four_inputs(x: Array) -> Work:
     return Work("MultiUnique", np.array_split(x, 4))
 
@@ -169,4 +177,6 @@ ON_ONE_VECTOR: dict[str, Callable[[Array], Work]] = {
     "IndexOf": _against_a_tenth("IndexOf"),
     "SearchSorted": lambda x: Work("SearchSorted", [np.sort(x[9::10]), x]),
     "Sort": with_indices,
+    "TopK, 50": lambda x: best_of(x, min(50, len(x))),
+    "TopK, a tenth": lambda x: best_of(x, len(x) // 10),
 }

@@ -6,7 +6,7 @@ A peer gets its input in its own format, and leaves its output in its own; neith
 from collections.abc import Container, Iterator
 
 import onnx_ops
-from benchmarks.peers import distinct, hashes, ordering, rows, sets
+from benchmarks.peers import distinct, hashes, ordering, pooling, rows, sets
 from benchmarks.peers.base import Peer
 from benchmarks.work import Work
 
@@ -24,6 +24,8 @@ _OTHERS = {
     "IndexOf": rows.first_positions,
     "SearchSorted": rows.insertion_positions,
     "Sort": ordering.sort_order,
+    "TopK": ordering.largest,
+    "SegmentReduce": pooling.segment_sums,
     "HashCode": hashes.checksum,
     "HashBucket": hashes.buckets,
     "Fingerprint": hashes.fingerprints,

@@ -1,4 +1,4 @@
-// The same work with Highway's vqsort and Boost's flat hash tables, on one thread. cpp.py calls these.
+// The same work with Highway, Boost and the standard library, on one thread. cpp.py calls these.
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory_resource>
 
 // A matrix of keys. The caller owns all memory, scratch included, so that no call waits for new pages.
@@ -14,6 +15,8 @@ struct Arguments {
   int64_t rows, length;
   const int64_t* y;
   int64_t y_length;
+  int64_t count;  // How many are kept, or how many segments there are.
+  const int64_t* sources;  // The rows to gather, or null.
   void* values;
   int64_t* indices;
   void* scratch;
@@ -70,6 +73,46 @@ int64_t first_seen(const Arguments& given, int64_t reserved) {
   return count;
 }
 
+// A key and its position share a word, whose order is the key's. The keys have no NaN and no -0.
+uint64_t word_of(uint32_t bits, uint32_t position) {
+  return uint64_t{bits ^ (-(bits >> 31) | 0x80000000u)} << 32 | position;
+}
+
+uint32_t bits_of(uint64_t word) {
+  uint32_t ordinal = word >> 32;
+  return ordinal ^ (((ordinal >> 31) - 1) | 0x80000000u);
+}
+
+// `select` leaves the words of a row's largest keys at the start of `words`, descending. Their positions are inverted,
+// so that the first of equal keys wins.
+template <class Select>
+int64_t top_of_rows(const Arguments& given, Select select) {
+  auto words = static_cast<uint64_t*>(given.scratch);
+  for (int64_t row = 0, k = given.count; row < given.rows; row++) {
+    select(static_cast<const uint32_t*>(given.x) + row * given.length, given.length, k, words);
+    for (int64_t i = 0; i < k; i++) {
+      static_cast<uint32_t*>(given.values)[row * k + i] = bits_of(words[i]);
+      given.indices[row * k + i] = ~static_cast<uint32_t>(words[i]);
+    }
+  }
+  return given.rows;
+}
+
+void pack(const uint32_t* x, int64_t length, uint64_t* words) {
+  for (int64_t i = 0; i < length; i++) words[i] = word_of(x[i], ~static_cast<uint32_t>(i));
+}
+
+// Puts a word in place of the least of a heap, in one descent.
+void replace_least(uint64_t* heap, int64_t size, uint64_t word) {
+  int64_t at = 0;
+  for (int64_t child = 1; child < size; at = child, child = 2 * at + 1) {
+    child += child + 1 < size && heap[child + 1] < heap[child];
+    if (word <= heap[child]) break;
+    heap[at] = heap[child];
+  }
+  heap[at] = word;
+}
+
 }  // namespace
 
 extern "C" {
@@ -80,18 +123,16 @@ int64_t sorted_distinct_int64(const Arguments& given) { return sorted_distinct<i
 int64_t sorted_distinct_int32(const Arguments& given) { return sorted_distinct<int32_t>(given); }
 int64_t sorted_distinct_float32(const Arguments& given) { return sorted_distinct<float>(given); }
 
-// A key and its position share a word. The keys have no NaN and no -0.
 int64_t argsort_float32(const Arguments& given) {
   auto words = static_cast<uint64_t*>(given.scratch);
   for (int64_t row = 0, length = given.length; row < given.rows; row++) {
     auto x = static_cast<const uint32_t*>(given.x) + row * length;
     auto values = static_cast<uint32_t*>(given.values) + row * length;
     int64_t* indices = given.indices + row * length;
-    for (int64_t i = 0; i < length; i++) words[i] = uint64_t{x[i] ^ (-(x[i] >> 31) | 0x80000000u)} << 32 | i;
+    for (int64_t i = 0; i < length; i++) words[i] = word_of(x[i], i);
     hwy::VQSort(words, length, hwy::SortAscending());
     for (int64_t i = 0; i < length; i++) {
-      uint32_t ordinal = words[i] >> 32;
-      values[i] = ordinal ^ (((ordinal >> 31) - 1) | 0x80000000u);
+      values[i] = bits_of(words[i]);
       indices[i] = static_cast<uint32_t>(words[i]);
     }
   }
@@ -110,6 +151,77 @@ int64_t argsort_int64(const Arguments& given) {
     for (int64_t i = 0; i < length; i++) values[i] = pairs[i].hi ^ sign, indices[i] = pairs[i].lo;
   }
   return given.rows * given.length;
+}
+
+// Most blocks have no key that enters the heap, which one vectorised pass tells.
+int64_t top_by_heap(const Arguments& given) {
+  return top_of_rows(given, [](const uint32_t* x, int64_t length, int64_t k, uint64_t* heap) {
+    constexpr int64_t kBlock = 32;
+    auto numbers = reinterpret_cast<const float*>(x);
+    auto least = [=] { return numbers[~static_cast<uint32_t>(heap[0])]; };
+    pack(x, k, heap);
+    std::make_heap(heap, heap + k, std::greater());
+    float threshold = least();
+    for (int64_t start = k; start < length; start += kBlock) {
+      int64_t stop = std::min(start + kBlock, length);
+      int32_t hits = stop - start < kBlock;
+      if (!hits) {
+#pragma GCC unroll 1
+        for (int64_t i = 0; i < kBlock; i++) hits |= -(numbers[start + i] > threshold);
+      }
+      for (int64_t i = start; hits && i < stop; i++) {
+        if (numbers[i] <= threshold) continue;
+        replace_least(heap, k, word_of(x[i], ~static_cast<uint32_t>(i)));
+        threshold = least();
+      }
+    }
+    hwy::VQSort(heap, k, hwy::SortDescending());
+  });
+}
+
+int64_t top_by_nth_element(const Arguments& given) {
+  return top_of_rows(given, [](const uint32_t* x, int64_t length, int64_t k, uint64_t* words) {
+    pack(x, length, words);
+    std::nth_element(words, words + k - 1, words + length, std::greater());
+    hwy::VQSort(words, k, hwy::SortDescending());
+  });
+}
+
+int64_t top_by_vqselect(const Arguments& given) {
+  return top_of_rows(given, [](const uint32_t* x, int64_t length, int64_t k, uint64_t* words) {
+    pack(x, length, words);
+    if (k < length) hwy::VQSelect(words, length, k, hwy::SortDescending());
+    hwy::VQSort(words, k, hwy::SortDescending());
+  });
+}
+
+// Returns 0 if an id or an index is out of range. Wide rows are prefetched.
+int64_t sum_segments(const Arguments& given) {
+  constexpr int64_t kAhead = 16;
+  auto data = static_cast<const float*>(given.x);
+  auto y = static_cast<float*>(given.values);
+  const int64_t *ids = given.y, *sources = given.sources, rows = given.y_length, width = given.length;
+  const uint64_t count = given.count, data_rows = given.rows;
+  std::fill_n(y, count * width, 0.0f);
+  if (width == 1 && !sources) {
+    for (int64_t j = 0; j < rows; j++) {
+      if (static_cast<uint64_t>(ids[j]) >= count) return 0;
+      y[ids[j]] += data[j];
+    }
+    return count;
+  }
+  for (int64_t j = 0; j < rows; j++) {
+    uint64_t source = sources ? sources[j] : j, segment = ids[j], next = std::min(j + kAhead, rows - 1);
+    if (segment >= count || source >= data_rows) return 0;
+    for (int64_t column = 0; column < width; column += 16) {
+      __builtin_prefetch(data + (sources ? sources[next] : next) * width + column);
+      __builtin_prefetch(y + ids[next] * width + column, 1);
+    }
+    float* __restrict total = y + segment * width;
+    const float* __restrict row = data + source * width;
+    for (int64_t column = 0; column < width; column++) total[column] += row[column];
+  }
+  return count;
 }
 
 int64_t is_in(const Arguments& given) {

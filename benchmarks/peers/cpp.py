@@ -22,6 +22,8 @@ class _Arguments(ctypes.Structure):
         ("length", ctypes.c_int64),
         ("y", ctypes.c_void_p),
         ("y_length", ctypes.c_int64),
+        ("count", ctypes.c_int64),
+        ("sources", ctypes.c_void_p),
         ("values", ctypes.c_void_p),
         ("indices", ctypes.c_void_p),
         ("scratch", ctypes.c_void_p),
@@ -50,6 +52,10 @@ def _functions(work: Work) -> dict[str, str]:
         and dtype in (np.int64, np.int32, np.float32)
     ):
         return {"vqsort": f"sorted_distinct_{dtype}"}
+    if work.op == "TopK" and dtype == np.float32:
+        return {"a heap": "top_by_heap", "nth_element": "top_by_nth_element", "VQSelect": "top_by_vqselect"}
+    if work.op == "SegmentReduce" and dtype == np.float32:
+        return {"a plain loop": "sum_segments"}
     if dtype != np.int64 or work.inputs[0].ndim != 1:
         return {}
     if work.op == "Unique" and work.outputs == (0, 2) and work.attributes == {"sorted": 0}:
@@ -73,12 +79,19 @@ class CppPeer:
     def __init__(self, work: Work, function: str) -> None:
         self._work = work
         x = np.concatenate(work.inputs) if work.op == "MultiUnique" else work.inputs[0]
-        y = work.inputs[-1]
-        self._values, self._indices = np.empty_like(x, bool if work.op == "IsIn" else None), np.empty(x.shape, np.int64)
+        y, (rows, length), shape, count = work.inputs[-1], (x.size // x.shape[-1], x.shape[-1]), x.shape, 0
+        if work.op == "TopK":
+            count = int(y)
+            shape = (*x.shape[:-1], count)
+        if work.op == "SegmentReduce":
+            y, (rows, length), count = work.inputs[1], (len(x), x[0].size), int(work.inputs[2])
+            shape = (count, *x.shape[1:])
+        sources = work.inputs[3].ctypes.data if work.op == "SegmentReduce" and work.inputs[3:] else None
+        self._values, self._indices = np.empty(shape, bool if work.op == "IsIn" else x.dtype), np.empty(shape, np.int64)
         scratch = np.empty(_SCRATCH_PER_KEY * x.size + 4096, np.uint8)
         self._held = (x, scratch)
         arguments = _Arguments(
-            *(x.ctypes.data, x.size // x.shape[-1], x.shape[-1], y.ctypes.data, y.size),
+            *(x.ctypes.data, rows, length, y.ctypes.data, y.size, count, sources),
             *(self._values.ctypes.data, self._indices.ctypes.data, scratch.ctypes.data, scratch.size),
         )
         compiled = getattr(_library(), function)

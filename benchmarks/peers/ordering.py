@@ -1,4 +1,4 @@
-"""InvertPermutation and Sort."""
+"""InvertPermutation, Sort and TopK."""
 
 from collections.abc import Iterator
 
@@ -63,3 +63,19 @@ def sort_order(work: Work) -> Iterator[Peer]:
         yield "PyArrow", lambda: pc.sort_indices(arrow_x)
         yield "Polars", series.arg_sort
     yield top_k(work)
+
+
+def largest(work: Work) -> Iterator[Peer]:
+    """Yield the peers of TopK, which need give only the indices, and may break ties in any way."""
+    x, k = work.inputs[0], int(work.inputs[1])
+    a, t = torch.from_numpy(x), tf.constant(x)
+
+    def by_partition() -> Array:
+        chosen = np.argpartition(x, -k)[..., -k:]
+        return np.take_along_axis(chosen, np.argsort(np.take_along_axis(x, chosen, -1))[..., ::-1], -1)
+
+    yield "PyTorch", lambda: torch.topk(a, k).indices
+    yield "NumPy argpartition", by_partition
+    yield "NumPy argsort", lambda: np.argsort(x)[..., : -k - 1 : -1]
+    yield "TensorFlow", lambda: tf.math.top_k(t, k).indices
+    yield "ONNX Runtime's TopK", standard_graph(work, [helper.make_node("TopK", ["in0", "k"], ["out0", "out1"])], k=[k])
