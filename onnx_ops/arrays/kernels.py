@@ -1,5 +1,6 @@
 """Runs a kernel on NumPy arrays that already have a type that it takes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from onnx_ops import _native
 from onnx_ops.arrays.operands import Array, element_type, mixed_strings_error
 from onnx_ops.arrays.string_columns import StringColumn
 from onnx_ops.arrays.threads import workers_for
-from onnx_ops.domain import OPERATORS
+from onnx_ops.domain import OPERATORS, Operator
 
 
 class KernelStats(NamedTuple):
@@ -20,6 +21,15 @@ class KernelStats(NamedTuple):
 
 def _strings_of(array: Array | StringColumn) -> Array:
     return array.spans if isinstance(array, StringColumn) else np.ascontiguousarray(array, object)
+
+
+def _elements_read(operator: Operator, arrays: Sequence[Array | None]) -> int:
+    """Return about how many elements the kernel reads. Of an input that is gathered from, only those rows count."""
+    sizes = [0 if array is None else array.size for array in arrays]
+    data, index = arrays[0], operator.input_index(operator.gather_input)
+    if data is not None and 0 <= index < len(arrays) and arrays[index] is not None:
+        sizes[0] = sizes[index] * math.prod(data.shape[1:])
+    return sum(sizes)
 
 
 def run_kernel(
@@ -57,7 +67,7 @@ def run_kernel(
         types = operator.outputs[index].types
         return np.empty(shape, helper.tensor_dtype_to_np_dtype(types[0]) if types else dtype)
 
-    workers = workers or workers_for(sum(array.size for array in given))
+    workers = workers or workers_for(_elements_read(operator, arrays))
     mask = sum(bool(is_wanted) << index for index, is_wanted in enumerate(wanted))
     try:
         outputs, *stats = _native.run(

@@ -1,4 +1,4 @@
-"""Results that others computed: libnd4j's hash codes, and the Unique cases that ship with onnx."""
+"""Results that others computed: libnd4j's hash codes, and the Unique and TopK cases that ship with onnx."""
 
 import hashlib
 import importlib
@@ -61,12 +61,13 @@ def test_the_collisions_that_the_docs_name(rng):
 
 
 @pytest.mark.parametrize("run", [run_op, run_reference])
-def test_onnx_unique_cases(run):
+@pytest.mark.parametrize(("op", "module", "prefix"), [("Unique", "unique", "unique"), ("TopK", "topk", "top_k")])
+def test_onnx_cases(run, op, module, prefix):
     # Importing a module of cases generates them. onnx's public function would generate those of every op.
-    importlib.import_module("onnx.backend.test.case.node.unique")
-    cases = [case for case in onnx_cases._NodeTestCases if case.name.startswith("test_unique")]
+    importlib.import_module(f"onnx.backend.test.case.node.{module}")
+    cases = [case for case in onnx_cases._NodeTestCases if case.name.startswith(f"test_{prefix}")]
     assert len(cases) >= 5
     for case in cases:
         attributes = {each.name: helper.get_attribute_value(each) for each in case.model.graph.node[0].attribute}
         for inputs, outputs in case.data_sets:
-            assert_identical(run("Unique", *inputs, **attributes)[: len(outputs)], outputs)
+            assert_identical(run(op, *inputs, **attributes)[: len(outputs)], outputs)

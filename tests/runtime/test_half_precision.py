@@ -51,7 +51,13 @@ def between_neighbours(op, sources, operands):
 def test_every_op_and_input(op, level):
     values = np.float16([3, 0, 7, 1, 2, 6, 5, 4] if op == "InvertPermutation" else [1, 1, 2, 3, 3, 3, 6, 2048])
     operands, placings = [values], [["computed"]]
-    if len(OPERATORS[op].inputs) == 2 or op == "MultiUnique":
+    if op == "TopK":
+        operands, placings = [values, np.array([4])], [["computed", "constant"]]
+    elif op == "SegmentReduce":
+        # A sum of two that float16 holds exactly only if its terms were rounded.
+        operands = [np.float16([2048, -2047] * 4), np.arange(8) // 2, np.array([4])]
+        placings = [["computed", "constant", "constant"]]
+    elif len(OPERATORS[op].inputs) == 2 or op == "MultiUnique":
         operands = [values, np.float16([1, 3, 5, 5, 7, 9, 9, 2048])]
         if op == "MultiUnique":
             operands = [np.arange(8, dtype=np.float16), np.arange(7, 15, dtype=np.float16)]

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the tests chang
 GRAPH = """
 g (string[N] words, int64[B, 2] rows, float16[H] x, float16[H] y, int64[L] ids)
 => (string[?] kept, int64[?] buckets, int64[?] shape, int64[?, ?] distinct, int64[?] positions, float16[?] sums,
-    int64 checksum) <string[1] banned = {"b"}, int64[3] bounds = {1, 5, 5}> {
+    int64 checksum, int64[?] pooled) <string[1] banned = {"b"}, int64[3] bounds = {1, 5, 5}, int64 two = {2}> {
     kept = ai.onnx.contrib.ListDiff(words, banned)
     buckets = ai.onnx.contrib.HashBucket <buckets = 1000, key = [0, 1]> (words)
     found = ai.onnx.contrib.Unique <axis = 0> (rows)
@@ -31,6 +31,8 @@ g (string[N] words, int64[B, 2] rows, float16[H] x, float16[H] y, int64[L] ids)
     values = ai.onnx.contrib.Unique(sum)
     sums = Abs(values)
     checksum = ai.onnx.contrib.HashCode(positions)
+    least = ai.onnx.contrib.TopK <largest = 0> (ids, two)
+    pooled = ai.onnx.contrib.SegmentReduce(least, least, two, "", "", least)
 }
 """
 FEEDS = {
@@ -54,6 +56,7 @@ def expected_results():
         positions,
         np.float16([2048]),
         onnx_ops.hash_code(positions),
+        [0, 0],
     ]
 
 
@@ -98,6 +101,7 @@ def check_lost_results(shim, folder):
     runtime = LossyRuntime(shim, folder / "in place")
     lost = lose_each_call(runtime, onnx_ops.make_model(parser.parse_graph(GRAPH)), FEEDS, expected_results())
     assert {"GetResizedStringTensorElementBuffer", "KernelInfoGetAttribute_int64", "SetDimensions"} <= lost
+    assert "KernelInfo_GetInputName" in lost
     # Where the check of the strings' layout is lost, the library copies them.
     runtime = LossyRuntime(shim, folder / "copying")
     runtime.calls_until_loss.value = 1

@@ -13,6 +13,7 @@ from tests.support import (
     ANY_DTYPES,
     assert_identical,
     assert_succeeded,
+    dtypes_of,
     model_of,
     needs_extensions,
     node,
@@ -24,6 +25,7 @@ from tests.support import (
     session_of,
     strings,
     tensor,
+    typed_node_model,
     value_pool,
 )
 
@@ -32,7 +34,8 @@ from tests.support import (
 def test_the_library_has_the_signatures_of_the_table(operator):
     for element_type in (*domain.ANY_TYPE, TensorProto.COMPLEX64, TensorProto.FLOAT8E5M2):
         dtype = helper.tensor_dtype_to_np_dtype(element_type)
-        model = one_node_model(operator.name, dtype, len(operator.inputs), **required_attributes(operator))
+        dtypes = [dtypes_of(port.types)[-1] if port.types else dtype for port in operator.inputs]
+        model = typed_node_model(operator.name, dtypes, **required_attributes(operator))
         if element_type not in operator.types:
             with pytest.raises(Exception, match=r"(?i)type"):
                 session_of(model)

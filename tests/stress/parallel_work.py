@@ -51,6 +51,9 @@ def run_sorts(run, x):
         run("Sort", lanes, outputs=2, axis=axis)
     if x.dtype != object:
         run("SearchSorted", ordered, x)
+        for shape, k in [((-1,), 50), ((-1,), 40_000), ((-1,), 250_000), ((-1, 50), 4), ((-1, 50), 40), ((50, -1), 9)]:
+            run("TopK", x.reshape(shape), np.array(k), outputs=2)
+        run("TopK", x.reshape(-1, 50), np.array(9), outputs=2, axis=0, sorted=0)
 
 
 def run_hashes(run, x):
@@ -73,6 +76,17 @@ def run_permutations(run):
             run("InvertPermutation", x // 2, axis=axis)
 
 
+def run_segments(run):
+    """The ids get parts that scan, parts that search, slices of columns, and a fault."""
+    scattered, table = rng.integers(3000, size=SIZE // 10), rng.random((100, 300))
+    indices, count = scattered % 100, np.array(3000)
+    for ids in (scattered, np.sort(scattered), np.where(scattered < 2900, 7, scattered), scattered + 1):
+        for data in (table.astype(np.float16), table.astype(np.float32), table[:, 0].copy()):
+            with contextlib.suppress(ValueError):
+                run("SegmentReduce", data, ids, count, indices, ids.astype(data.dtype), outputs=2, reduction="mean")
+                run("SegmentReduce", data, ids, count, indices, reduction="max")
+
+
 def run_everything(run):
     for x in vectors():
         run_set_ops(run, x)
@@ -84,6 +98,7 @@ def run_everything(run):
     run("Sort", np.array(["".join(f"{bit:20}" for bit in row) for row in halving], object))
     run("IsIn", np.full(2_000_000, 2, np.uint8).view(bool), np.ones(1, bool))
     run_permutations(run)
+    run_segments(run)
 
 
 if __name__ == "__main__":

@@ -31,10 +31,13 @@ def malformed_model(rng, operator, fault):
     def pick(choices):
         return choices[rng.integers(len(choices))]
 
-    count = pick([0, 1, 2, 3]) if fault == "inputs" else len(operator.inputs)
+    count = rng.integers(len(operator.inputs) + 3) if fault == "inputs" else len(operator.inputs)
     odd_types = [*ANY_TYPE, TensorProto.COMPLEX64, TensorProto.FLOAT8E5M2, TensorProto.INT4]
     types = [pick(odd_types) if fault == "type" else TensorProto.INT64 for _ in range(count)]
     shapes = [pick([(), (0,), (2, 3), (1, 0, 2), (1,) * 20]) if fault == "rank" else (3,) for _ in range(count)]
+    length = operator.input_index(operator.length_input)
+    if 0 <= length < count and (fault != "rank" or rng.integers(4)):
+        shapes[length] = ()
     inputs = [f"in{index}" for index in range(count)]
     declared = [
         helper.make_tensor_value_info(*each) for each in zip(inputs, types, pick([shapes, [None] * count]), strict=True)
@@ -53,9 +56,8 @@ def malformed_model(rng, operator, fault):
     if fault == "opset":
         model.opset_import[1].version = pick([0, -1, 2, 1001, 2**40])
     dtypes = map(helper.tensor_dtype_to_np_dtype, types)
-    return model, {
-        value.name: np.zeros(shape, dtype) for value, shape, dtype in zip(declared, shapes, dtypes, strict=True)
-    }
+    feeds = [np.full(shape, 0 if shape else 3, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
+    return model, {value.name: feed for value, feed in zip(declared, feeds, strict=True)}
 
 
 def run_in_the_runtime(model, feeds):

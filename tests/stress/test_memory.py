@@ -128,6 +128,13 @@ def test_more_than_2_to_the_31_elements():
     assert (values, firsts, counts) == ([-7, 0, 5], [size - 1, 0, size - 3], [1, size - 2, 1])
     assert run_op("MultiUnique", x) == [False]
 
+    assert run_op("TopK", x, 2)[1].tolist() == [size - 3, 0]
+    assert run_op("TopK", x, 2, largest=0, sorted=0)[1].tolist() == [0, size - 1]
+    ids, indices = np.array([size - 1, 0, size - 1]), np.array([-1, -3, -3])
+    (y,) = run_op("SegmentReduce", x, ids, size, indices, wanted=(0,), negative="wrap")
+    assert (y[0], y[-1], np.count_nonzero(y)) == (5, -2, 2)
+    del y
+
     # The hash of 32^5 elements is a node of the tree, whose top two levels then hash those nodes.
     nodes = np.array([onnx_ops.hash_code(piece) for piece in x.reshape(-1, 32**5)])
     assert run_op("HashCode", x) == run_op("HashCode", nodes)

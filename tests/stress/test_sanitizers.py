@@ -49,7 +49,7 @@ def test_the_checked_build_notices_an_overrun(checked, op, report):
     script = f"""
 import numpy
 from onnx_ops import _native
-_native.run(b"{op}", 7, [((5000,), numpy.zeros(4000, "i8"))], lambda *_: numpy.empty(5000, "i8"), 1, 1, {{}})
+_native.run(b"{op}", 7, [((5000,), 7, numpy.zeros(4000, "i8"))], lambda *_: numpy.empty(5000, "i8"), 1, 1, {{}})
 """
     assert report in run_python("-c", script, **checked).stderr
 
