@@ -4,6 +4,7 @@ A hand-written graph is made for exactly the sizes and type that it is timed on,
 input. The model that is lowered declares those sizes too. A fallback takes any, like a lowering of unknown sizes.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -109,6 +110,51 @@ def _products(op: Builder, work: Work, x: Any) -> list[Any]:
     return [op.Gather(op.flat(x), 0)]
 
 
+def _top_k(op: Builder, work: Work, x: Any, k: Any) -> list[Any]:
+    return list(op.node("TopK", x, k, outputs=2))
+
+
+def _scatter_rows(op: Builder, work: Work, data: Any, ids: Any, _: Any, indices: Any = None) -> list[Any]:
+    """Pool by one ScatterElements into a vector, which is several times as fast as one into a matrix."""
+    shape = [work.inputs[2].item(), *work.inputs[0].shape[1:]]
+    width, reduction = math.prod(shape[1:]), work.attributes.get("reduction", "add")
+    rows = op.Gather(data, indices) if indices else data
+    targets = op.flat(op.Add(op.column(op.Mul(ids, width)), list(range(width)))) if width > 1 else ids
+    start = op.filled([math.prod(shape)], np.float32(0 if reduction == "add" else -np.inf))
+    return [op.Reshape(op.ScatterElements(start, targets, op.flat(rows), reduction=reduction), shape)]
+
+
+def _equal_bags(op: Builder, work: Work, data: Any, _ids: Any, _count: Any, indices: Any) -> list[Any]:
+    """Sum bags that are consecutive and all of one size. CumSum adds in order, which ReduceSum need not."""
+    bags = op.Gather(data, op.Reshape(indices, [work.inputs[2].item(), -1]))
+    return [op.Gather(op.CumSum(bags, 1), -1, axis=1)]
+
+
+def _selecting_cases() -> Iterator[_Case]:
+    for rows, length, k in ((1, 150_000, 50), (32, 50_000, 50), (1, _MILLION, 1000), (16_384, 64, 8)):
+        work = Work("TopK", [rng.standard_normal((rows, length), np.float32), np.array([k])], (0, 1), constant=1)
+        yield _Case(f"`TopK`, {k:,} of {rows:,}x{length:,}", work, {"`TopK`": _top_k})
+
+
+def _pooling_cases() -> Iterator[_Case]:
+    def pooling(shape: tuple[int, ...], ids: Any, *indices: Any, **attributes: str) -> Work:
+        inputs = [rng.standard_normal(shape, np.float32), ids, np.array([ids.max() + 1]), *indices]
+        return Work("SegmentReduce", inputs, attributes=attributes, constant=2)
+
+    def shuffled(rows: int, count: int) -> Any:
+        return rng.permutation(np.concatenate([np.arange(count), rng.integers(count, size=rows - count)]))
+
+    scatter: dict[str, ByHand] = {"`ScatterElements`": _scatter_rows}
+    yield _Case("`SegmentReduce`, 1M scalars into 100k", pooling((_MILLION,), shuffled(_MILLION, 100_000)), scatter)
+    ids = shuffled(200_000, 20_000)
+    yield _Case("`SegmentReduce`, 200k rows of 64 into 20k", pooling((200_000, 64), ids), scatter)
+    yield _Case("the same, maximum", pooling((200_000, 64), ids, reduction="max"), scatter)
+    edges = pooling((50_000, 64), shuffled(500_000, 50_000), rng.integers(50_000, size=500_000))
+    yield _Case("`SegmentReduce`, 500k edges over 50k nodes of 64", edges, scatter)
+    bags = pooling((500_000, 64), np.arange(4096).repeat(50), rng.integers(500_000, size=4096 * 50))
+    yield _Case("`SegmentReduce`, 4,096 bags of 50 from 500k x 64", bags, scatter | {"`Gather`, `CumSum`": _equal_bags})
+
+
 def _cases() -> Iterator[_Case]:
     search = {"`TopK`, binary search": _sort_and_search}
     for name in ("IsIn", "ListDiff", "IndexOf"):
@@ -145,6 +191,8 @@ def _cases() -> Iterator[_Case]:
     lanes = Work("InvertPermutation", [rng.random((4096, 196)).argsort()], attributes={"axis": -1})
     yield _Case("`InvertPermutation`, 4096x196", lanes, scatter)
     yield _Case("`HashCode`, 1M int64", Work("HashCode", [distinct_keys(2**20)]), {"`MatMul`": _products})
+    yield from _selecting_cases()
+    yield from _pooling_cases()
 
 
 def _named_inputs(work: Work) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
 import onnx
 from onnx import FunctionProto, ModelProto, NodeProto
@@ -138,12 +139,24 @@ def find_missing_fallbacks(model: ModelProto) -> list[str]:
     ]
 
 
+def _changed_inputs(node: NodeProto, function: FunctionProto) -> list[str]:
+    """Return the optional inputs that the node has and its fallback doesn't read, or the reverse."""
+    read = {name for inner in walk(function.node) for name in inner.input if name}
+    ports = zip_longest(OPERATORS[node.op_type].inputs, node.input, function.input)
+    optional = ((port, given, formal) for port, given, formal in ports if port and port.arity == "optional")
+    return [port.name for port, given, formal in optional if bool(given) != (formal in read)]
+
+
 def find_stale_fallbacks(model: ModelProto) -> list[str]:
-    """Return a message for each attribute that was changed after its value was built into the node's fallback."""
+    """Return a message for each attribute or optional input that was changed after the node's fallback was made."""
     fallbacks, lines = _fallbacks(model), []
     for node in filter(is_ours, all_nodes(model)):
         if (function := fallbacks.get((node.op_type, node.overload))) is None:
             continue
+        lines += [
+            f"{_label(node)}: it has gained or lost '{name}' since its fallback was made; make the fallbacks again"
+            for name in _changed_inputs(node, function)
+        ]
         read = {each.ref_attr_name for inner in walk(function.node) for each in inner.attribute}
         given, built_in = (
             {each.name: each for each in protos} for protos in (node.attribute, function.attribute_proto)

@@ -5,7 +5,7 @@ from onnx import helper, parser
 
 import onnx_ops
 from onnx_ops.cli.feeds import run_session
-from onnx_ops.schemas.validation import all_nodes
+from tests.graph.portable import op_types
 from tests.support import (
     ANY_DTYPES,
     FIXED_WIDTH_DTYPES,
@@ -55,10 +55,6 @@ def check(op, cases, opset, *, is_static=False, **attributes):
         for case, outputs in zip(cases, expected, strict=True):
             assert_identical(run_session(session, dict(zip(names, case, strict=True))), outputs)
     return lowered
-
-
-def op_types(model):
-    return {each.op_type for each in all_nodes(model)}
 
 
 def draws(rng, dtype, *shapes):

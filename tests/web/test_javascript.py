@@ -13,6 +13,7 @@ from onnx import helper
 
 import onnx_ops
 from onnx_ops.graph.lowering.registry import LOWERINGS
+from tests.graph.portable import with_one_nan
 from tests.support import (
     ANY_DTYPES,
     FLOAT_DTYPES,
@@ -34,13 +35,34 @@ pytestmark = pytest.mark.web
 PACKAGES = ROOT / "build" / "web"
 DTYPES = [dtype for dtype in ANY_DTYPES if dtype.name != "bfloat16"]  # JavaScript has no array of it.
 REWRITES = {"lowered": onnx_ops.lower, "fallback": onnx_ops.with_fallback}
+POOLED = ("products", "least", "most", "weighted")  # The bits of a NaN in these are unspecified.
 # For each op, input that its kernel refuses, and the cause.
 FAULTS = {
     "InvertPermutation": ([[2, 0, 2]], "a value is repeated"),
     "SearchSorted": ([[9, 1, 5], [4]], "not in ascending order"),
     "ListDiff": ([[[1, 2]], [2]], "x must be a vector"),
     "IndexOf": ([[[1], [2]], [[1], [2], [3]]], "the rows don't broadcast"),
+    "TopK": ([[1, 2], [3]], "k is out of range"),
+    "SegmentReduce": ([[1, 2], [0, -1], [2]], "a value of segment_ids is out of range"),
 }
+
+
+def selecting_and_pooling(dtype):
+    """Return nodes that keep half of each row of `keys`, and pool `x` and `rows` by the groups of `x`."""
+    nodes = [
+        helper.make_node("Shape", ["keys"], ["key_count"], start=1),
+        helper.make_node("Div", ["key_count", "two"], ["k"]),
+        node("TopK", ["keys", "k"], ["best", "best_places"]),
+        node("TopK", ["keys", "k"], ["worst", "worst_places"], largest=0, sorted=0),
+        helper.make_node("Shape", ["x"], ["count"]),
+        helper.make_node("Mod", ["inverse", "two"], ["picks"]),
+        helper.make_node("Div", ["inverse", "two"], ["ids"]),
+        node("SegmentReduce", ["x", "ids", "count", "", "", "x"], ["products", "sizes"], reduction="prod"),
+        node("SegmentReduce", ["x", "ids", "count"], ["least"], reduction="min", negative="drop"),
+        node("SegmentReduce", ["rows", "ids", "count", "picks"], ["most"], reduction="max"),
+    ]
+    reduction = "mean" if dtype in FLOAT_DTYPES else "sum"
+    return [*nodes, node("SegmentReduce", ["rows", "ids", "count", "picks", "x"], ["weighted"], reduction=reduction)]
 
 
 def every_op(dtype, constant):
@@ -62,6 +84,7 @@ def every_op(dtype, constant):
     if dtype in NUMERIC_DTYPES:
         nodes += [node("SearchSorted", ["ordered", "rows"], [side], side=side) for side in ("left", "right")]
         nodes += [node("Sort", ["constant"], ["edges"]), node("SearchSorted", ["edges", "x"], ["bands"])]
+        nodes += selecting_and_pooling(dtype)
     if dtype.kind != "O":
         nodes += [node("HashCode", ["rows"], [name], algorithm=name) for name in ("tree", "legacy")]
     inputs = [tensor(name, dtype, [None] * rank) for name, rank in [("x", 1), ("y", 1), ("rows", 2), ("keys", 2)]]
@@ -69,7 +92,7 @@ def every_op(dtype, constant):
         nodes,
         inputs,
         [name for each in nodes for name in each.output],
-        {"constant": constant},
+        {"constant": constant, "two": 2},
         opset_version=26 if dtype in FLOAT_DTYPES else 19,
         opset_imports=[helper.make_opsetid("ai.onnx.ml", 4)],
     )
@@ -96,7 +119,7 @@ def jobs(tmp_path_factory):
         if dtype.kind == "O":  # These packages pass strings as C's, which end at a NUL.
             pool = strings(*(text for text in pool if "\0" not in text))
         model = every_op(dtype, rng.choice(pool, 40))
-        shapes = [(60, 9, (3, 500), (3, 17)), (1, 1, (2, 1), (1, 1)), (0, 3, (2, 0), (2, 3)), (5, 0, (2, 3), (2, 0))]
+        shapes = [(60, 9, (3, 600), (3, 17)), (1, 1, (2, 1), (1, 1)), (0, 3, (2, 0), (2, 3)), (5, 0, (2, 3), (2, 0))]
         feeds = [[rng.choice(pool, shape) for shape in case] for case in shapes]
         session = onnx_ops.create_session(model)
         names = [port.name for port in session.get_inputs()]
@@ -131,9 +154,11 @@ def test_the_model_has_every_op_that_can_be_lowered():
 def test_results_are_the_kernels(jobs, results, dtype, rewrite):
     runs = results[f"{rewrite}_{dtype}"]
     assert isinstance(runs, list), runs
+    names = [output.name for output in every_op(dtype, edge_values(dtype)).graph.output]
     for outputs, expected in zip(runs, jobs[1][dtype], strict=True):
         assert isinstance(outputs, list), outputs
-        assert_identical(list(map(decode, outputs)), expected)
+        for name, found, wanted in zip(names, map(decode, outputs), expected, strict=True):
+            assert_identical(*(with_one_nan([each]) if name in POOLED else [each] for each in (found, wanted)))
 
 
 @pytest.mark.parametrize("rewrite", REWRITES)

@@ -18,7 +18,7 @@ ML_DOMAIN = "ai.onnx.ml"
 
 # The first opsets that have these features.
 _SLICE_INPUTS_FROM, _EQUAL_FLOATS_FROM, _INTEGER_MAX_FROM = 10, 11, 12
-ALLOW_ZERO_FROM, SCATTER_REDUCTIONS_FROM = 14, 18
+ALLOW_ZERO_FROM, SCATTER_ARITHMETIC_FROM, SCATTER_REDUCTIONS_FROM = 14, 16, 18
 
 
 class Builder(Tape):
@@ -27,6 +27,12 @@ class Builder(Tape):
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         """Cast the value, or add no node if it is known to have the type."""
         return value if self.type_of(value) == dtype else self.Cast(value, to=dtype)
+
+    def cast_as(self, value: ir.Value, template: ir.Value, dtype: ir.DataType) -> ir.Value:
+        """Cast to `dtype`, which the template has. A converter to float16 changes it, but not a function's body."""
+        if dtype == FLOAT and self.has("CastLike"):
+            return self.CastLike(value, template)
+        return self.Cast(value, to=dtype)
 
     def fenced(self, value: ir.Value) -> ir.Value:
         """Return the same tensor, behind nodes that keep ONNX Runtime from merging its producer with its reader."""

@@ -3,7 +3,7 @@
 `lower` (replacing.py) replaces the nodes. `with_fallback` (fallback.py) keeps them, and adds functions beside them.
 """
 
-from onnx_ops.graph.lowering import distinct, hashing, lookups, ordering  # noqa: F401 (each fills in LOWERINGS)
+from onnx_ops.graph.lowering import distinct, hashing, lookups, ordering, segments  # noqa: F401 (they fill LOWERINGS)
 from onnx_ops.graph.lowering.fallback import keeping_fallbacks, with_fallback
 from onnx_ops.graph.lowering.replacing import lower
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import attribute, operand
-from onnx_ops.graph.building.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
-from onnx_ops.graph.lowering.keys import numeric_keys, stable_order
+from onnx_ops.graph.building.builder import INT64, SCATTER_REDUCTIONS_FROM, Builder
+from onnx_ops.graph.lowering.keys import numeric_keys, runs_of, stable_order
 from onnx_ops.graph.lowering.registry import lowers
 
 
@@ -26,17 +26,13 @@ class _Groups(NamedTuple):
 def _sorted_groups(op: Builder, vector: ir.Value, dtype: ir.DataType) -> _Groups:
     """Group equal numbers by sorting them. The groups are in ascending order."""
     keys = numeric_keys(op, vector, dtype)
-    order, size = stable_order(op, keys, dtype, has_lanes=True), op.Shape(keys)
-    ordered = op.GatherElements(keys, order)
-    differs = op.Not(op.Equal(op.Slice(ordered, [1], size), op.Slice(ordered, [0], [-1])))
-    is_start = op.Slice(op.Concat([True], differs, axis=0), [0], size)
-    starts = op.flat(op.NonZero(is_start))
+    order = stable_order(op, keys, dtype, has_lanes=True)
+    is_start, starts, counts = runs_of(op, op.GatherElements(keys, order))
     ranks = op.Sub(op.CumSum(op.Cast(is_start, to=INT64), 0), 1)
-    ends = op.Slice(op.Concat(starts, size, axis=0), [1], [HIGHEST])
     firsts = op.GatherElements(order, starts)
     if op.opset >= SCATTER_REDUCTIONS_FROM:  # OpenVINO's TopK doesn't keep ties in order, as it should.
         firsts = op.ScatterElements(firsts, ranks, order, reduction="min")
-    return _Groups(firsts, op.ScatterElements(ranks, order, ranks), op.Sub(ends, starts))
+    return _Groups(firsts, op.ScatterElements(ranks, order, ranks), counts)
 
 
 def _groups(op: Builder, vector: ir.Value, dtype: ir.DataType, is_sorted: int = 1) -> _Groups:

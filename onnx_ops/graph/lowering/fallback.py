@@ -13,12 +13,14 @@ from onnx import FunctionProto, ModelProto, helper
 from onnx_ops.domain import DOMAIN, OPERATORS, AttributeValue
 from onnx_ops.graph.analysis.facts import attribute
 from onnx_ops.graph.analysis.inference import Inference
+from onnx_ops.graph.editing.links import set_inputs
 from onnx_ops.graph.editing.loading import from_editable, to_editable
 from onnx_ops.graph.editing.substitution import Editor
 from onnx_ops.graph.editing.walking import opset_of
 from onnx_ops.graph.lowering.replacing import (
     Report,
     drop_fallbacks,
+    input_ports,
     lowerable_type,
     naming,
     our_nodes,
@@ -43,7 +45,7 @@ class _Form:
     op_type: str
     dtype: ir.DataType
     attributes: tuple[tuple[str, AttributeValue], ...]
-    input_count: int
+    has_inputs: tuple[bool, ...]  # False for an optional one that is left out.
     output_count: int
 
     @classmethod
@@ -52,19 +54,24 @@ class _Form:
         values = {each.name: attribute(node, each.name, each.default) for each in OPERATORS[node.op_type].attributes}
         given = tuple((name, value) for name, value in values.items() if value is not None)
         output_count = 1 + max(index for index, value in enumerate(node.outputs) if value.name)
-        return cls(node.op_type, dtype, given, len(node.inputs), output_count)
+        input_count = 1 + max(index for index, value in enumerate(node.inputs) if value)
+        return cls(node.op_type, dtype, given, tuple(map(bool, node.inputs[:input_count])), output_count)
 
     def function(self, opset: int) -> FunctionProto:
         """Return the lowering of such a node as a function.
 
-        The attributes' values are built into its body, and are recorded as the attributes' defaults.
+        The attributes' values are built into its body, and are recorded as the attributes' defaults. It doesn't read
+        an input that is left out. An input with types of its own may have any of those, since lowerings cast it.
         """
-        inputs = [ir.val(f"input_{index}", self.dtype) for index in range(self.input_count)]
+        inputs = [ir.val(f"input_{index}", self.dtype) for index in range(len(self.has_inputs))]
         outputs = [ir.val(f"output_{index}") for index in range(self.output_count)]
-        node = ir.node(self.op_type, inputs, dict(self.attributes), domain=DOMAIN, outputs=outputs)
+        given = [x if is_given else None for x, is_given in zip(inputs, self.has_inputs, strict=True)]
+        node = ir.node(self.op_type, given, dict(self.attributes), domain=DOMAIN, outputs=outputs)
+        for port, x in input_ports(node):
+            x.dtype = ir.DataType(port.types[0]) if port.types else self.dtype
         graph = ir.Graph(inputs, outputs, nodes=[node], opset_imports={"": opset})
         with Editor(ir.Model(graph, ir_version=_OVERLOADS_FROM)) as editor:
-            replace_node(editor, graph, node, doubted=inputs)
+            replace_node(editor, graph, node, doubted=[x for x in given if x])
         body = ir.serde.serialize_graph(graph)
         return helper.make_function(
             DOMAIN,
@@ -114,6 +121,7 @@ def _add_fallbacks(model: ModelProto, report: Report | None, is_strict: bool) ->
                     report(f"left without a fallback: {refusal}")
                 continue
             settle_declarations(inference, node, form.dtype)
+            set_inputs(node, node.inputs[: len(form.has_inputs)])  # A call can't have more than its function.
             callers[node.op_type][bodies[form]].append(node)
             if report and is_strict:
                 report(f"gave {label} a fallback")

@@ -1,15 +1,24 @@
 """Turns elements of any type into keys that standard ops compare and sort rightly: int64, or float64 for floats."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import is_never_zero
-from onnx_ops.graph.building.builder import HIGHEST, INT64, LOWEST, Builder
+from onnx_ops.graph.building.builder import FLOAT, HIGHEST, INT32, INT64, LOWEST, Builder
 from onnx_ops.graph.building.tape import Operand
 
 _ABOVE_FLOAT32 = 1e300
+
+
+def working_type(dtype: ir.DataType) -> ir.DataType:
+    """Return the narrowest type that holds this one's values, and has kernels in every runtime. uint64 wraps."""
+    if dtype.is_floating_point():
+        return dtype if dtype.bitwidth == 64 else FLOAT
+    return INT32 if dtype.bitwidth < 32 or dtype == INT32 else INT64
 
 
 def numeric_keys(op: Builder, x: ir.Value, dtype: ir.DataType) -> ir.Value:
@@ -54,18 +63,42 @@ def has_lanes(value: ir.Value, axis: int = -1) -> bool:
     return all(is_never_zero(length) for length in others)
 
 
-def stable_order(
-    op: Builder, keys: ir.Value, dtype: ir.DataType, axis: int = -1, *, descending: bool = False, has_lanes: bool
+def may_hold_nan(op: Builder, floats: ir.Value) -> ir.Value:
+    """Return a scalar that is true if an element is NaN, and may be if two are infinite. It takes one quick pass."""
+    return op.is_nan(op.ReduceSum(floats, keepdims=0))
+
+
+def order_without_nan(
+    op: Builder,
+    keys: ir.Value,
+    axis: int = -1,
+    *,
+    descending: bool = False,
+    has_lanes: bool,
+    count: ir.Value | None = None,
 ) -> ir.Value:
-    """Return the indices that sort each lane. TopK keeps ties in order, but must never see a NaN."""
+    """Return the indices that sort each lane, or the first `count` of them. TopK keeps ties in order."""
+    taken = count or op.length(keys, axis)
+    if not has_lanes:  # Older versions of ONNX Runtime divide by the number of lanes, unless k is 0.
+        taken = op.Mul(taken, op.Cast(op.Greater(op.Size(keys), 0), to=INT64))
+    order = op.node("TopK", keys, taken, axis=axis, largest=int(descending), outputs=2)[1]
+    if has_lanes:
+        return order
+    return op.reshape(op.flat(order), op.shape_with(keys, axis, count) if count else op.Shape(keys))
 
-    def order_of(comparable: ir.Value) -> ir.Value:
-        count = op.length(keys, axis)
-        if not has_lanes:  # Older versions of ONNX Runtime divide by the number of lanes, unless k is 0.
-            count = op.Mul(count, op.Cast(op.Greater(op.Size(keys), 0), to=INT64))
-        order = op.node("TopK", comparable, count, axis=axis, largest=int(descending), outputs=2)[1]
-        return order if has_lanes else op.reshape_like(op.flat(order), keys)
 
+def stable_order(
+    op: Builder,
+    keys: ir.Value,
+    dtype: ir.DataType,
+    axis: int = -1,
+    *,
+    descending: bool = False,
+    has_lanes: bool,
+    count: ir.Value | None = None,
+) -> ir.Value:
+    """Do as `order_without_nan` does, for the keys of any elements of this type. NaN is the largest."""
+    order_of = partial(order_without_nan, op, axis=axis, descending=descending, has_lanes=has_lanes, count=count)
     if not dtype.is_floating_point():
         return order_of(keys)
     is_nan = op.is_nan(keys)
@@ -75,6 +108,23 @@ def stable_order(
     start = _partition(op, op.Not(is_nan) if descending else is_nan, axis)
     order = order_of(op.GatherElements(op.Where(is_nan, np.inf, keys), start, axis=axis))
     return op.GatherElements(start, order, axis=axis)
+
+
+class Runs(NamedTuple):
+    """The runs of equal neighbours in a vector."""
+
+    is_start: ir.Value  # For each element.
+    starts: ir.Value
+    lengths: ir.Value
+
+
+def runs_of(op: Builder, keys: ir.Value) -> Runs:
+    size = op.Shape(keys)
+    differs = op.Not(op.Equal(op.Slice(keys, [1], size), op.Slice(keys, [0], [-1])))
+    is_start = op.Slice(op.Concat([True], differs, axis=0), [0], size)
+    starts = op.flat(op.NonZero(is_start))
+    ends = op.Slice(op.Concat(starts, size, axis=0), [1], [HIGHEST])
+    return Runs(is_start, starts, op.Sub(ends, starts))
 
 
 def last_key(dtype: ir.DataType) -> np.generic:

@@ -1,12 +1,21 @@
-"""Sort and InvertPermutation in standard ops."""
+"""Sort, TopK and InvertPermutation in standard ops."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import attribute, operand, rank_of
 from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
-from onnx_ops.graph.lowering.keys import has_lanes, keys_of, stable_order
+from onnx_ops.graph.lowering.keys import (
+    has_lanes,
+    keys_of,
+    may_hold_nan,
+    numeric_keys,
+    order_without_nan,
+    stable_order,
+    working_type,
+)
 from onnx_ops.graph.lowering.registry import lowers
 from onnx_ops.graph.lowering.validity import one_if
 
@@ -20,6 +29,25 @@ def sort(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     descending = attribute(node, "descending", 0)
     order = stable_order(op, keys, dtype, axis, descending=descending, has_lanes=has_lanes(x, axis))
     return [op.GatherElements(x, order, axis=axis), order]
+
+
+@lowers("TopK")
+def top_k(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
+    """The standard TopK chooses the positions. Only a tensor with a NaN pays for keys that put it in its place."""
+    x, axis, largest = operand(node), attribute(node, "axis", -1), attribute(node, "largest", 1)
+    settings: dict[str, Any] = {"axis": axis, "has_lanes": has_lanes(x, axis), "count": op.flat(operand(node, 1))}
+    keys = numeric_keys(op, x, dtype) if dtype == ir.DataType.UINT64 else op.cast(x, working_type(dtype))
+
+    def directly(op: Builder) -> ir.Value:
+        return order_without_nan(op, keys, descending=largest, **settings)
+
+    def by_wider_keys(op: Builder) -> ir.Value:
+        return stable_order(op, op.cast(keys, DOUBLE), dtype, descending=largest, **settings)
+
+    best = op.choose(may_hold_nan(op, keys), by_wider_keys, directly) if dtype.is_floating_point() else directly(op)
+    if not attribute(node, "sorted", 1):
+        best = op.GatherElements(best, order_without_nan(op, best, **settings), axis=axis)
+    return [op.GatherElements(x, best, axis=axis), best]
 
 
 def _checked_indices(op: Builder, x: ir.Value, axis: int, dtype: ir.DataType) -> ir.Value:
@@ -51,6 +79,4 @@ def invert_permutation(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequen
         inverse = op.reshape_like(_inverse(op, vector, op.positions(vector), 0, dtype), x)
     else:
         inverse = _inverse(op, x, op.lane_positions(x, axis), axis, dtype)
-    if dtype == ir.DataType.FLOAT and op.has("CastLike"):
-        return [op.CastLike(inverse, x)]  # Converters to float16 don't look into a fallback.
-    return [op.Cast(inverse, to=dtype)]
+    return [op.cast_as(inverse, x, dtype)]

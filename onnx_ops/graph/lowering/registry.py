@@ -11,8 +11,8 @@ class InexpressibleError(Exception):
     """Standard ops can't do what this node does. The message says why."""
 
 
-# Given a builder, a node and the type of its inputs, it returns a value for each output.
-Lowering = Callable[[Builder, ir.Node, ir.DataType], Sequence[ir.Value]]
+# Given a builder, a node and the node's type, T, it returns a value for each output, or None for one that is unread.
+Lowering = Callable[[Builder, ir.Node, ir.DataType], Sequence[ir.Value | None]]
 LOWERINGS: dict[str, Lowering] = {}
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import onnx_ir as ir
 from onnx import ModelProto
 
-from onnx_ops.domain import DOMAIN, OPERATORS
+from onnx_ops.domain import DOMAIN, OPERATORS, Port
 from onnx_ops.graph.analysis.facts import doubt_of
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.analysis.propagation import constant_tensor
@@ -92,16 +92,21 @@ def naming(label: str, opset: int) -> Iterator[None]:
         raise ValueError(f"cannot lower {label} at opset {opset}: {reason}") from None
 
 
+def input_ports(node: ir.Node) -> list[tuple[Port, ir.Value]]:
+    """Return each input that the node has, with its port."""
+    operator = OPERATORS[node.op_type]
+    return [(operator.input_port(index), x) for index, x in enumerate(node.inputs) if x is not None]
+
+
 def lowerable_type(node: ir.Node, opset: int) -> ir.DataType:
-    """Return the type of the node's inputs. Raise InexpressibleError if no lowering can start from it."""
+    """Return the node's type, T. Raise InexpressibleError if no lowering can start from it."""
     if node.op_type not in LOWERINGS:
         raise InexpressibleError(f"{node.op_type} has no form in standard ops")
     if opset < _MIN_OPSET:
         raise InexpressibleError(f"that needs opset {_MIN_OPSET} or later")
-    ports = zip(OPERATORS[node.op_type].outputs, node.outputs, strict=False)
-    alike = [*node.inputs, *(value for port, value in ports if not port.types)]
-    dtype = next((value.dtype for value in alike if value is not None and value.dtype is not None), None)
-    if dtype is None:
+    ports = [*input_ports(node), *zip(OPERATORS[node.op_type].outputs, node.outputs, strict=False)]
+    dtype = next((value.dtype for port, value in ports if not port.types and value.dtype is not None), None)
+    if dtype is None or any(len(port.types) > 1 and value.dtype is None for port, value in ports):
         raise InexpressibleError("the type of its input is not known; declare it in the model's value_info")
     if dtype == ir.DataType.BFLOAT16 and opset < _BFLOAT16_FROM:
         raise InexpressibleError(f"standard ops take bfloat16 from opset {_BFLOAT16_FROM}")
@@ -110,10 +115,10 @@ def lowerable_type(node: ir.Node, opset: int) -> ir.DataType:
 
 def settle_declarations(inference: Inference, node: ir.Node, dtype: ir.DataType) -> None:
     """Declare the true types of the node's inputs and shapes of its outputs: standard ops will depend on them."""
-    for value in node.inputs:
+    for port, value in input_ports(node):
         # Standard ops would convert an input of another type, which the kernel refuses.
-        if value is not None and value.type is None:
-            inference.declare_type(value, ir.TensorType(dtype))
+        if value.type is None:
+            inference.declare_type(value, ir.TensorType(ir.DataType(port.types[0]) if port.types else dtype))
     for value in node.outputs:
         # By a wrong shape, a runtime would give the output the buffer of one of the new tensors.
         if not value.is_graph_output():
@@ -137,10 +142,11 @@ def replace_node(editor: Editor, scope: ir.Graph, node: ir.Node, doubted: Sequen
         return
     barriers = set(insert_barriers(op, [node], doubted, keeps_rank=True))
     # A shape barrier rounds float16 too.
-    set_inputs(node, [x if x is None or x in barriers else _rounded(op, x, dtype) for x in node.inputs])
+    unrounded = {x for port, x in input_ports(node) if not port.types} - barriers
+    set_inputs(node, [_rounded(op, x, dtype) if x and x in unrounded else x for x in node.inputs])
     set_inputs(node, inputs_of_valid_shapes(op, node))
     # The shape that an output is declared with must not reach the nodes that compute another from it.
-    outputs = [op.Identity(y) if is_read(y) else y for y in LOWERINGS[node.op_type](op, node, dtype)]
+    outputs = [op.Identity(y) if y and is_read(y) else y for y in LOWERINGS[node.op_type](op, node, dtype)]
     for check in op.nodes:
         check.name = check.name and f"{node.op_type}: {check.name}"
     editor.replace(scope, node, op.nodes, outputs)
