@@ -13,9 +13,7 @@ from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, set_flag
 from core.base.views cimport BLOCK, view
 from core.segments.pooling cimport Pool, count_rows, pool_rows
-from core.segments.rows cimport (
-    PickedRows, RowLists, Span, check_rows_in_order, count_runs, find_runs, pick_rows, start_lists,
-)
+from core.segments.rows cimport PickedRows, RowLists, Span, check_rows_in_order, pick_rows, start_lists
 from core.segments.sharing cimport Plan, first_row_from, make_plan
 from core.segments.totals cimport (
     clear_empty_totals, divide_totals, fill_totals, identity_of, inverted_for, load_totals, narrow_totals,
@@ -24,10 +22,6 @@ from generated.names cimport (
     REDUCTION_MAX, REDUCTION_MEAN, REDUCTION_MIN, REDUCTION_PROD, SEGMENT_REDUCE_INITIAL, SEGMENT_REDUCE_SEGMENT_IDS,
     SEGMENT_REDUCE_SIZES, SEGMENT_REDUCE_WEIGHTS,
 )
-
-cdef enum:
-    # Rows of one element are pooled run by run if runs are this long. The end of each is a mispredicted branch.
-    LEAST_SCALAR_RUN = 12
 
 cdef struct SegmentJob:
     Plan plan
@@ -105,8 +99,6 @@ cdef inline void pool_span(
         start += BLOCK
         if picked.count == 0:
             continue
-        if call.lanes.inner != 1 or count_runs(picked) * LEAST_SCALAR_RUN <= picked.count:
-            find_runs(lists, picked)
         pool_rows(&work.pool, picked)
         if work.sizes:
             count_rows(picked, view(work.sizes, work.span.count))

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 cdef extern from "core/base/vectors/arithmetic.h" nogil:
     enum:
-        PIECE_BYTES
+        VECTOR_BYTES
         ADD, ADD_WEIGHTED, MULTIPLY, KEEP_EXTREME
 
     ctypedef struct Piece:

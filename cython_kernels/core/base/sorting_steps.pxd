@@ -14,7 +14,7 @@ cdef extern from "core/base/vectors/splitting.h" nogil:
 
 cdef extern from "core/base/vectors/columns.h" nogil:
     enum:
-        COLUMNS
+        CHAINS, COLUMNS
 
     void transpose_into_columns(const uint32_t* runs, int64_t length, uint32_t* table)
     void least_of_columns(const uint32_t* table, int64_t height, uint32_t* keys, uint32_t* rows)

@@ -11,6 +11,7 @@ cdef extern from "core/base/vector.h" nogil:
 
     void prefetch(const void* address)
     void prefetch_for_write(const void* address)
+    void prefetch_near(const void* address)
     void prefetch_sequential(const void* address)
     int popcount(uint64_t word)
     int trailing_zeros(uint64_t word)

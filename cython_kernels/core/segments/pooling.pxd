@@ -8,15 +8,18 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from contract.call cimport BFLOAT16, FLOAT16, FLOAT32, FLOAT64, UINT8, UINT16, UINT32, UINT64
 from contract.keys cimport is_float_type, type_width
 from core.base.arithmetic cimport (
-    ADD, ADD_WEIGHTED, KEEP_EXTREME, MULTIPLY, PIECE_BYTES, Piece, accumulator_width, combine, keep_rolled, load_piece,
+    ADD, ADD_WEIGHTED, KEEP_EXTREME, MULTIPLY, VECTOR_BYTES, Piece, accumulator_width, combine, keep_rolled, load_piece,
     load_terms, repeat_term, specialised, store_piece,
 )
-from core.base.vector cimport CACHE_LINE, prefetch, prefetch_for_write
+from core.base.vector cimport CACHE_LINE, prefetch_for_write, prefetch_near
 from core.base.views cimport bits_t, view
-from core.segments.rows cimport LIST_ROOM, ROWS_AHEAD, PickedRows
+from core.segments.rows cimport LIST_ROOM, MOST_ROWS_AHEAD, NARROW_PIECES, PickedRows
 
 cdef enum:
     MAX_PIECES = 8
+    # About this much of the rows is prefetched ahead of its use: enough to keep memory busy, and it fits the L1 cache.
+    BYTES_AHEAD = 8192
+    LEAST_ROWS_AHEAD = 4
 
 # Some adjacent columns of the data, and their totals. Strides are in bytes.
 cdef struct Pool:
@@ -31,85 +34,124 @@ cdef struct Pool:
     uint64_t inverted  # The operand of KEEP_EXTREME, repeated to fill the word.
 
 
-cdef inline specialised prefetch_bytes(const char* first, int most, int64_t last, bint for_write) noexcept nogil:
-    """Prefetch up to the byte at `last`, which lies within `most`."""
-    cdef int line
-    for line in range(most // CACHE_LINE + 1):
+# The columns that one pass over the rows pools: tiles of `length`, from `start` up to `stop`.
+cdef struct Tiles:
+    int64_t start
+    int64_t stop
+    int64_t length
+    int64_t offsets[MAX_PIECES]  # The first column of each piece, within its tile.
+    int64_t rows_ahead
+
+# What the code is specialised for. Each field is a constant.
+cdef struct Form:
+    int type
+    int combination
+    int pieces
+    int piece_bytes
+
+
+cdef inline specialised prefetch_tile(
+    const char* first, int64_t length, int width, Form form, bint for_write
+) noexcept nogil:
+    """Prefetch a tile of elements of this width. A tile of one piece is left to the processor."""
+    cdef int line, most = form.pieces * form.piece_bytes // accumulator_width(form.type) * width
+    for line in range(most // CACHE_LINE + 1 if form.pieces > 1 else 0):
         if for_write:
-            prefetch_for_write(first + min(line * CACHE_LINE, last))
+            prefetch_for_write(first + min(line * CACHE_LINE, length * width - 1))
         else:
-            prefetch(first + min(line * CACHE_LINE, last))
+            prefetch_near(first + min(line * CACHE_LINE, length * width - 1))
+
+
+cdef inline specialised pool_run(
+    const Pool* pool, const PickedRows* picked, const Tiles* tiles, int64_t first, int64_t end, int64_t left, Form form
+) noexcept nogil:
+    """Pool the tile at column `left` of the rows from `first` up to `end`, which have one segment."""
+    cdef int piece, width = type_width(form.type), held_width = accumulator_width(form.type)
+    cdef uint32_t[::1] segments = view(picked.segments, LIST_ROOM), places = view(picked.places, LIST_ROOM)
+    cdef int64_t[::1] sources = view(picked.sources, LIST_ROOM)
+    cdef const char* data = pool.data + left * width
+    cdef const char* row
+    cdef char* totals = pool.totals + left * held_width
+    cdef Piece operand = repeat_term(<const char*>&pool.inverted, UINT64), terms
+    cdef Piece held[MAX_PIECES]
+    prefetch_tile(totals + segments[first + tiles.rows_ahead] * pool.totals_stride, tiles.length, held_width, form, True)
+    totals += segments[first] * pool.totals_stride
+    for piece in range(form.pieces):
+        held[piece] = load_piece(totals + tiles.offsets[piece] * held_width, form.piece_bytes)
+    while True:
+        prefetch_tile(data + sources[first + tiles.rows_ahead] * pool.data_stride, tiles.length, width, form, False)
+        if form.combination == ADD_WEIGHTED:
+            operand = repeat_term(pool.weights + (picked.start + places[first]) * width, form.type)
+        row = data + sources[first] * pool.data_stride
+        for piece in range(form.pieces):
+            terms = load_terms(row + tiles.offsets[piece] * width, form.type, form.piece_bytes)
+            held[piece] = combine(held[piece], terms, operand, form.type, form.combination)
+        first += 1
+        if first == end:
+            break
+        keep_rolled(first)
+    for piece in range(form.pieces):
+        store_piece(totals + tiles.offsets[piece] * held_width, held[piece], form.piece_bytes)
 
 
 cdef inline specialised pool_tiles(
-    const Pool* pool, const PickedRows* picked, int64_t* column, int type, int combination, int pieces, int piece_bytes
+    const Pool* given_pool, const PickedRows* given_rows, int64_t* column, Form form
 ) noexcept nogil:
-    """Pool as many tiles of this shape as fit from `column` on, or one that is partly filled, and move `column`."""
-    cdef int width = type_width(type), held_width = accumulator_width(type), piece, step = piece_bytes // held_width
-    cdef int64_t tile = min(pool.columns - column[0], pieces * step)
-    cdef int64_t start = column[0], stop = pool.columns - (pool.columns - start) % tile
-    cdef int64_t run, i, first = 0, end, left, data_stride = pool.data_stride, totals_stride = pool.totals_stride
-    cdef uint32_t[::1] segments = view(picked.segments, LIST_ROOM), places = view(picked.places, LIST_ROOM)
+    """Pool as many tiles of this form as fit from `column` on, or one that is partly filled, and move `column`."""
+    # A store to the totals might change the originals, as far as the compiler knows. The copies stay in registers.
+    cdef Pool pool = given_pool[0]
+    cdef PickedRows picked = given_rows[0]
+    cdef int width = type_width(form.type), held_width = accumulator_width(form.type)
+    cdef int piece, step = form.piece_bytes // held_width
     cdef uint32_t[::1] run_ends = view(picked.run_ends, picked.runs)
-    cdef int64_t[::1] sources = view(picked.sources, LIST_ROOM)
-    cdef const char* weights = pool.weights
-    cdef const char* data
-    cdef char* totals
-    cdef Piece operand = repeat_term(<const char*>&pool.inverted, UINT64), terms
-    cdef Piece held[MAX_PIECES]
-    cdef int64_t offsets[MAX_PIECES]
-    for piece in range(pieces):
-        offsets[piece] = piece * step if 2 * piece < pieces else min(piece * step, tile - step)
-    for run in range(run_ends.shape[0]):
-        end, left = run_ends[run], start
-        while left < stop:
-            data, totals = pool.data + left * width, pool.totals + left * held_width
-            if pieces > 1:
-                prefetch_bytes(
-                    totals + segments[first + ROWS_AHEAD] * totals_stride, pieces * piece_bytes, tile * held_width - 1,
-                    True,
-                )
-            totals += segments[first] * totals_stride
-            for piece in range(pieces):
-                held[piece] = load_piece(totals + offsets[piece] * held_width, piece_bytes)
-            i = first
-            while i < end:
-                if pieces > 1:
-                    prefetch_bytes(
-                        data + sources[i + ROWS_AHEAD] * data_stride, pieces * step * width, tile * width - 1, False
-                    )
-                if combination == ADD_WEIGHTED:
-                    operand = repeat_term(weights + (picked.start + places[i]) * width, type)
-                for piece in range(pieces):
-                    terms = load_terms(data + sources[i] * data_stride + offsets[piece] * width, type, piece_bytes)
-                    held[piece] = combine(held[piece], terms, operand, type, combination)
-                i += 1
-                keep_rolled(i)
-            for piece in range(pieces):
-                store_piece(totals + offsets[piece] * held_width, held[piece], piece_bytes)
-            left += tile
+    cdef int64_t end, left, first, run = 0
+    cdef Tiles tiles
+    tiles.start, tiles.length = column[0], min(pool.columns - column[0], form.pieces * step)
+    tiles.stop = column[0] = pool.columns - (pool.columns - tiles.start) % tiles.length
+    tiles.rows_ahead = max(LEAST_ROWS_AHEAD, min(BYTES_AHEAD // ((tiles.stop - tiles.start) * width), MOST_ROWS_AHEAD))
+    for piece in range(form.pieces):
+        tiles.offsets[piece] = piece * step if 2 * piece < form.pieces else min(piece * step, tiles.length - step)
+    for first in range(min(tiles.rows_ahead, picked.count) if form.pieces > 1 else 0):
+        prefetch_tile(
+            pool.data + tiles.start * width + picked.sources[first] * pool.data_stride, tiles.length, width, form, False
+        )
+        prefetch_tile(
+            pool.totals + tiles.start * held_width + picked.segments[first] * pool.totals_stride, tiles.length,
+            held_width, form, True,
+        )
+        keep_rolled(first)
+    first, left = 0, tiles.start
+    while form.pieces <= NARROW_PIECES and picked.runs == 0 and left < tiles.stop:
+        first = 0
+        while first < picked.count:
+            pool_run(&pool, &picked, &tiles, first, first + 1, left, form)
+            first += 1
+            keep_rolled(first)
+        left += tiles.length
+    # With several tiles, a long run is taken a few rows at a time, so that each row is read nearly in one go.
+    cdef int64_t most_rows = tiles.rows_ahead if tiles.stop - tiles.start > tiles.length else picked.count
+    while run < run_ends.shape[0]:
+        end, left = min(run_ends[run], first + most_rows), tiles.start
+        run += end == run_ends[run]
+        while left < tiles.stop:
+            pool_run(&pool, &picked, &tiles, first, end, left, form)
+            left += tiles.length
         first = end
-    column[0] = stop
 
 
-cdef inline specialised scatter_column(
+cdef inline specialised pool_terms(
     const Pool* pool, const PickedRows* picked, int type, int combination
 ) noexcept nogil:
-    """Pool rows of one element, with no regard to runs."""
-    cdef int width = type_width(type), held_width = accumulator_width(type)
-    cdef uint32_t[::1] segments = view(picked.segments, picked.count), places = view(picked.places, picked.count)
-    cdef int64_t[::1] sources = view(picked.sources, picked.count)
-    cdef const char* data = pool.data
-    cdef const char* weights = pool.weights
+    cdef int width = accumulator_width(type)
+    cdef uint32_t[::1] segments = view(picked.segments, picked.count)
+    cdef const char* terms = picked.terms
     cdef char* totals = pool.totals
     cdef char* total
-    cdef Piece operand = repeat_term(<const char*>&pool.inverted, UINT64), terms
-    cdef int64_t i, start = picked.start
+    cdef Piece operand = repeat_term(<const char*>&pool.inverted, UINT64), term
+    cdef int64_t i
     for i in range(segments.shape[0]):
-        if combination == ADD_WEIGHTED:
-            operand = load_terms(weights + (start + places[i]) * width, type, held_width)
-        total, terms = totals + <int64_t>segments[i] * held_width, load_terms(data + sources[i] * width, type, held_width)
-        store_piece(total, combine(load_piece(total, held_width), terms, operand, type, combination), held_width)
+        total, term = totals + <int64_t>segments[i] * width, load_terms(terms + i * type_width(type), type, width)
+        store_piece(total, combine(load_piece(total, width), term, operand, type, combination), width)
 
 
 cdef inline specialised pool_columns(
@@ -118,23 +160,25 @@ cdef inline specialised pool_columns(
     # Each shape of tile is more code, so the rarer kinds of work have only two.
     cdef bint has_all_shapes = is_float_type(type) and combination != MULTIPLY
     cdef int64_t bytes_left, column = 0
-    if picked.runs == 0:
-        scatter_column(pool, picked, type, combination)
+    if combination != ADD_WEIGHTED and picked.terms:
+        pool_terms(pool, picked, type, combination)
         return
     while column < pool.columns:
         bytes_left = (pool.columns - column) * accumulator_width(type)
-        if has_all_shapes and bytes_left > 4 * PIECE_BYTES:
-            pool_tiles(pool, picked, &column, type, combination, 8, PIECE_BYTES)
-        elif has_all_shapes and bytes_left > 2 * PIECE_BYTES:
-            pool_tiles(pool, picked, &column, type, combination, 4, PIECE_BYTES)
-        elif bytes_left >= PIECE_BYTES:
-            pool_tiles(pool, picked, &column, type, combination, 2, PIECE_BYTES)
-        elif has_all_shapes and PIECE_BYTES > 16 and bytes_left >= 16:
-            pool_tiles(pool, picked, &column, type, combination, 2, 16)
+        if has_all_shapes and bytes_left > 4 * VECTOR_BYTES:
+            pool_tiles(pool, picked, &column, Form(type, combination, 8, VECTOR_BYTES))
+        elif has_all_shapes and bytes_left > 2 * VECTOR_BYTES:
+            pool_tiles(pool, picked, &column, Form(type, combination, 4, VECTOR_BYTES))
+        elif bytes_left >= VECTOR_BYTES:
+            pool_tiles(pool, picked, &column, Form(type, combination, 2, VECTOR_BYTES))
+        elif VECTOR_BYTES > 32 and bytes_left >= 32:
+            pool_tiles(pool, picked, &column, Form(type, combination, 2, 32))
+        elif has_all_shapes and VECTOR_BYTES > 16 and bytes_left >= 16:
+            pool_tiles(pool, picked, &column, Form(type, combination, 2, 16))
         elif has_all_shapes and type != FLOAT64 and bytes_left >= 8:
-            pool_tiles(pool, picked, &column, type, combination, 2, 8)
+            pool_tiles(pool, picked, &column, Form(type, combination, 2, 8))
         else:
-            pool_tiles(pool, picked, &column, type, combination, 1, accumulator_width(type))
+            pool_tiles(pool, picked, &column, Form(type, combination, 1, accumulator_width(type)))
 
 
 cdef inline specialised pool_type(const Pool* pool, const PickedRows* picked, int type) noexcept nogil:
@@ -165,7 +209,6 @@ cdef inline void pool_width(const Pool* pool, const PickedRows* picked, bits_t* 
 
 
 cdef inline void pool_rows(const Pool* pool, const PickedRows* picked) noexcept nogil:
-    """Pool the rows. They must have runs, unless the data and the totals are both vectors."""
     if type_width(pool.type) == 1:
         pool_width[uint8_t](pool, picked, NULL)
     elif type_width(pool.type) == 2:

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from contract.call cimport Call
 from contract.messages cimport failed
 from core.base.scratch cimport reserve
-from core.base.sorting_steps cimport COLUMNS, least_of_columns, transpose_into_columns
+from core.base.sorting_steps cimport CHAINS, COLUMNS, least_of_columns, transpose_into_columns
 from core.base.views cimport bits_t, ceil_div, view
 from core.methods.top_k cimport MAX_SELECTION_SORTED
 from core.sorting.items cimport SortItems, items_from
@@ -45,7 +45,7 @@ cdef inline bint selection_sort(
     """Write the first `kept` keys of each contiguous row, for keys of at most 32 bits."""
     cdef uint32_t least[MAX_SELECTION_SORTED * COLUMNS]
     cdef uint32_t places[MAX_SELECTION_SORTED * COLUMNS]
-    cdef int64_t batch, count, column, slot, room = COLUMNS * (length + COLUMNS)
+    cdef int64_t batch, count, column, slot, room = COLUMNS * (length + COLUMNS), height = ceil_div(length, CHAINS) * CHAINS
     cdef uint32_t[::1] ordinals = view(<uint32_t*>reserve(call, room, 4), room)
     cdef uint32_t[::1] table = view(<uint32_t*>reserve(call, room, 4), room)
     cdef bits_t[::1] keys, chosen
@@ -59,8 +59,9 @@ cdef inline bint selection_sort(
         if batch == 0:
             memset(&ordinals[count * length], 0, (room - count * length) * 4)
         transpose_into_columns(&ordinals[0], length, &table[0])
+        memset(&table[length * COLUMNS], 0xFF, (height - length) * COLUMNS * 4)
         for slot in range(kept):
-            least_of_columns(&table[0], length, &least[slot * COLUMNS], &places[slot * COLUMNS])
+            least_of_columns(&table[0], height, &least[slot * COLUMNS], &places[slot * COLUMNS])
             for column in range(COLUMNS):
                 table[places[slot * COLUMNS + column] * COLUMNS + column] = UINT32_MAX
         for column in range(count):

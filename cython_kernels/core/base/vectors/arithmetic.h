@@ -8,11 +8,9 @@
 #include "contract/numbers.h"
 #include "core/base/vector.h"
 
-/* Wider pieces gain nothing, since rows wait for memory, and they would leave more rows narrower than one. */
-enum { PIECE_BYTES = VECTOR_BYTES < 32 ? VECTOR_BYTES : 32 };
 enum { ADD, ADD_WEIGHTED, MULTIPLY, KEEP_EXTREME };
 
-#define PIECE_OF(element) element __attribute__((vector_size(PIECE_BYTES)))
+#define PIECE_OF(element) element __attribute__((vector_size(VECTOR_BYTES)))
 typedef PIECE_OF(uint64_t) Piece;
 
 PRIMITIVE int is_half_type(int type) { return type == FLOAT16 || type == BFLOAT16; }
@@ -22,8 +20,11 @@ PRIMITIVE int accumulator_width(int type) { return is_half_type(type) ? 4 : type
 PRIMITIVE Piece load_piece(const char* from, int bytes) {
   Piece whole;
   uint64_t word;
-  if (bytes == PIECE_BYTES) return memcpy(&whole, from, PIECE_BYTES), whole;
-#ifdef __AVX2__
+  if (bytes == VECTOR_BYTES) return memcpy(&whole, from, VECTOR_BYTES), whole;
+#ifdef __AVX512F__
+  if (bytes == 32) return (Piece)_mm512_zextsi256_si512(_mm256_loadu_si256((const __m256i*)from));
+  if (bytes == 16) return (Piece)_mm512_zextsi128_si512(_mm_loadu_si128((const __m128i*)from));
+#elif defined(__AVX2__)
   if (bytes == 16) return (Piece)_mm256_zextsi128_si256(_mm_loadu_si128((const __m128i*)from));
 #endif
   if (bytes == 8) return memcpy(&word, from, 8), (Piece){word};
@@ -33,11 +34,14 @@ PRIMITIVE Piece load_piece(const char* from, int bytes) {
 PRIMITIVE void store_piece(char* to, Piece piece, int bytes) {
   uint64_t word = piece[0];
   uint32_t part = ((PIECE_OF(uint32_t))piece)[0];
-#ifdef __AVX2__
+#ifdef __AVX512F__
+  if (bytes == 32) return _mm256_storeu_si256((__m256i*)to, _mm512_castsi512_si256((__m512i)piece));
+  if (bytes == 16) return _mm_storeu_si128((__m128i*)to, _mm512_castsi512_si128((__m512i)piece));
+#elif defined(__AVX2__)
   if (bytes == 16) return _mm_storeu_si128((__m128i*)to, _mm256_castsi256_si128((__m256i)piece));
 #endif
-  if (bytes == PIECE_BYTES)
-    memcpy(to, &piece, PIECE_BYTES);
+  if (bytes == VECTOR_BYTES)
+    memcpy(to, &piece, VECTOR_BYTES);
   else if (bytes == 8)
     memcpy(to, &word, 8);
   else
@@ -48,7 +52,10 @@ PRIMITIVE void store_piece(char* to, Piece piece, int bytes) {
 PRIMITIVE Piece load_terms(const char* from, int type, int bytes) {
   if (!is_half_type(type)) return load_piece(from, bytes);
   Piece halves = load_piece(from, bytes / 2);
-#ifdef __AVX2__
+#ifdef __AVX512F__
+  __m256i low = _mm512_castsi512_si256((__m512i)halves);
+  return type == FLOAT16 ? (Piece)_mm512_cvtph_ps(low) : (Piece)_mm512_slli_epi32(_mm512_cvtepu16_epi32(low), 16);
+#elif defined(__AVX2__)
   __m128i low = _mm256_castsi256_si128((__m256i)halves);
   return type == FLOAT16 ? (Piece)_mm256_cvtph_ps(low) : (Piece)_mm256_slli_epi32(_mm256_cvtepu16_epi32(low), 16);
 #elif defined(ONNX_OPS_NEON)

@@ -50,7 +50,9 @@ PRIMITIVE int compress_in_vectors(const char* from, uint64_t mask, char* to, siz
   for (size_t line = 0; line < width; line++, mask >>= lanes, from += CACHE_LINE) {
     uint32_t kept = (uint32_t)mask & ((1u << lanes) - 1), count = popcount(kept);
     uint32_t front = (1u << count) - 1;
-    if (width == 8)
+    if (has_room) /* A masked store is slower. */
+      _mm512_storeu_si512(to, compress_lanes(_mm512_loadu_si512(from), kept, width));
+    else if (width == 8)
       _mm512_mask_storeu_epi64(to, front, compress_lanes(_mm512_maskz_loadu_epi64(kept, from), kept, 8));
     else
       _mm512_mask_storeu_epi32(to, front, compress_lanes(_mm512_maskz_loadu_epi32(kept, from), kept, 4));

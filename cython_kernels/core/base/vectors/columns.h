@@ -4,7 +4,9 @@
 
 #include "core/base/vector.h"
 
-enum { COLUMNS = CACHE_LINE / 4, VECTORS_PER_ROW = COLUMNS / LANES };
+enum { COLUMNS = CACHE_LINE / 4, VECTORS_PER_ROW = COLUMNS / LANES, CHAINS = 4 };
+
+PRIMITIVE Vector lesser_lanes(Vector one, Vector other) { return order_lanes(&one, &other), one; }
 
 /* Makes each of COLUMNS contiguous runs of `length` keys a column of the table. It works in squares, so both arrays
  * need room for COLUMNS * (length + LANES) keys. */
@@ -23,22 +25,29 @@ PRIMITIVE void transpose_into_columns(const uint32_t* runs, int64_t length, uint
   }
 }
 
-/* Writes the least key of each column, and the first row that has it. */
+/* Writes the least key of each column, and the first row that has it. `height` is a multiple of CHAINS.
+ *
+ * Each pass takes CHAINS vectors at a time, so that it doesn't wait for the latency of one. */
 PRIMITIVE void least_of_columns(const uint32_t* table, int64_t height, uint32_t* keys, uint32_t* rows) {
-  Vector least[VECTORS_PER_ROW], found[VECTORS_PER_ROW], from_end = {0};
-  UNROLLED for (int i = 0; i < VECTORS_PER_ROW; i++) least[i] = ~(found[i] = from_end);
-  for (int64_t row = height - 1; row >= 0; row--, from_end += 1) {
-    UNROLLED for (int i = 0; i < VECTORS_PER_ROW; i++) {
-      Vector next = load_vector(table + row * COLUMNS + i * LANES), greater = next;
-      order_lanes(&least[i], &greater);
-      /* A maximum has a shorter latency than a blend. */
-      Vector lesser = from_end & (Vector)(least[i] == next);
-      order_lanes(&lesser, &found[i]);
+  enum { STEP = CHAINS / VECTORS_PER_ROW };
+  Vector least[CHAINS], found[CHAINS], row = (Vector){0} + (uint32_t)height;
+  UNROLLED for (int i = 0; i < CHAINS; i++) least[i] = found[i] = ~(Vector){0};
+  for (int64_t top = 0; top < height; top += STEP) {
+    UNROLLED for (int i = 0; i < CHAINS; i++) least[i] = lesser_lanes(least[i], load_vector(table + top * COLUMNS + i * LANES));
+  }
+  UNROLLED for (int i = VECTORS_PER_ROW; i < CHAINS; i++) least[i] = lesser_lanes(least[i], least[i - VECTORS_PER_ROW]);
+  for (int64_t top = height - STEP; top >= 0; top -= STEP) {
+    row -= STEP;
+    UNROLLED for (int i = 0; i < CHAINS; i++) {
+      Vector next = load_vector(table + top * COLUMNS + i * LANES);
+      Vector differs = (Vector)(next != least[CHAINS - VECTORS_PER_ROW + i % VECTORS_PER_ROW]);
+      found[i] = lesser_lanes(found[i], (row + (uint32_t)(i / VECTORS_PER_ROW)) | differs);
     }
   }
+  UNROLLED for (int i = VECTORS_PER_ROW; i < CHAINS; i++) found[i] = lesser_lanes(found[i], found[i - VECTORS_PER_ROW]);
   UNROLLED for (int i = 0; i < VECTORS_PER_ROW; i++) {
-    store_vector(keys + i * LANES, least[i]);
-    store_vector(rows + i * LANES, from_end - 1 - found[i]);
+    store_vector(keys + i * LANES, least[CHAINS - VECTORS_PER_ROW + i]);
+    store_vector(rows + i * LANES, found[CHAINS - VECTORS_PER_ROW + i]);
   }
 }
 
