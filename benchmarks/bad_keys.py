@@ -15,6 +15,7 @@ from benchmarks.work import (
     first_seen_with_inverse,
     rng,
     sorted_with_counts,
+    summing,
     with_indices,
 )
 from onnx_ops.arrays.operands import Array
@@ -115,6 +116,29 @@ ON_STRINGS: Works = {
 }
 
 
+def _segment_ids(size: int, _: DTypeLike = None) -> Array:
+    return rng.integers(size // 10, size=size)
+
+
+def _summing_rows_of(*row: int) -> Callable[[Array], Work]:
+    return lambda ids: summing(rng.random((len(ids), *row), np.float32), ids, len(ids) // 10)
+
+
+SEGMENT_IDS: Patterns = {
+    "sorted": lambda size: np.sort(_segment_ids(size)),
+    "descending": lambda size: np.sort(_segment_ids(size))[::-1].copy(),
+    "all equal": lambda size: np.full(size, 7),
+    "90% padding": lambda size: _segment_ids(size) * (rng.random(size) < 0.1),
+    "Zipf ranks": lambda size: rng.zipf(1.2, size) % (size // 10),
+    "multiples of 1,024": lambda size: _segment_ids(size) // 1024 * 1024,
+}
+ON_SEGMENT_IDS: Works = {
+    "scalars": _summing_rows_of(),
+    "rows of 3": _summing_rows_of(3),
+    "rows of 64": _summing_rows_of(64),
+}
+
+
 def _table(
     title: str, patterns: Patterns, works: Works, sizes: tuple[int, ...], random_keys: Callable[[int, DTypeLike], Array]
 ) -> None:
@@ -131,3 +155,4 @@ def bad_keys() -> None:
     _table("numbers", NUMBERS, ON_NUMBERS, (50_000, 2_000_000), distinct_keys)
     _table("slices of 16 int64", SLICES, ON_SLICES, (10_000, 300_000), lambda size, _: _slices(size))
     _table("strings", STRINGS, ON_STRINGS, (10_000, 300_000), lambda size, _: _strings(size))
+    _table("segment ids", SEGMENT_IDS, ON_SEGMENT_IDS, (50_000, 1_000_000), _segment_ids)

@@ -12,8 +12,9 @@ from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, set_flag
 from core.base.views cimport BLOCK, view
+from core.segments.picking cimport PickedRows, RowLists, Span, pick_rows, start_lists
 from core.segments.pooling cimport Pool, count_rows, pool_rows
-from core.segments.rows cimport PickedRows, RowLists, Span, check_rows_in_order, pick_rows, start_lists
+from core.segments.rows cimport check_rows_in_order
 from core.segments.sharing cimport Plan, first_row_from, make_plan
 from core.segments.totals cimport (
     clear_empty_totals, divide_totals, fill_totals, identity_of, inverted_for, load_totals, narrow_totals,
@@ -39,7 +40,7 @@ cdef struct SpanWork:
     char* weight_sums  # For a weighted mean.
 
 # The contiguous pieces that a span's elements form in `y`: one, or one for each segment if the columns are sliced.
-cdef struct Stretches:
+cdef struct Extents:
     int64_t length
     int64_t count
 
@@ -56,23 +57,23 @@ cdef inline bint clears_empty(const Call* call) noexcept nogil:
     return combination_of(call) == KEEP_EXTREME and not has_input(call, SEGMENT_REDUCE_INITIAL)
 
 
-cdef inline Stretches stretches_of(const Call* call, const SpanWork* work) noexcept nogil:
+cdef inline Extents extents_of(const Call* call, const SpanWork* work) noexcept nogil:
     if work.pool.columns == call.lanes.inner:
-        return Stretches(work.span.count * work.pool.columns, work.pool.columns > 0)
-    return Stretches(work.pool.columns, work.span.count)
+        return Extents(work.span.count * work.pool.columns, work.pool.columns > 0)
+    return Extents(work.pool.columns, work.span.count)
 
 
 cdef inline void start_span(const Call* call, const SpanWork* work) noexcept nogil:
     cdef int held_width = accumulator_width(call.type)
-    cdef Stretches stretches = stretches_of(call, work)
+    cdef Extents extents = extents_of(call, work)
     cdef char* totals
     cdef int64_t i
-    for i in range(stretches.count):
+    for i in range(extents.count):
         totals = work.pool.totals + i * work.pool.totals_stride
         if work.initial:
-            load_totals(work.initial + i * work.pool.data_stride, stretches.length, call.type, totals)
+            load_totals(work.initial + i * work.pool.data_stride, extents.length, call.type, totals)
         else:
-            fill_totals(totals, stretches.length, held_width, identity_of(call.attributes.reduction, call.type))
+            fill_totals(totals, extents.length, held_width, identity_of(call.attributes.reduction, call.type))
     if work.sizes:
         memset(work.sizes, 0, work.span.count * 8)
     if work.weight_sums:
@@ -110,17 +111,17 @@ cdef inline void finish_span(const Call* call, const SpanWork* work) noexcept no
     cdef int held_width = accumulator_width(call.type)
     cdef int64_t i, columns = work.pool.columns, stride = work.pool.totals_stride // held_width
     cdef int64_t[::1] sizes = view(work.sizes, work.span.count if columns else 0)
-    cdef Stretches stretches = stretches_of(call, work)
+    cdef Extents extents = extents_of(call, work)
     if call.attributes.reduction == REDUCTION_MEAN and call.type == FLOAT64:
         divide_totals[double](<double*>work.pool.totals, stride, columns, sizes, <double*>work.weight_sums)
     elif call.attributes.reduction == REDUCTION_MEAN:
         divide_totals[float](<float*>work.pool.totals, stride, columns, sizes, <float*>work.weight_sums)
     elif clears_empty(call):
         clear_empty_totals(work.pool.totals, held_width, stride, columns, sizes)
-    for i in range(stretches.count if is_half_type(call.type) else 0):
+    for i in range(extents.count if is_half_type(call.type) else 0):
         narrow_totals(
             <float*>work.pool.totals + i * stride, call.type,
-            view(<uint16_t*>work.y + i * call.lanes.inner, stretches.length),
+            view(<uint16_t*>work.y + i * call.lanes.inner, extents.length),
         )
 
 
@@ -160,7 +161,8 @@ cdef inline bint run_task(Call* call, SegmentJob* job, int64_t task, void* _widt
     cdef bint writes_sizes = job.sizes != NULL and number == 0
     cdef RowLists lists
     cdef PickedRows picked
-    if not writes_sizes and (clears_empty(call) or (call.attributes.reduction == REDUCTION_MEAN and not work.weight_sums)):
+    cdef bint divides_by_sizes = call.attributes.reduction == REDUCTION_MEAN and not work.weight_sums
+    if not writes_sizes and (divides_by_sizes or clears_empty(call)):
         work.sizes = <int64_t*>reserve(call, most, 8)
     if failed(call):
         return False

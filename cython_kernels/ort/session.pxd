@@ -91,7 +91,9 @@ cdef inline int workers_of_run(Session* session, Call* call) noexcept nogil:
     for index in range(call.input_count):
         elements += 0 if call.prepared and index == call.op.prepared_input else call.inputs[index].size
     if call.op.gather_input >= 0:
-        elements += min(call.inputs[call.op.gather_input].size + call.length, LARGE_RUN) * min(call.lanes.inner, LARGE_RUN)
+        elements += (
+            min(call.inputs[call.op.gather_input].size + call.length, LARGE_RUN) * min(call.lanes.inner, LARGE_RUN)
+        )
     if elements >= LARGE_RUN and load_relaxed(&session.threads) < process.processor_count:
         number = atomic_add(&session.large_runs, 1) + 1
         if number & (number - 1) == 0 and trailing_zeros(number) % 2 == 0:

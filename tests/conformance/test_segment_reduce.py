@@ -21,7 +21,7 @@ from tests.support import (
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 # Between them, these reach each shape of tile, filled and partly filled, for each size of element.
-WIDTHS = [1, 2, 3, 5, 8, 13, 16, 27, 32, 47, 64, 65, 139]
+WIDTHS = [1, 2, 3, 5, 8, 13, 16, 27, 32, 47, 64, 65, 139, 290]
 FORMS = [
     *(("sum", each) for each in ("", "weights", "initial", "weights initial")),
     *(("mean", each) for each in ("", "weights")),
@@ -161,6 +161,19 @@ def test_large_sums_have_the_bits_of_scatter_elements(rng, distribution, rows, w
             "SegmentReduce", data, index_vector(rng, ids), count, None, None, feeds["initial"], threads=threads
         )
         assert_identical(ours, expected)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "float64"])
+def test_large_vectors_of_each_width_with_dropped_rows(rng, dtype):
+    ids, data = rng.integers(-300, 3000, 30_000 + rng.integers(64)), numbers(rng, dtype, 30_064)
+    data, is_kept = data[: len(ids)], ids >= 0
+    for reduction, ufunc in [("sum", np.add), ("max", np.maximum)]:
+        initial = numbers(rng, dtype, 3000)
+        inputs, expected = (data, index_vector(rng, ids), 3000, None, None, initial), initial.copy()
+        ufunc.at(expected, ids[is_kept], data[is_kept])
+        for threads in (1, 3):
+            ours = run_op("SegmentReduce", *inputs, reduction=reduction, negative="drop", threads=threads)
+            assert_identical(ours, [expected, np.bincount(ids[is_kept], minlength=3000)])
 
 
 @pytest.mark.parametrize("distribution", IDS)

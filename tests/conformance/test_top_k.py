@@ -55,9 +55,10 @@ def test_short_rows(rng, dtype, largest):
     """The edge values include the one that marks a key as taken in the selection sort."""
     edges = edge_values(dtype)
     for length in [2, 3, 8, 15, 16, 17, 33, 64, 100, 256, 512]:
-        for pool in (draw("scattered", rng, dtype, 2000), edges, rng.choice(edges, 2)):
-            k = rng.integers(1, min(length, 17) + 1)
-            check(rng.choice(pool, (rng.integers(8, 40), length)), k, largest)
+        for pool in (rng.choice(edges, 2), edges, draw("scattered", rng, dtype, 2000)):
+            x = rng.choice(pool, (rng.integers(8, 40), length))
+            check(x, rng.integers(1, min(length, 17) + 1), largest)
+        check(x, rng.integers(length // 2, length + 1), largest)
 
 
 @both_directions

@@ -36,6 +36,17 @@ def gradients(function, *inputs):
     return y, *torch.autograd.grad(y, inputs, torch.arange(1, y.numel() + 1).reshape(y.shape).to(y.dtype))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("row", [(), (3,), (32,), (300,)])
+def test_a_sum_has_the_bits_of_index_add(rng, dtype, row):
+    data, initial = normal(rng, 30_000, *row).to(dtype), normal(rng, 500, *row).to(dtype)
+    scattered, weights = torch.from_numpy(rng.zipf(1.3, len(data)) % len(initial)), normal(rng, len(data)).to(dtype)
+    for ids in (scattered, scattered.sort().values):
+        assert_identical([ops.segment_reduce(data, ids, 500, initial=initial)], [initial.index_add(0, ids, data)])
+        weighted = torch.zeros_like(initial).index_add(0, ids, data[ids] * weights.view(-1, *[1] * len(row)))
+        assert_identical([ops.segment_reduce(data, ids, 500, indices=ids, weights=weights)], [weighted])
+
+
 @pytest.mark.parametrize("derivative", DERIVATIVES.values(), ids=DERIVATIVES)
 def test_top_k_has_the_derivatives_of_torch_topk(rng, derivative):
     x, weights = normal(rng, 20, 2).float(), torch.arange(6.0).reshape(3, 2)

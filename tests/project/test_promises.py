@@ -25,6 +25,9 @@ ON_ARRAYS = {
     "sort": "(x, *, axis=-1, descending=False, return_index=False)",
     "hash_bucket": "(x, buckets, *, key=None)",
     "fingerprint": "(x)",
+    "top_k": "(x, k, *, axis=-1, largest=True, sorted=True)",
+    "segment_reduce": "(data, segment_ids, count, *, reduction='sum', negative='error', indices=None, weights=None, "
+    "initial=None, return_sizes=False)",
 }
 
 

@@ -85,6 +85,8 @@ def run_segments(run):
             with contextlib.suppress(ValueError):
                 run("SegmentReduce", data, ids, count, indices, ids.astype(data.dtype), outputs=2, reduction="mean")
                 run("SegmentReduce", data, ids, count, indices, reduction="max")
+        with contextlib.suppress(ValueError):
+            run("SegmentReduce", ids.astype(np.float32), ids, count)
 
 
 def run_everything(run):

@@ -100,6 +100,12 @@ def run_under_a_memory_cap():
         with pytest.raises(Exception, match="Unique: out of memory: cannot allocate"):
             call(x)
         assert np.array_equal(call(x[:1000]), result)
+    # These outputs fit, but the scratch doesn't. The second asks for it within a task.
+    with pytest.raises(MemoryError, match="TopK: out of memory: cannot allocate"):
+        onnx_ops.top_k(x, 3_000_000)
+    with pytest.raises(MemoryError, match="SegmentReduce: out of memory: cannot allocate"):
+        onnx_ops.segment_reduce(np.ones((2, 6_000_000), np.float16), [1, 0], 3)
+    assert onnx_ops.top_k(x, 1)[1] == x.argmax()
 
 
 def test_a_memory_cap_fails_only_the_run_that_exceeds_it():

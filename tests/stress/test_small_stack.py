@@ -7,7 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.stress import parallel_work
-from tests.support import INSTRUCTION_SETS, assert_succeeded, one_node_model, run_python, session_of
+from tests.support import (
+    INSTRUCTION_SETS,
+    assert_succeeded,
+    feeds_of,
+    run_python,
+    session_of,
+    typed_node_model,
+    types_of,
+)
 
 
 def run_everything(kibibytes):
@@ -15,8 +23,8 @@ def run_everything(kibibytes):
     small = ThreadPoolExecutor(1)
 
     def run(op, *inputs, outputs=1, workers=None, **attributes):
-        model = one_node_model(op, inputs[0].dtype, len(inputs), range(outputs), **attributes)
-        feeds = {f"in{index}": array for index, array in enumerate(inputs)}
+        model = typed_node_model(op, types_of(inputs), range(outputs), **attributes)
+        feeds = feeds_of(inputs)
         # One thread and several take different methods, and the calling thread works in both.
         for threads in (1, 2):
             try:

@@ -23,7 +23,7 @@ typedef uint32_t Vector __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Prefetches into the L2 cache. In a table past the TLB's reach, that is up to twice as fast as into L1. */
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
-#define prefetch_near(address) __builtin_prefetch(address)
+#define prefetch_near(address) __builtin_prefetch(address) /* Into L1. */
 #define prefetch_for_write(address) __builtin_prefetch(address, 1)
 #define popcount(word) __builtin_popcountll(word)
 #define bit_length(word) (64 - __builtin_clzll(word))

@@ -8,6 +8,7 @@ from core.base.parallel cimport STREAM_GRAIN, workers_for
 from core.base.sorting_steps cimport COLUMNS, NETWORK_KEYS
 from core.base.views cimport ceil_div
 from core.methods.sort cimport SORT_PARTITION
+from core.tables.bitmap cimport NARROW_RANGE
 
 cdef enum TopMethod:
     WHOLE_SORT
@@ -25,6 +26,16 @@ cdef enum:
     CANDIDATE_COST = 32
     # A thread's part of a lane is at least this many times as long as what it keeps, since one thread merges those.
     PART_PER_KEY = 16
+    # What the filter takes for each key of the lane, and for each that it keeps. A unit is about 0.1 ns.
+    FILTER_COST = 1
+    KEPT_COST = 32
+
+
+cdef inline float sort_cost(const Call* call, int64_t count, size_t width, bint with_indices) noexcept nogil:
+    cdef float for_each_key = 40 if with_indices else 28
+    if width == 1 or (width == 2 and count >= NARROW_RANGE):  # These get a counting sort.
+        for_each_key = width * width * (8 if with_indices else 2.5)
+    return for_each_key * count / workers_for(call, count, 4 * SORT_PARTITION)
 
 
 cdef inline TopMethod method_for_top(
@@ -33,13 +44,13 @@ cdef inline TopMethod method_for_top(
     if kept == length and is_sorted:
         return WHOLE_SORT
     if width <= 4 and rows >= COLUMNS // 2 and length <= MAX_SELECTION_LENGTH:
-        if kept <= min(MAX_SELECTION_SORTED, length // 2) and kept * length <= MAX_SELECTION_STEPS:
+        if kept <= min(MAX_SELECTION_SORTED, length // 5 + 2) and kept * length <= MAX_SELECTION_STEPS:
             return SELECTION_SORT
     if length <= NETWORK_KEYS:
         return WHOLE_SORT
-    # Rough nanoseconds for each key. The sorts use all threads, but a filter that keeps so many uses one.
-    cdef float sorting = (10.0 if with_indices else 3.0) / workers_for(call, length, 4 * SORT_PARTITION)
-    if is_sorted and 0.3 * length + (6 + sorting) * kept > sorting * length and length < 2 * PART_PER_KEY * kept:
+    cdef float filtering = FILTER_COST * length / parts_for(call, length, kept) + KEPT_COST * kept
+    filtering += sort_cost(call, kept, width, with_indices)
+    if is_sorted and filtering > sort_cost(call, length, width, with_indices):
         return WHOLE_SORT
     return THRESHOLD_FILTER
 
@@ -57,4 +68,4 @@ cdef inline int64_t sampling_step_for(int64_t length, int64_t kept) noexcept nog
 
 cdef inline int64_t parts_for(const Call* call, int64_t length, int64_t kept) noexcept nogil:
     """Return how many threads share the filtering of one lane."""
-    return workers_for(call, length, max(STREAM_GRAIN, PART_PER_KEY * kept))
+    return workers_for(call, length, max(2 * STREAM_GRAIN, PART_PER_KEY * kept))

@@ -13,7 +13,7 @@ from core.base.arithmetic cimport (
 )
 from core.base.vector cimport CACHE_LINE, prefetch_for_write, prefetch_near
 from core.base.views cimport bits_t, view
-from core.segments.rows cimport LIST_ROOM, MOST_ROWS_AHEAD, NARROW_PIECES, PickedRows
+from core.segments.picking cimport LIST_ROOM, MOST_ROWS_AHEAD, NARROW_PIECES, PickedRows
 
 cdef enum:
     MAX_PIECES = 8
@@ -32,7 +32,6 @@ cdef struct Pool:
     int type
     int combination
     uint64_t inverted  # The operand of KEEP_EXTREME, repeated to fill the word.
-
 
 # The columns that one pass over the rows pools: tiles of `length`, from `start` up to `stop`.
 cdef struct Tiles:
@@ -74,12 +73,13 @@ cdef inline specialised pool_run(
     cdef char* totals = pool.totals + left * held_width
     cdef Piece operand = repeat_term(<const char*>&pool.inverted, UINT64), terms
     cdef Piece held[MAX_PIECES]
-    prefetch_tile(totals + segments[first + tiles.rows_ahead] * pool.totals_stride, tiles.length, held_width, form, True)
+    cdef int64_t ahead = tiles.rows_ahead
+    prefetch_tile(totals + segments[first + ahead] * pool.totals_stride, tiles.length, held_width, form, True)
     totals += segments[first] * pool.totals_stride
     for piece in range(form.pieces):
         held[piece] = load_piece(totals + tiles.offsets[piece] * held_width, form.piece_bytes)
     while True:
-        prefetch_tile(data + sources[first + tiles.rows_ahead] * pool.data_stride, tiles.length, width, form, False)
+        prefetch_tile(data + sources[first + ahead] * pool.data_stride, tiles.length, width, form, False)
         if form.combination == ADD_WEIGHTED:
             operand = repeat_term(pool.weights + (picked.start + places[first]) * width, form.type)
         row = data + sources[first] * pool.data_stride

@@ -2,7 +2,7 @@
 #
 # A task owns a part (a range of segments) and a slice (a range of columns). If the ids ascend, it finds its rows by
 # binary search. Otherwise it reads all the ids and picks its own rows, which is quicker than grouping them first.
-# Parts are cut at the quantiles of a sample of the ids. Columns are sliced only when one segment has too many of the rows.
+# Parts are cut at the quantiles of a sample of the ids. Columns are sliced only if one segment has too many rows.
 
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 
@@ -14,7 +14,7 @@ from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of, workers_for
 from core.base.scratch cimport reserve
 from core.base.vector cimport CACHE_LINE, flag_is_set, set_flag
 from core.base.views cimport BLOCK, ceil_div, is_ascending, view
-from core.segments.rows cimport index_at, is_below, read_row, Row
+from core.segments.rows cimport Row, index_at, is_below, read_row
 from core.sorting.items cimport SortItems
 from core.sorting.ordinals cimport order_of
 from core.sorting.sort cimport sort_keys

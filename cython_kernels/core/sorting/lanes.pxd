@@ -5,15 +5,16 @@ from libc.string cimport memcpy
 
 from contract.call cimport Call, Lanes, Tensor
 from contract.messages cimport failed
+from core.base.parallel cimport STREAM_GRAIN, for_elements, task_of
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve
-from core.base.sorting_steps cimport COLUMNS, NETWORK_KEYS, sort_by_network
+from core.base.sorting_steps cimport COLUMNS, NETWORK_KEYS
 from core.base.views cimport BLOCK, bits_t, ceil_div, element_t, view
 from core.methods.top_k cimport MAX_SELECTION_LENGTH, SELECTION_SORT, THRESHOLD_FILTER, TopMethod, method_for_top
 from core.sorting.items cimport SortItems, items_from, reserve_sort_items
 from core.sorting.ordinals cimport Order
 from core.sorting.selection_sort cimport selection_sort
-from core.sorting.short_rows cimport sort_short_rows
+from core.sorting.short_rows cimport sort_rows_together, sort_short_rows, sorts_each_row
 from core.sorting.sort cimport sort_keys
 from core.sorting.threshold_filter cimport threshold_filter
 
@@ -29,6 +30,10 @@ cdef struct LaneJob:
     int64_t kept  # The length of the output's lanes.
     bint is_sorted  # Otherwise the kept keys are written in input order.
     SortItems out
+
+cdef struct CopyJob:
+    SortItems source
+    SortItems target
 
 
 cdef inline int64_t lane_start(Lanes lanes, int64_t lane) noexcept nogil:
@@ -60,36 +65,24 @@ cdef inline bint sort_rows(
     return True
 
 
-cdef inline void write_in_input_order(bits_t* row, const int64_t[::1] places, SortItems out) noexcept nogil:
-    """Write the keys at these places of a row that fits the sorting network, by ascending place."""
-    cdef uint32_t unsorted[NETWORK_KEYS]
-    cdef uint32_t ordered[NETWORK_KEYS]
-    cdef int64_t i
-    for i in range(places.shape[0]):
-        unsorted[i] = places[i]
-    sort_by_network(unsorted, places.shape[0], ordered)
-    for i in range(places.shape[0]):
-        (<bits_t*>out.keys)[i] = row[ordered[i]]
-        if out.indices:
-            out.indices[i] = ordered[i]
+cdef inline void copy_range(CopyJob* job, int64_t start, int64_t stop, int _worker, bits_t* _width) noexcept nogil:
+    memcpy(<bits_t*>job.target.keys + start, <bits_t*>job.source.keys + start, (stop - start) * sizeof(bits_t))
+    if job.target.indices:
+        memcpy(job.target.indices + start, job.source.indices + start, (stop - start) * 8)
 
 
 cdef inline bint sort_and_cut(
     Call* call, const LaneJob* job, bits_t* source, int64_t rows, SortItems out
 ) noexcept nogil:
     cdef int64_t row, length = job.lanes.length
-    cdef bint with_indices = out.indices != NULL or not job.is_sorted
-    cdef SortItems whole, cut, ordered = reserve_sort_items(call, rows * length, sizeof(bits_t), with_indices)
+    cdef SortItems ordered = reserve_sort_items(call, rows * length, sizeof(bits_t), out.indices != NULL)
+    cdef CopyJob cut
     if failed(call) or not sort_rows(call, source, rows, length, job.order, ordered):
         return False
     for row in range(rows):
-        whole, cut = items_from(ordered, row * length, sizeof(bits_t)), items_from(out, row * job.kept, sizeof(bits_t))
-        if not job.is_sorted:
-            write_in_input_order(source + row * length, view(whole.indices, job.kept), cut)
-            continue
-        memcpy(cut.keys, whole.keys, job.kept * sizeof(bits_t))
-        if cut.indices:
-            memcpy(cut.indices, whole.indices, job.kept * 8)
+        cut.source = items_from(ordered, row * length, sizeof(bits_t))
+        cut.target = items_from(out, row * job.kept, sizeof(bits_t))
+        for_elements(call, task_of(copy_range[bits_t], &cut), job.kept, STREAM_GRAIN)
     return True
 
 
@@ -114,6 +107,9 @@ cdef inline bint order_rows(Call* call, const LaneJob* job, bits_t* source, int6
         return True
     if job.kept == length and job.is_sorted:
         return sort_rows(call, source, rows, length, job.order, out)
+    if length <= NETWORK_KEYS and not (job.is_sorted and sorts_each_row(sizeof(bits_t), length, out)):
+        sort_rows_together(source, rows, length, job.order, job.kept, job.is_sorted, out)
+        return True
     return sort_and_cut(call, job, source, rows, out)
 
 

@@ -45,7 +45,8 @@ cdef inline bint selection_sort(
     """Write the first `kept` keys of each contiguous row, for keys of at most 32 bits."""
     cdef uint32_t least[MAX_SELECTION_SORTED * COLUMNS]
     cdef uint32_t places[MAX_SELECTION_SORTED * COLUMNS]
-    cdef int64_t batch, count, column, slot, room = COLUMNS * (length + COLUMNS), height = ceil_div(length, CHAINS) * CHAINS
+    cdef int64_t batch, count, column, slot, room = COLUMNS * (length + COLUMNS)
+    cdef int64_t height = ceil_div(length, CHAINS) * CHAINS
     cdef uint32_t[::1] ordinals = view(<uint32_t*>reserve(call, room, 4), room)
     cdef uint32_t[::1] table = view(<uint32_t*>reserve(call, room, 4), room)
     cdef bits_t[::1] keys, chosen

@@ -5,13 +5,13 @@
 #
 #   word = | row | prefix | position |
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from core.base.checks cimport invariant
 from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
-from core.base.vector cimport bit_length
-from core.base.views cimport bits_t, view, wide_t
+from core.base.vector cimport bit_length, compress, pack_flags, popcount
+from core.base.views cimport bits_t, ceil_div, view, wide_t
 from core.sorting.items cimport SortItems, items_from
 from core.sorting.ordinals cimport LOGARITHM_BITS, Order, logarithm_of, restore_float_bits, restore_keys, write_ordinals
 from core.sorting.ties cimport LEAF_ROOM, PLACE_BITS, PLACE_MASK, gather_keys, has_ties, settle_ties
@@ -19,6 +19,7 @@ from core.sorting.ties cimport LEAF_ROOM, PLACE_BITS, PLACE_MASK, gather_keys, h
 cdef enum:
     # Without indices, 32-bit ordinals can go through the network as they are, a row at a time. That wins from here.
     SORTED_ALONE_FROM = 12
+    NETWORK_STEPS = NETWORK_KEYS // 64
 
 
 cdef inline void sort_each_row(bits_t* source, int64_t rows, int64_t length, Order order, bits_t* out) noexcept nogil:
@@ -60,25 +61,61 @@ cdef inline void sort_words(
         settle_ties[wide_t](ordinals, count, PLACE_MASK, gathered, &words[0], count)
 
 
-cdef inline void sort_rows_together(
-    bits_t* source, int64_t rows, int64_t length, Order order, SortItems out
+cdef inline void cut_rows(
+    const uint64_t* firsts, int64_t count, int64_t kept_count, bint is_sorted, uint32_t* words
 ) noexcept nogil:
+    """Move the words that `firsts` marks to the front. Unless `is_sorted`, replace them by their places, ascending."""
+    cdef uint8_t flags[NETWORK_KEYS]
+    cdef uint32_t places[64]
+    cdef uint64_t mask
+    cdef int64_t step, i, written = 0
+    for step in range(ceil_div(count, 64)):
+        compress(words + 64 * step, firsts[step], words + written, 4, True)
+        written += popcount(firsts[step])
+    if is_sorted:
+        return
+    memset(flags, 0, NETWORK_KEYS)
+    for i in range(kept_count):
+        flags[words[i] & PLACE_MASK] = 1
+    written = 0
+    for step in range(ceil_div(count, 64)):
+        for i in range(64):
+            places[i] = 64 * step + i
+        mask = pack_flags(&flags[64 * step])
+        compress(places, mask, words + written, 4, True)
+        written += popcount(mask)
+
+
+cdef inline void sort_rows_together(
+    bits_t* source, int64_t rows, int64_t length, Order order, int64_t kept, bint is_sorted, SortItems out
+) noexcept nogil:
+    """Write the first `kept` keys of each row, sorted or else in input order."""
     cdef bits_t keys[NETWORK_KEYS]
     cdef uint32_t tags[NETWORK_KEYS]
     cdef uint32_t row_starts[NETWORK_KEYS]
     cdef uint32_t words[LEAF_ROOM]
+    cdef uint8_t is_kept[NETWORK_KEYS]
+    cdef uint64_t firsts[NETWORK_STEPS]
     cdef uint32_t row, column, together = 1 if rows == 1 else min(rows, NETWORK_KEYS // length)
     cdef int row_bits = bit_length(2 * together - 1) - 1, prefix_bits = 32 - row_bits - PLACE_BITS
-    cdef int64_t i, count, done = 0
+    cdef bint cuts = kept < length or not is_sorted
+    cdef int64_t i, count, kept_count, done = 0
     cdef SortItems batch
     for row in range(together):
         for column in range(length):
-            row_starts[row * length + column] = row * length
             tags[row * length + column] = <uint64_t>row << 32 - row_bits | column + row * length
-    while done < rows * length:
-        count = min(together * length, rows * length - done)
-        batch = items_from(out, done, sizeof(bits_t))
-        memcpy(keys, source + done, count * sizeof(bits_t))
+        for column in range(kept):
+            row_starts[row * kept + column] = row * length
+    if cuts:
+        memset(is_kept, 0, NETWORK_KEYS)
+        for row in range(together):
+            memset(&is_kept[row * length], 1, kept)
+        for i in range(NETWORK_STEPS):
+            firsts[i] = pack_flags(&is_kept[64 * i])
+    while done < rows:
+        count, kept_count = min(together, rows - done) * length, min(together, rows - done) * kept
+        batch = items_from(out, done * kept, sizeof(bits_t))
+        memcpy(keys, source + done * length, count * sizeof(bits_t))
         if bits_t is uint64_t:
             sort_words[bits_t, uint64_t](
                 view(&keys[0], count), order, view(&tags[0], count), prefix_bits, view(&words[0], LEAF_ROOM), NULL
@@ -87,10 +124,18 @@ cdef inline void sort_rows_together(
             sort_words[bits_t, uint32_t](
                 view(&keys[0], count), order, view(&tags[0], count), prefix_bits, view(&words[0], LEAF_ROOM), NULL
             )
-        gather_keys[bits_t](view(&keys[0], count), view(&words[0], count), PLACE_MASK, view(<bits_t*>batch.keys, count))
-        for i in range(count if batch.indices else 0):
+        if cuts:
+            cut_rows(firsts, count, kept_count, is_sorted, words)
+        gather_keys[bits_t](
+            view(&keys[0], count), view(&words[0], kept_count), PLACE_MASK, view(<bits_t*>batch.keys, kept_count)
+        )
+        for i in range(kept_count if batch.indices else 0):
             batch.indices[i] = (words[i] & PLACE_MASK) - row_starts[i]
-        done += count
+        done += together
+
+
+cdef inline bint sorts_each_row(size_t width, int64_t length, SortItems out) noexcept nogil:
+    return width <= 4 and out.indices == NULL and length >= SORTED_ALONE_FROM
 
 
 cdef inline void sort_short_rows(
@@ -98,7 +143,7 @@ cdef inline void sort_short_rows(
 ) noexcept nogil:
     """Sort each of the contiguous rows at `source` into `out`. If the keys are integers, `out.keys` may be `source`."""
     invariant(0 < length <= NETWORK_KEYS, "a short row fits the sorting network")
-    if sizeof(bits_t) <= 4 and out.indices == NULL and length >= SORTED_ALONE_FROM:
+    if sorts_each_row(sizeof(bits_t), length, out):
         sort_each_row(source, rows, length, order, <bits_t*>out.keys)
     else:
-        sort_rows_together(source, rows, length, order, out)
+        sort_rows_together(source, rows, length, order, length, True, out)

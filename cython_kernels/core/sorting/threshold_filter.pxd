@@ -4,9 +4,9 @@
 # the worst of them. The sample is spread from the first key to the last, so a lane that ascends is no harder than any.
 #
 # The candidates stay in input order. Once there are k, a later tie with the threshold can't be needed, so the filter
-# leaves ties out. If the sample misled and the candidates fill their buffer, they are cut to k, and the threshold drops.
+# leaves ties out. If the sample misled and the candidates fill their buffer, a cut to k tightens the threshold.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from contract.call cimport Call, Scratch
@@ -15,8 +15,8 @@ from core.base.checks cimport invariant
 from core.base.parallel cimport STREAM_GRAIN
 from core.base.rows cimport for_rows, row_task_of
 from core.base.scratch cimport reserve, rewind_scratch
-from core.base.vector cimport pack_flags, prefetch_sequential, trailing_zeros
-from core.base.views cimport bits_t, view
+from core.base.vector cimport compress, pack_flags, popcount, prefetch_sequential, trailing_zeros
+from core.base.views cimport bits_t, ceil_div, view
 from core.methods.top_k cimport groups_for, parts_for, sampling_step_for
 from core.passes.gather cimport gather
 from core.sorting.items cimport SortItems, items_from, reserve_sort_items
@@ -31,7 +31,7 @@ cdef enum:
     STEP = 64  # The keys that one mask stands for.
 
 cdef struct Candidates:
-    SortItems items  # The keys and their positions in the lane, which ascend.
+    SortItems items  # The keys and their positions in the lane, which ascend. There is room for a step more.
     int64_t count
 
 cdef struct PartJob:
@@ -71,34 +71,45 @@ cdef inline bits_t sample_threshold(
     return key_of_total[bits_t](threshold, order)
 
 
-cdef inline bits_t keep_first(
-    Call* call, Candidates* found, Order order, int64_t kept, bits_t* _width
-) noexcept nogil:
-    """Cut the candidates to the `kept` that sort first, and return the last of those, or fail the call."""
-    cdef bits_t[::1] keys = view(<bits_t*>found.items.keys, found.count)
-    cdef int64_t[::1] positions = view(found.items.indices, found.count)
-    cdef bits_t ordinal, last = ordinal_at_rank(call, &keys[0], found.count, order, kept - 1)
-    cdef int64_t i, count = 0, ties_left = kept
-    if failed(call):
-        return 0
-    for i in range(keys.shape[0]):
-        ties_left -= ordinal_of[bits_t](keys[i], order) < last
-    for i in range(keys.shape[0]):
-        ordinal = ordinal_of[bits_t](keys[i], order)
-        keys[count], positions[count] = keys[i], positions[i]
-        ties_left -= ordinal == last
-        count += (ordinal < last) | ((ordinal == last) & (ties_left >= 0))
-    invariant(count == kept, "exactly the first keys are left")
-    found.count = count
-    return key_of_ordinal[bits_t](last, order)
-
-
 cdef inline uint64_t mask_of_window(const bits_t[::1] keys, Order order, Window window) noexcept nogil:
     cdef uint8_t flags[STEP]
     cdef int64_t i
     for i in range(STEP):
         flags[i] = is_in_window[bits_t](keys[i], order.rule, window)
     return pack_flags(flags)
+
+
+cdef inline bits_t keep_first(
+    Call* call, Candidates* found, Order order, int64_t kept, bits_t* _width
+) noexcept nogil:
+    """Cut the candidates to the `kept` that sort first, and return the last of those, or fail the call."""
+    cdef bits_t[::1] keys = view(<bits_t*>found.items.keys, found.count + STEP)
+    cdef bits_t last = ordinal_at_rank(call, &keys[0], found.count, order, kept - 1)
+    cdef int64_t i, step, count = 0, ties_left = kept
+    cdef uint64_t within, mask, ties
+    cdef Window before, up_to
+    if failed(call):
+        return 0
+    last = key_of_ordinal[bits_t](last, order)
+    cdef bint has_any_before = window_up_to[bits_t](last, order, False, &before)
+    window_up_to[bits_t](last, order, True, &up_to)
+    for i in range(found.count if has_any_before else 0):
+        ties_left -= is_in_window[bits_t](keys[i], order.rule, before)
+    for step in range(ceil_div(found.count, STEP)):
+        i = step * STEP
+        within = UINT64_MAX >> max(0, i + STEP - found.count)
+        mask = mask_of_window[bits_t](view(&keys[i], STEP), order, before) & within if has_any_before else 0
+        ties = mask_of_window[bits_t](view(&keys[i], STEP), order, up_to) & within & ~mask if ties_left else 0
+        while ties and ties_left:
+            mask |= ties & -ties
+            ties &= ties - 1
+            ties_left -= 1
+        compress(&keys[i], mask, &keys[count], sizeof(bits_t), True)
+        compress(found.items.indices + i, mask, found.items.indices + count, 8, True)
+        count += popcount(mask)
+    invariant(count == kept, "exactly the first keys are left")
+    found.count = count
+    return last
 
 
 cdef inline int64_t collect(
@@ -133,7 +144,7 @@ cdef inline bint filter_lane(
     cdef int64_t start, capacity = min(length + 1, kept * sampling_step_for(length, kept) * 3 // 2 + 4 * STEP)
     cdef Window window
     invariant(length >= STEP, "a lane that is filtered has a whole step")
-    found[0] = Candidates(reserve_sort_items(call, capacity + STEP, sizeof(bits_t), True), 0)
+    found[0] = Candidates(reserve_sort_items(call, capacity + 2 * STEP, sizeof(bits_t), True), 0)
     if failed(call):
         return False
     window_up_to[bits_t](threshold, order, True, &window)
@@ -166,7 +177,7 @@ cdef inline bint find_candidates(
     cdef int64_t parts = parts_for(call, length, kept)
     if parts == 1:
         return filter_lane(call, lane, length, order, kept, found)
-    found[0] = Candidates(reserve_sort_items(call, parts * kept, sizeof(bits_t), True), parts * kept)
+    found[0] = Candidates(reserve_sort_items(call, parts * kept + STEP, sizeof(bits_t), True), parts * kept)
     cdef PartJob job = PartJob(lane, length, parts, order, kept, found.items)
     return not failed(call) and for_rows(call, row_task_of(filter_part[bits_t], &job), parts, STREAM_GRAIN)
 

@@ -31,7 +31,7 @@ cdef inline bint is_signed_at_most(bits_t one, bits_t other) noexcept nogil:
 
 
 cdef inline bits_t signed_form(bits_t key, KeyRule rule) noexcept nogil:
-    """Turn a float's sign and magnitude into an integer that sorts alike, as a signed one. Integers stay as they are."""
+    """Turn a float's sign and magnitude into a signed integer that sorts alike. Integers stay as they are."""
     return key ^ (<bits_t>rule.reversed & <bits_t>-<bits_t>(key >> 8 * sizeof(bits_t) - 1))
 
 

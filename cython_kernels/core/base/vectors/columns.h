@@ -33,7 +33,8 @@ PRIMITIVE void least_of_columns(const uint32_t* table, int64_t height, uint32_t*
   Vector least[CHAINS], found[CHAINS], row = (Vector){0} + (uint32_t)height;
   UNROLLED for (int i = 0; i < CHAINS; i++) least[i] = found[i] = ~(Vector){0};
   for (int64_t top = 0; top < height; top += STEP) {
-    UNROLLED for (int i = 0; i < CHAINS; i++) least[i] = lesser_lanes(least[i], load_vector(table + top * COLUMNS + i * LANES));
+    UNROLLED for (int i = 0; i < CHAINS; i++)
+      least[i] = lesser_lanes(least[i], load_vector(table + top * COLUMNS + i * LANES));
   }
   UNROLLED for (int i = VECTORS_PER_ROW; i < CHAINS; i++) least[i] = lesser_lanes(least[i], least[i - VECTORS_PER_ROW]);
   for (int64_t top = height - STEP; top >= 0; top -= STEP) {
