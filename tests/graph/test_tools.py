@@ -14,7 +14,7 @@ import pytest
 from onnx import numpy_helper, parser
 
 import onnx_ops
-from onnx_ops.schemas.validation import find_missing_fallbacks
+from onnx_ops.schemas.validation import find_missing_fallbacks, find_stale_fallbacks
 from tests.graph.portable import kernels_run, needs_overloads
 from tests.support import ROOT, assert_identical, assert_succeeded, examples_in, our_ops, stock_session
 
@@ -104,8 +104,9 @@ def slim(source, target, _):
     import onnxslim
 
     slimmed = onnxslim.slim(onnx.load(source))
-    # onnxslim clears the nodes' overloads.
-    onnx.save(onnx_ops.with_fallback(slimmed) if find_missing_fallbacks(slimmed) else slimmed, target)
+    # onnxslim clears the nodes' overloads, and drops the inputs that a function doesn't read.
+    is_damaged = find_missing_fallbacks(slimmed) or find_stale_fallbacks(slimmed)
+    onnx.save(onnx_ops.with_fallback(slimmed) if is_damaged else slimmed, target)
 
 
 def optimize_as_transformer(source, target, _):
@@ -176,6 +177,36 @@ def test_a_lowered_model_survives(tool, rng, tmp_path):
     onnx.save(onnx_ops.lower(model), source)
     tool(source, target, feeds)
     assert_ranks(stock_session(onnx.load(target)).run(None, feeds), model, feeds)
+
+
+POOLER = f"""
+    pooler (float[B, {WIDTH}] users, int64[B] groups) => (float[2, 3] best, int64[2, 3] places) <int64 two = {{2}}> {{
+        hidden = MatMul(users, weights)
+        attention = MatMul(users, query)
+        start = MatMul(priors, weights)
+        pooled = {OURS}.SegmentReduce(hidden, groups, two, "", attention, start)
+        scores = MatMul(pooled, weights)
+        three = Constant <value_ints = [3]> ()
+        best, places = {OURS}.TopK(scores, three)
+    }}"""
+
+
+@pytest.mark.parametrize("tool", [quantize_static, to_float16, slim])
+def test_top_k_and_pooling_survive(tool, rng, tmp_path):
+    """Their fallbacks have subgraphs, which then read dequantized tensors."""
+    graph, source, target = parser.parse_graph(POOLER), tmp_path / "source.onnx", tmp_path / "target.onnx"
+    for name, shape in {"weights": (WIDTH, WIDTH), "query": (WIDTH,), "priors": (2, WIDTH)}.items():
+        graph.initializer.append(numpy_helper.from_array(rng.standard_normal(shape, np.float32), name))
+    model = onnx_ops.make_model(graph)
+    feeds = {"users": rng.standard_normal((USERS, WIDTH), np.float32), "groups": np.array([1, 0, 1])}
+    expected, _ = onnx_ops.create_session(model).run(None, feeds)
+    onnx.save(onnx_ops.with_fallback(model), source)
+    tool(source, target, feeds)
+    with_kernels, kernels = kernels_run(target, feeds, tmp_path)
+    assert kernels == {"SegmentReduce", "TopK"}
+    for each in (onnx.load(target), onnx_ops.lower(onnx.load(target))):
+        for best, _ in (with_kernels, stock_session(each).run(None, feeds)):
+            np.testing.assert_allclose(best, expected, atol=0.05 * expected.max())
 
 
 def test_a_saved_optimization_has_no_nodes_of_ours(rng, tmp_path):

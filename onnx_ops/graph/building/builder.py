@@ -38,6 +38,14 @@ class Builder(Tape):
         """Return the same tensor, behind nodes that keep ONNX Runtime from merging its producer with its reader."""
         return self.Reshape(value, self.Shape(value))
 
+    def for_subgraphs(self, value: ir.Value, axis: int) -> ir.Value:
+        """Return the tensor flattened into a matrix at this axis, which a subgraph can safely read.
+
+        In a quantized model, ONNX Runtime carries a DequantizeLinear on through Reshape, Squeeze and the like, and
+        aborts if that leads to a subgraph. Flatten stops it.
+        """
+        return self.Flatten(value, axis=axis)
+
     def rounded(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         """Return the same tensor, fenced if it is float16, so that ONNX Runtime does round it.
 

@@ -36,15 +36,20 @@ def top_k(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[ir.Value]:
     """The standard TopK chooses the positions. Only a tensor with a NaN pays for keys that put it in its place."""
     x, axis, largest = operand(node), attribute(node, "axis", -1), attribute(node, "largest", 1)
     settings: dict[str, Any] = {"axis": axis, "has_lanes": has_lanes(x, axis), "count": op.flat(operand(node, 1))}
+    selection = settings | {"descending": largest}
     keys = numeric_keys(op, x, dtype) if dtype == ir.DataType.UINT64 else op.cast(x, working_type(dtype))
+    if dtype.is_floating_point():
+        row, shape = op.for_subgraphs(keys, 0), op.Shape(keys)
 
-    def directly(op: Builder) -> ir.Value:
-        return order_without_nan(op, keys, descending=largest, **settings)
+        def by_wider_keys(op: Builder) -> ir.Value:
+            return stable_order(op, op.cast(op.reshape(row, shape), DOUBLE), dtype, **selection)
 
-    def by_wider_keys(op: Builder) -> ir.Value:
-        return stable_order(op, op.cast(keys, DOUBLE), dtype, descending=largest, **settings)
+        def directly(op: Builder) -> ir.Value:
+            return order_without_nan(op, op.reshape(row, shape), **selection)
 
-    best = op.choose(may_hold_nan(op, keys), by_wider_keys, directly) if dtype.is_floating_point() else directly(op)
+        best = op.choose(may_hold_nan(op, keys), by_wider_keys, directly)
+    else:
+        best = order_without_nan(op, keys, **selection)
     if not attribute(node, "sorted", 1):
         best = op.GatherElements(best, order_without_nan(op, best, **settings), axis=axis)
     return [op.GatherElements(x, best, axis=axis), best]

@@ -49,7 +49,7 @@ class Rows:
     dtype: ir.DataType
     known_width: int | None
     indices: ir.Value | None = None
-    weights: ir.Value | None = None
+    weights: ir.Value | None = None  # A column.
     offset: int = 0  # Added to each element, so that a uint64 has the order of an int64.
 
     @property
@@ -63,12 +63,12 @@ class Rows:
     def elements(self, op: Builder) -> ir.Value:
         """Return the rows, in the shape of the indices with one more axis."""
         x = self.widened(op, op.Gather(self.matrix, self.indices) if self.indices else self.matrix)
-        return op.Mul(x, op.unsqueeze(self.widened(op, self.weights), [-1])) if self.weights else x
+        return op.Mul(x, self.widened(op, self.weights)) if self.weights else x
 
     def taken(self, op: Builder, numbers: ir.Value) -> "Rows":
         """Return the rows that have these numbers."""
         indices = _entries(op, self.indices, numbers) if self.indices else numbers
-        return replace(self, indices=indices, weights=self.weights and _entries(op, self.weights, numbers))
+        return replace(self, indices=indices, weights=self.weights and op.Gather(self.weights, numbers))
 
     def of_no_rows(self, op: Builder, shape: ir.Value, reduction: str) -> ir.Value:
         """Return a tensor that is filled with the result of an empty segment."""

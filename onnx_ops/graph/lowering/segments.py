@@ -62,11 +62,12 @@ def segment_reduce(op: Builder, node: ir.Node, dtype: ir.DataType) -> Sequence[i
     if not is_read(node.outputs[0]):
         return [None, pooling.sizes]
 
-    rows = Rows(op.Flatten(data, axis=1), dtype, _known_width(data), indices, weights)
-    initial = op.Flatten(inputs["initial"], axis=1) if "initial" in inputs else None
+    weights = weights and op.for_subgraphs(weights, 1)
+    rows = Rows(op.for_subgraphs(data, 1), dtype, _known_width(data), indices, weights)
+    initial = op.for_subgraphs(inputs["initial"], 1) if "initial" in inputs else None
     y = pooling.reduce(rows, "sum" if reduction == "mean" else reduction, initial)
     if reduction == "mean" and weights:
-        y = _mean(op, y, pooling.reduce(Rows(op.column(weights), dtype, 1), "sum"))
+        y = _mean(op, y, pooling.reduce(Rows(weights, dtype, 1), "sum"))
     elif reduction == "mean":
         y = _mean(op, y, op.column(op.Cast(pooling.sizes, to=rows.working_type)))
     y = op.reshape(y, op.shape_with(data, 0, count))
