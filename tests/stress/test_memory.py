@@ -89,22 +89,29 @@ def test_2000_sessions(rng):
     assert growth_per_call(two_sessions, 1000 * SCALE) < 16
 
 
+def allow_64_mib_more():
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**26, resource.RLIM_INFINITY))
+
+
 def run_under_a_memory_cap():
     x = np.random.default_rng(0).integers(2**62, size=20_000_000)
     sessions = [onnx_ops.create_session(one_node_model(op, np.int64, wanted=[0])) for op in ("MultiUnique", "Unique")]
     calls = [onnx_ops.multi_unique, onnx_ops.unique, *(lambda x, s=s: s.run(None, {"in0": x})[0] for s in sessions)]
     expected = [call(x[:1000]) for call in calls]
-    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**26, resource.RLIM_INFINITY))
+    wide_row = np.ones((1, 24_000_000), np.float16)
+    allow_64_mib_more()
     for call, result in zip(calls, expected, strict=True):
         with pytest.raises(Exception, match="Unique: out of memory: cannot allocate"):
             call(x)
         assert np.array_equal(call(x[:1000]), result)
-    # These outputs fit, but the scratch doesn't. The second asks for it within a task.
+    onnx_ops.set_max_threads(1)
+    allow_64_mib_more()
+    # These outputs fit, but the float32 totals and the transposed lanes don't.
     with pytest.raises(MemoryError, match="TopK: out of memory: cannot allocate"):
-        onnx_ops.top_k(x, 3_000_000)
+        onnx_ops.top_k(x.reshape(-1, 2), 1, axis=0)
     with pytest.raises(MemoryError, match="SegmentReduce: out of memory: cannot allocate"):
-        onnx_ops.segment_reduce(np.ones((2, 6_000_000), np.float16), [1, 0], 3)
+        onnx_ops.segment_reduce(wide_row, [0], 1)
     assert onnx_ops.top_k(x, 1)[1] == x.argmax()
 
 

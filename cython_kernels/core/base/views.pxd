@@ -34,6 +34,13 @@ cdef extern from * nogil:
     int32_t[::1] view_int32 "VIEW_OVER"(const void*, int64_t)
     int64_t[::1] view_int64 "VIEW_OVER"(const void*, int64_t)
 
+cdef extern from * nogil:
+    """
+    #pragma GCC diagnostic ignored "-Wattributes" /* A function in a .pxd file must be declared inline. */
+    """
+    # The result of a function with large buffers. Inlined, they would stay on the stack under its caller's other calls.
+    ctypedef void own_frame "__attribute__((noinline)) void"
+
 cdef enum:
     # A loop that works in stages takes this many keys through each stage, so that its buffers stay in the L1 cache.
     # They lie on the stack, and a run must fit a thread that has 64 KiB.

@@ -98,7 +98,8 @@ cdef inline bint order_rows(Call* call, const LaneJob* job, bits_t* source, int6
     cdef SortItems first
     if bits_t is not uint64_t:
         if method == SELECTION_SORT:
-            return selection_sort(call, source, rows, length, job.order, job.kept, job.is_sorted, out)
+            selection_sort(call, source, rows, length, job.order, job.kept, job.is_sorted, out)
+            return not failed(call)
     if method == THRESHOLD_FILTER:
         for row in range(rows):
             first = items_from(out, row * job.kept, sizeof(bits_t))

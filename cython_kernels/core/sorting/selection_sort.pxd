@@ -9,7 +9,7 @@ from contract.call cimport Call
 from contract.messages cimport failed
 from core.base.scratch cimport reserve
 from core.base.sorting_steps cimport CHAINS, COLUMNS, least_of_columns, transpose_into_columns
-from core.base.views cimport bits_t, ceil_div, view
+from core.base.views cimport bits_t, ceil_div, own_frame, view
 from core.methods.top_k cimport MAX_SELECTION_SORTED
 from core.sorting.items cimport SortItems, items_from
 from core.sorting.ordinals cimport Order, write_ordinals
@@ -39,10 +39,10 @@ cdef inline void restore_input_order(uint32_t[::1] places) noexcept nogil:
                 places[i], places[i + COLUMNS] = min(upper, lower), max(upper, lower)
 
 
-cdef inline bint selection_sort(
+cdef inline own_frame selection_sort(
     Call* call, bits_t* source, int64_t rows, int64_t length, Order order, int64_t kept, bint is_sorted, SortItems out
 ) noexcept nogil:
-    """Write the first `kept` keys of each contiguous row, for keys of at most 32 bits."""
+    """Write the first `kept` keys of each contiguous row, for keys of at most 32 bits, or fail the call."""
     cdef uint32_t least[MAX_SELECTION_SORTED * COLUMNS]
     cdef uint32_t places[MAX_SELECTION_SORTED * COLUMNS]
     cdef int64_t batch, count, column, slot, room = COLUMNS * (length + COLUMNS)
@@ -52,7 +52,7 @@ cdef inline bint selection_sort(
     cdef bits_t[::1] keys, chosen
     cdef SortItems items
     if failed(call):
-        return False
+        return
     for batch in range(ceil_div(rows, COLUMNS)):
         count = min(COLUMNS, rows - batch * COLUMNS)
         keys = view(source + batch * COLUMNS * length, count * length)
@@ -80,4 +80,3 @@ cdef inline bint selection_sort(
                 chosen[column * kept + slot] = keys[column * length + places[slot * COLUMNS + column]]
                 if items.indices:
                     items.indices[column * kept + slot] = places[slot * COLUMNS + column]
-    return True

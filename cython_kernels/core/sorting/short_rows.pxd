@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from core.base.checks cimport invariant
 from core.base.sorting_steps cimport NETWORK_KEYS, sort_by_network
 from core.base.vector cimport bit_length, compress, pack_flags, popcount
-from core.base.views cimport bits_t, ceil_div, view, wide_t
+from core.base.views cimport bits_t, ceil_div, own_frame, view, wide_t
 from core.sorting.items cimport SortItems, items_from
 from core.sorting.ordinals cimport LOGARITHM_BITS, Order, logarithm_of, restore_float_bits, restore_keys, write_ordinals
 from core.sorting.ties cimport LEAF_ROOM, PLACE_BITS, PLACE_MASK, gather_keys, has_ties, settle_ties
@@ -22,7 +22,9 @@ cdef enum:
     NETWORK_STEPS = NETWORK_KEYS // 64
 
 
-cdef inline void sort_each_row(bits_t* source, int64_t rows, int64_t length, Order order, bits_t* out) noexcept nogil:
+cdef inline own_frame sort_each_row(
+    bits_t* source, int64_t rows, int64_t length, Order order, bits_t* out
+) noexcept nogil:
     cdef uint32_t ordinals[NETWORK_KEYS]
     cdef uint32_t ordered[NETWORK_KEYS]
     cdef int64_t row
@@ -86,7 +88,7 @@ cdef inline void cut_rows(
         written += popcount(mask)
 
 
-cdef inline void sort_rows_together(
+cdef inline own_frame sort_rows_together(
     bits_t* source, int64_t rows, int64_t length, Order order, int64_t kept, bint is_sorted, SortItems out
 ) noexcept nogil:
     """Write the first `kept` keys of each row, sorted or else in input order."""

@@ -20,6 +20,7 @@ PRIMITIVE int accumulator_width(int type) { return is_half_type(type) ? 4 : type
 PRIMITIVE Piece load_piece(const char* from, int bytes) {
   Piece whole;
   uint64_t word;
+  uint32_t part;
   if (bytes == VECTOR_BYTES) return memcpy(&whole, from, VECTOR_BYTES), whole;
 #ifdef __AVX512F__
   if (bytes == 32) return (Piece)_mm512_zextsi256_si512(_mm256_loadu_si256((const __m256i*)from));
@@ -28,6 +29,7 @@ PRIMITIVE Piece load_piece(const char* from, int bytes) {
   if (bytes == 16) return (Piece)_mm256_zextsi128_si256(_mm_loadu_si128((const __m128i*)from));
 #endif
   if (bytes == 8) return memcpy(&word, from, 8), (Piece){word};
+  if (bytes == 4) return memcpy(&part, from, 4), (Piece)(PIECE_OF(uint32_t)){part}; /* Two halves may be unaligned. */
   return (Piece)(PIECE_OF(uint32_t)){(uint32_t)load_key(from, 0, bytes)};
 }
 
