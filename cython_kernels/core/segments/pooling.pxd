@@ -18,7 +18,7 @@ from core.segments.picking cimport LIST_ROOM, MOST_ROWS_AHEAD, NARROW_PIECES, Pi
 cdef enum:
     MAX_PIECES = 8
     # About this much of the rows is prefetched ahead of its use: enough to keep memory busy, and it fits the L1 cache.
-    BYTES_AHEAD = 8192
+    BYTES_AHEAD = 12288
     LEAST_ROWS_AHEAD = 4
 
 # Some adjacent columns of the data, and their totals. Strides are in bytes.
