@@ -21,10 +21,11 @@ cdef enum:
     STEPS = BLOCK // 64
     LIST_ROOM = BLOCK + 64  # `compress` writes whole steps.
     MOST_ROWS_AHEAD = 48  # Between a prefetch and its use. The lists are padded by as many.
-    # Rows of up to this many vectors are pooled one by one, unless their runs are long: a run's end is a mispredicted
-    # branch.
+    # Rows of up to this many vectors are pooled one by one, unless their runs are long. The end of a run is a
+    # mispredicted branch, but a row that is pooled alone waits for the stores of the last: longer if it has several.
     NARROW_PIECES = 2
-    LEAST_LONG_RUN = 12
+    LONG_RUN_OF_SCALARS = 12
+    LONG_RUN = 3
 
 cdef enum Coverage:
     NEEDS_A_CLOSER_LOOK
@@ -127,14 +128,14 @@ cdef inline Coverage list_segments(
     return SOME_ROWS if low < span.first or high >= span.first + span.count else ALL_ROWS
 
 
-cdef inline bint has_long_runs(const PickedRows* picked) noexcept nogil:
+cdef inline bint has_long_runs(const Call* call, const PickedRows* picked) noexcept nogil:
     """Tell it from the first rows."""
     cdef uint32_t[::1] segments = view(picked.segments, min(picked.count, 65))
     cdef uint32_t runs = 1
     cdef int64_t i
     for i in range(segments.shape[0] - 1):
         runs += segments[i] != segments[i + 1]
-    return runs * LEAST_LONG_RUN <= segments.shape[0]
+    return runs * (LONG_RUN_OF_SCALARS if call.lanes.inner == 1 else LONG_RUN) <= segments.shape[0]
 
 
 cdef inline bint list_terms(
@@ -144,7 +145,7 @@ cdef inline bint list_terms(
     cdef int64_t width = call.inputs.item_size
     if call.lanes.inner != 1 or has_input(call, SEGMENT_REDUCE_INDICES) or has_input(call, SEGMENT_REDUCE_WEIGHTS):
         return False
-    if has_long_runs(picked) or (coverage == SOME_ROWS and (width < 4 or picked.count % 64)):
+    if has_long_runs(call, picked) or (coverage == SOME_ROWS and (width < 4 or picked.count % 64)):
         return False
     cdef const char* terms = <const char*>call.inputs.data + picked.start * width
     picked.terms = terms if coverage == ALL_ROWS else <const char*>&lists.sources[0]
@@ -249,5 +250,5 @@ cdef inline void pick_rows(
     if picked.count == 0 or picked.terms:
         return
     pad_for_prefetches(call, length, picked)
-    if call.lanes.inner * accumulator_width(call.type) > NARROW_PIECES * VECTOR_BYTES or has_long_runs(picked):
+    if call.lanes.inner * accumulator_width(call.type) > NARROW_PIECES * VECTOR_BYTES or has_long_runs(call, picked):
         find_runs(lists, picked)
