@@ -137,6 +137,8 @@ def main():
         parser.error(f"there is no step {', '.join(unknown)}; there are {', '.join(STEPS)}")
     if names != ["build"] and not shutil.which("nvidia-smi"):
         sys.exit("this needs a GPU, but PATH has no nvidia-smi")
+    # A step has a process session of its own, so only the cleanup in `run` can stop it.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     lines = []
     for name in names:
         print(f"== {name}", flush=True)
