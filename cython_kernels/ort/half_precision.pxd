@@ -4,9 +4,11 @@
 # one of our nodes that has only such neighbours and a float16 output. Values that are equal as float16 would then
 # differ, and Unique would return duplicates. So such a node rounds its inputs itself.
 
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport strlen, strncmp
 
 from contract.call cimport FLOAT32, Call, Scratch, Tensor
+from contract.numbers cimport round_to_float16
 from core.base.scratch cimport rewind_scratch
 from dispatch.process cimport process
 from ort.api cimport OrtKernelInfo
@@ -31,3 +33,13 @@ cdef inline bint was_float16(Call* call, const OrtKernelInfo* info) noexcept nog
 
 cdef inline bint round_input(Call* call, Tensor* tensor) noexcept nogil:
     return tensor.type != FLOAT32 or process.cpu_kernels.round_to_halves(call, tensor)
+
+
+cdef inline bint is_rounded(const Tensor* tensor) noexcept nogil:
+    """Return whether rounding would change nothing. That spares each run a copy of a table that it reads little of."""
+    cdef const uint32_t* floats = <const uint32_t*>tensor.data
+    cdef uint32_t changes = 0
+    cdef int64_t i
+    for i in range(tensor.size):
+        changes |= round_to_float16(floats[i]) ^ floats[i]
+    return changes == 0

@@ -22,7 +22,7 @@ from ort.api cimport (
 from ort.attributes cimport read_node_attribute
 from ort.cpu_fallback cimport download_input, make_output_on_host, upload_outputs
 from ort.failure cimport failure, keep_spare_status, status_of, status_or_throw
-from ort.half_precision cimport round_input, was_float16
+from ort.half_precision cimport is_rounded, round_input, was_float16
 from ort.host cimport OrtHostState, runtime_as_host
 from ort.ports cimport read_arity
 from ort.registry cimport Entry, EntryKey, add_entry, leave_entry, use_entry
@@ -50,6 +50,7 @@ cdef struct Node:
     Entry* table  # The `own_table` of that node, or NULL.
     Entry own_table
     bint rounds_inputs  # Whether float32 inputs are rounded to float16: see half_precision.pxd.
+    bint has_rounded_table  # Whether the first input is a constant that needs no rounding.
 
 
 cdef inline const Variant* variant_of(const OrtCustomOp* op) noexcept nogil:
@@ -137,22 +138,36 @@ cdef inline void prepare_or_share(Node* node, const OrtValue* value, EntryKey ke
             add_entry(node.table, key, node)
 
 
-cdef inline bint prepare_if_constant(Node* node, const OrtKernelInfo* info) noexcept nogil:
-    """Prepare the op's prepared input, if it is constant. An initializer that a feed can override is not."""
-    cdef Call* call = &node.loaded
+cdef inline const OrtValue* find_constant(
+    Call* call, const OrtKernelInfo* info, int index, Tensor* tensor
+) noexcept nogil:
+    """Return an input's value, with its shape and address in `tensor`, or NULL unless it is constant.
+
+    An initializer that a feed can override is not.
+    """
     cdef const OrtValue* value = NULL
     cdef void* data = NULL
-    cdef int index = call.op.prepared_input, is_constant = -1
-    if (
-        index >= 0
-        and succeeds(call, ort.KernelInfoGetConstantInput_tensor(info, index, &is_constant, &value))
+    cdef int is_constant = -1
+    if not (
+        succeeds(call, ort.KernelInfoGetConstantInput_tensor(info, index, &is_constant, &value))
         and was_set(call, is_constant != -1)
         and is_constant
-        and read_value_shape(call, index, value, &node.constant)
+        and read_value_shape(call, index, value, tensor)
         and succeeds(call, ort.GetTensorMutableData(<OrtValue*>value, &data))
-        and was_set(call, data != NULL or node.constant.size == 0)
+        and was_set(call, data != NULL or tensor.size == 0)
     ):
-        prepare_or_share(node, value, key_of_table(node, data))
+        return NULL
+    tensor.data = data
+    return value
+
+
+cdef inline bint prepare_if_constant(Node* node, const OrtKernelInfo* info) noexcept nogil:
+    cdef Call* call = &node.loaded
+    cdef const OrtValue* value = NULL
+    if call.op.prepared_input >= 0:
+        value = find_constant(call, info, call.op.prepared_input, &node.constant)
+    if value:
+        prepare_or_share(node, value, key_of_table(node, node.constant.data))
     return not failed(call)
 
 
@@ -166,9 +181,12 @@ cdef inline bint decide_rounding(Node* node, const OrtKernelInfo* info) noexcept
     Only the CPU provider turns float16 nodes into float32, but a model that it has saved can be loaded on a GPU.
     """
     cdef Call* call = &node.loaded
+    cdef Tensor table
     node.rounds_inputs = was_float16(call, info)
     if node.rounds_inputs and node.variant.device_kernel and built_device_kernels().provider:
         fail(call, BAD_INPUT, "ONNX Runtime optimized this float16 model for the CPU; load the original on a GPU")
+    elif node.rounds_inputs and call.op.gather_input >= 0 and find_constant(call, info, 0, &table):
+        node.has_rounded_table = is_rounded(&table)
     return not failed(call)
 
 
@@ -281,7 +299,7 @@ cdef inline bint read_inputs(Call* call, const Node* node, OrtKernelContext* con
             # Reuse the copy that was made when the model loaded.
             tensor.data = node.constant.data
             tensor.item_size = node.constant.item_size
-        elif index == call.op.length_input:
+        elif index == call.op.length_input or (index == 0 and node.has_rounded_table):
             read_contents(call, value, tensor)
         else:
             read_data(call, node, value, tensor)

@@ -141,3 +141,11 @@ def test_float32_beside_float16_is_not_rounded(level):
     z = np.float32([2048.25, 2048.125, 2.0001])
     rest, counts, _ = session_of(onnx_ops.make_model(graph), options=options_at(level)).run(None, FEEDS | {"z": z})
     assert_identical([rest, counts], [z, [1, 1, 1]])
+
+
+def test_a_constant_table_is_rounded_if_it_was_computed_in_float32():
+    """Loading a saved model can fold its float32 nodes into such a constant."""
+    pool = node("SegmentReduce", ["table", "ids", "count"], [f"{PREFIX}y"])
+    constants = {"table": np.float32([2048.5, -2047]), "count": 1}
+    session = session_of(model_of([pool], [tensor("ids", np.int64)], pool.output, constants))
+    assert session.run(None, {"ids": np.array([0, 0])})[0].tolist() == [1]

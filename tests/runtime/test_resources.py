@@ -122,3 +122,19 @@ def bytes_to_load(op, features):
 @pytest.mark.parametrize("op", ["IndexOf", "IsIn"])
 def test_nodes_that_read_one_constant_build_one_table(evaluate, op):
     assert evaluate(f"bytes_to_load('{op}', 20) / bytes_to_load('{op}', 1)") < 1.1
+
+
+def bytes_to_pool_a_half_table():
+    """Its neighbours make ONNX Runtime run the node in float32."""
+    graph = parser.parse_graph(f"""g (int64[N] ids, int64[N] rows, float16[N] w) => (y) <int64 count = {{1}}> {{
+        weights = Abs(w)  sums = {onnx_ops.DOMAIN}.SegmentReduce(table, ids, count, rows, weights)  y = Abs(sums) }}""")
+    graph.initializer.append(numpy_helper.from_array(np.full((100_000, 8), 0.1, np.float16), "table"))
+    session = session_of(onnx_ops.make_model(graph))
+    feeds = {"ids": np.zeros(2, np.int64), "rows": np.array([5, 99_999]), "w": np.float16([1, -1])}
+    allocated = bytes_allocated_by(partial(session.run, None, feeds))
+    assert (session.run(None, feeds)[0] == 2 * np.float16(0.1)).all()
+    return allocated
+
+
+def test_a_run_makes_no_copy_of_a_constant_half_table(evaluate):
+    assert evaluate("bytes_to_pool_a_half_table()") < 2_000_000
