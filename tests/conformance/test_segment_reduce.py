@@ -212,6 +212,12 @@ def test_the_first_faulty_row_is_named(rng, negative, arrange, rows):
 DATA, THREE = np.ones((3, 2), np.float32), np.arange(3)
 
 
+def test_a_huge_count_fails_only_its_run():
+    with pytest.raises(Exception, match="SegmentReduce: cannot allocate output 0"):
+        run_op("SegmentReduce", DATA, THREE, 2**47)
+    assert run_op("SegmentReduce", DATA, THREE, 3)[0].tolist() == DATA.tolist()
+
+
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
@@ -221,7 +227,6 @@ DATA, THREE = np.ones((3, 2), np.float32), np.arange(3)
         ((DATA[:0], THREE, 3, THREE), r"indices\[0\] = 0 is out of range \[0, 0\)"),
         ((DATA, THREE, THREE), "count must have one element, but has 3"),
         ((DATA, THREE, 2**63 - 1), "cannot allocate output 0"),
-        ((DATA, THREE, 2**47), "cannot allocate output 0"),
         ((DATA[0, 0], THREE, 3), "data must have rank 1 or more"),
         ((DATA, THREE[:2], 3), "segment_ids has length 2, but data has length 3"),
         ((DATA, THREE, 3, THREE[:2]), "segment_ids has length 3, but indices has length 2"),

@@ -45,11 +45,14 @@ def checked():
     [("HashCode", "a view lies within its buffer"), ("Fingerprint", "AddressSanitizer: heap-buffer-overflow")],
 )
 def test_the_checked_build_notices_an_overrun(checked, op, report):
-    """HashCode reads its input through a view, and Fingerprint through a pointer."""
+    """HashCode reads its input through a view, and Fingerprint through a pointer.
+
+    The overrun is of one element, since memory that is further off may not be poisoned.
+    """
     script = f"""
 import numpy
 from onnx_ops import _native
-_native.run(b"{op}", 7, [((5000,), 7, numpy.zeros(4000, "i8"))], lambda *_: numpy.empty(5000, "i8"), 1, 1, {{}})
+_native.run(b"{op}", 7, [((4001,), 7, numpy.zeros(4000, "i8"))], lambda *_: numpy.empty(4001, "i8"), 1, 1, {{}})
 """
     assert report in run_python("-c", script, **checked).stderr
 
@@ -64,7 +67,8 @@ def test_under_the_sanitizers(checked, instruction_set, seed):
     }
     # The sets differ only in their primitives. AVX2 has those that write past their results, so it runs every case.
     is_whole = SCALE > 1 or instruction_set == INSTRUCTION_SETS[:2][-1]
-    cases = ["-k", "not extensions", *TESTS] if is_whole else ["--few", "tests/conformance"]
+    # Under AddressSanitizer, ONNX Runtime aborts where it can't allocate a huge output.
+    cases = ["-k", "not (extensions or huge_count)", *TESTS] if is_whole else ["--few", "tests/conformance"]
     process = run_python("-m", "pytest", "-xqs", *cases, timeout=1800, **environment)
     assert re.findall("broken invariant.*", process.stderr) == []
     assert_succeeded(process)

@@ -11,7 +11,7 @@ cdef extern from "core/base/vectors/arithmetic.h" nogil:
         pass
 
     # The result of a function that is compiled anew for each call, so that its constant arguments select its code.
-    ctypedef void specialised "__attribute__((always_inline)) void"
+    ctypedef void specialised "SPECIALISED void"
 
     bint is_half_type(int type)
     int accumulator_width(int type)

@@ -1,4 +1,4 @@
-/* Arithmetic on pieces of rows, for any numeric type. Every `type`, `bytes` and `combination` must be a constant.
+/* Arithmetic on pieces of rows, for any numeric type. It is fast if `type`, `bytes` and `combination` are constants.
  *
  * A piece holds accumulators: float32 for the 16-bit floats, and otherwise the type itself. Integers of one width share
  * the unsigned type's code. A piece may be partly filled, and its other lanes are then computed and ignored. */
@@ -9,6 +9,13 @@
 #include "core/base/vector.h"
 
 enum { ADD, ADD_WEIGHTED, MULTIPLY, KEEP_EXTREME };
+
+/* Under a sanitizer, the copies would take twice as long to compile as all the other kernels. */
+#if defined(ONNX_OPS_CHECKED) || defined(ONNX_OPS_CHECK_RACES)
+#define SPECIALISED
+#else
+#define SPECIALISED __attribute__((always_inline))
+#endif
 
 #define PIECE_OF(element) element __attribute__((vector_size(VECTOR_BYTES)))
 typedef PIECE_OF(uint64_t) Piece;
