@@ -1,8 +1,12 @@
 """The conformance tests again, with each instruction set that this processor has beside its best."""
 
+import itertools
+
+import numpy as np
 import pytest
 
-from tests.support import INSTRUCTION_SETS, assert_succeeded, run_python
+import onnx_ops
+from tests.support import INSTRUCTION_SETS, assert_identical, assert_succeeded, run_python
 
 
 @pytest.mark.parametrize("name", INSTRUCTION_SETS[:-1])
@@ -10,6 +14,21 @@ def test_conformance(name):
     assert f" {name}\n" in run_python("-m", "onnx_ops", "info", ONNX_OPS_ISA=name).stdout
     cases = ["--few"] if name == "baseline" else []
     assert_succeeded(run_python("-m", "pytest", "-xq", *cases, "tests/conformance", ONNX_OPS_ISA=name))
+
+
+def sort_short_rows_of_zeros_and_nans():
+    rng = np.random.default_rng(0)
+    for dtype, length in itertools.product(["float16", "float32"], range(1, 70)):
+        x = rng.choice(np.array([-0.0, 0, -1, 1, np.nan, -np.nan], dtype), (20, length))
+        expected = np.take_along_axis(x, x.argsort(stable=True), -1)
+        assert_identical([onnx_ops.sort(x), onnx_ops.sort(x[0])], [expected, expected[0]])
+
+
+@pytest.mark.parametrize("name", INSTRUCTION_SETS)
+def test_the_flags_past_a_short_row_are_ignored(name):
+    """They hold what was left on the stack, and choose the elements whose bits are restored."""
+    script = f"import {__name__} as test; test.sort_short_rows_of_zeros_and_nans()"
+    assert_succeeded(run_python("-c", script, ONNX_OPS_ISA=name))
 
 
 # Asking for a path is not a use: only onnxruntime-extensions' path needs our library to be loaded first.

@@ -86,7 +86,7 @@ PRIMITIVE int count_less_in_line(const void* keys, uint64_t key, size_t width);
 /* Moves the keys of the line up by one, dropping the last, and puts `key` first. */
 PRIMITIVE void push_key(void* line, uint64_t key, size_t width);
 
-/* Packs 64 bytes, each 0 or 1, into the bits of one word. */
+/* Packs the lowest bits of 64 bytes into one word. So a byte that was never written spoils only its own bit. */
 PRIMITIVE uint64_t pack_flags(const uint8_t* flags);
 
 /* Does the work of `compress`, below, in vectors. Returns 0, having done nothing, if this instruction set can't. */

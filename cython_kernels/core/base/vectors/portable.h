@@ -39,7 +39,7 @@ PRIMITIVE uint64_t pack_flags(const uint8_t* flags) {
   for (int i = 0; i < 8; i++) {
     uint64_t bytes;
     memcpy(&bytes, flags + 8 * i, 8);
-    word |= (bytes * 0x0102040810204080u >> 56) << (8 * i);
+    word |= ((bytes & 0x0101010101010101u) * 0x0102040810204080u >> 56) << (8 * i);
   }
   return word;
 }
