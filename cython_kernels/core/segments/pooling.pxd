@@ -157,7 +157,7 @@ cdef inline specialised pool_terms(
 cdef inline specialised pool_columns(
     const Pool* pool, const PickedRows* picked, int type, int combination
 ) noexcept nogil:
-    # Each shape of tile is more code, so the rarer kinds of work have only two.
+    # Each shape of tile is more code, so the rarer kinds of work have fewer.
     cdef bint has_all_shapes = is_float_type(type) and combination != MULTIPLY
     cdef int64_t bytes_left, column = 0
     if combination != ADD_WEIGHTED and picked.terms:
