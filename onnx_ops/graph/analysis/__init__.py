@@ -18,6 +18,7 @@ The forward pass:
 Computed on demand, by looking back from a value:
     ranges.py           bounds the elements of an integer tensor
     emptiness.py        finds the tensors that are empty together
+    expansions.py       finds the tensors that only repeat a scalar or a vector
     ancestors.py        folds a property over a value's ancestors, and memoises it
 
 Recognisers of the nodes that `building/` makes to pass a tensor on unchanged:

@@ -36,3 +36,11 @@ def _reshaping_check(x: ir.Value, own: ir.Value | None, extra: ir.Value | None) 
     negation = made_by(flat.inputs[0], "Not") if flat and flat.inputs else None
     condition = negation.inputs[0] if negation and negation.inputs else None
     return (x, condition) if condition and fixed_integers(choice.inputs[0]) == [-2] else None
+
+
+def refused_if_negative(value: ir.Value) -> ir.Value | None:
+    """If the value is the output of a check that `Builder.none_negative` holds of it, return the checked value."""
+    x, condition = check_behind(value) or (None, None)
+    test = made_by(condition, "Greater")
+    least = made_by(test.inputs[0], "ReduceMin") if test and fixed_integers(test.inputs[-1]) == [-1] else None
+    return x if least and least.inputs == (x,) and "axes" not in least.attributes else None

@@ -18,6 +18,7 @@ from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
 FACTS_KEY = "onnx_ops.facts"  # In a value's `meta`, which is never saved.
 MISTYPED_KEY = "onnx_ops.mistyped"  # In a node's `meta`: the attributes that don't match its schema.
 MAX_CONSTANT_SIZE = 64  # The facts keep the elements of constants up to this size: shapes, axes and scalars.
+MAX_LOOKBACK = 16  # Steps from one node. Without a limit, many readers of one long chain would take quadratic time.
 
 
 class UnprovenError(Exception):

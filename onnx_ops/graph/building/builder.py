@@ -194,6 +194,13 @@ class Builder(Tape):
     def none_negative(self, integers: ir.Value) -> ir.Value:
         return self.Greater(self.ReduceMin(integers, keepdims=0), -1)
 
+    def all_within(self, indices: ir.Value, ends: Operand) -> ir.Value:
+        return self.And(self.none_negative(indices), self.all_of(self.Less(indices, ends)))
+
+    def wrapped(self, indices: ir.Value, lengths: ir.Value) -> ir.Value:
+        """Count the negative ones of int64 indices from the end."""
+        return self.Add(indices, self.Mul(self.Cast(self.Less(indices, 0), to=INT64), lengths))
+
     def row_sums(self, matrix: ir.Value) -> ir.Value:
         """Sum each row of an int64 matrix. A column of zeros is added: runtimes disagree on an empty sum."""
         zeros = self.filled(self.join(self.length(matrix, 0), [1]), 0)

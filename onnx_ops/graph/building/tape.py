@@ -73,7 +73,7 @@ class Tape:
         self._types[made] = tensor.dtype
         return made
 
-    def ours(self, op_type: str, *inputs: Operand, outputs: int = 1, **attributes: Any) -> list[ir.Value]:
+    def ours(self, op_type: str, *inputs: Operand | None, outputs: int = 1, **attributes: Any) -> list[ir.Value]:
         """Record a node of our domain, and return its outputs."""
         return self.node(op_type, *inputs, outputs=outputs, domain=DOMAIN, **attributes)
 

@@ -13,6 +13,11 @@ def is_read(value: ir.Value) -> bool:
     return bool(value._uses) or value.is_graph_output()
 
 
+def few_readers(value: ir.Value) -> list[ir.Node]:
+    """Return the value's readers, or none if there are more than four."""
+    return [use.node for use in value._uses] if len(value._uses) <= 4 else []
+
+
 def set_inputs(node: ir.Node, inputs: Iterable[ir.Value | None]) -> None:
     for index, value in enumerate(node.inputs):
         if value is not None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, OPERATORS, OPSET_VERSION
-from onnx_ops.graph.editing.links import is_read, set_inputs, set_outputs
+from onnx_ops.graph.editing.links import few_readers, is_read, set_inputs, set_outputs
 from onnx_ops.graph.editing.names import Names
-from onnx_ops.graph.editing.walking import nodes_of, opset_of, scopes, subgraphs_of
+from onnx_ops.graph.editing.walking import nodes_of, opset_of, scopes
 
 
 def drop_unread_outputs(node: ir.Node) -> None:
@@ -31,6 +31,7 @@ class Editor:
         self._model = model
         self._names = Names(model)
         self._removed: set[ir.Node] = set()
+        self._within_removed: set[ir.Node] = set()  # Those, and the nodes of their subgraphs.
         self._made: list[ir.Node] = []
         self._first_read: dict[ir.Node, int] = {}
         # A model and its functions must import one version.
@@ -55,7 +56,7 @@ class Editor:
             self._names.unshadow(scope)
 
     def has_removed(self, node: ir.Node) -> bool:
-        return node in self._removed
+        return node in self._within_removed
 
     def replace(
         self,
@@ -98,13 +99,18 @@ class Editor:
     def _remove_unread(self, candidates: list[ir.Node]) -> None:
         while candidates:
             node = candidates.pop()
-            if node in self._removed or self._is_needed(node):
+            if node in self._within_removed or self._is_needed(node):
                 continue
             self._removed.add(node)
-            inputs = {value for value in node.inputs if value is not None}
-            set_inputs(node, ())
+            inner = nodes_of([node])
+            self._within_removed.update(inner)
+            inputs = {value for each in inner for value in each.inputs if value is not None}
+            for each in inner:
+                set_inputs(each, ())
             for value in inputs:
                 if is_read(value):
+                    # An exporter may leave an Identity that nothing reads, for which a runtime still makes the value.
+                    candidates += [each for each in few_readers(value) if each.op_type == "Identity"]
                     continue
                 if (producer := value.producer()) is not None:
                     candidates.append(producer)
@@ -112,11 +118,11 @@ class Editor:
                     del value.graph.initializers[value.name]
 
     def _is_needed(self, node: ir.Node) -> bool:
-        """Whether an output of the node is read, or the node has subgraphs."""
+        """Whether an output of the node is read."""
         # The output that was found to be read last time is tried first, or a wide Split would cost its width each time.
         outputs, start = node.outputs, self._first_read.get(node, 0)
         for index in range(start, start + len(outputs)):
             if is_read(outputs[index % len(outputs)]):
                 self._first_read[node] = index % len(outputs)
                 return True
-        return bool(subgraphs_of(node))
+        return False

@@ -25,7 +25,7 @@ def _without_negative_rows(op: Builder, vectors: dict[str, ir.Value]) -> dict[st
 def _in_range(op: Builder, vector: ir.Value, limit: ir.Value, name: str, wraps: bool) -> tuple[ir.Value, ir.Value]:
     """Return the vector counted from the start, and the 1 of its check. Standard ops would take a negative entry."""
     if wraps:
-        vector = op.Add(vector, op.Mul(op.Cast(op.Less(vector, 0), to=INT64), limit))
+        vector = op.wrapped(vector, limit)
     is_inside = op.And(op.Greater(vector, -1), op.Less(vector, limit))
     one = one_if(op, op.all_of(is_inside), f"a value of {name} is out of range")
     return after(op, vector, one), one

@@ -20,7 +20,20 @@ from onnx_ops.graph.editing.links import is_read
 from onnx_ops.graph.editing.loading import from_editable, to_editable
 from onnx_ops.graph.editing.substitution import Editor
 from onnx_ops.graph.editing.walking import differs_between, name_of, nodes_of, opset_of, scopes
-from onnx_ops.graph.rules import counting, distinct, encoders, membership, permutation, sorting, tensorflow_nodes
+from onnx_ops.graph.rules import (
+    bag_loops,
+    counting,
+    distinct,
+    encoders,
+    fusion,
+    measured,
+    membership,
+    padded_bags,
+    permutation,
+    scatters,
+    sorting,
+    tensorflow_nodes,
+)
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Replacement, Rule
 
 RULES = (
@@ -31,6 +44,11 @@ RULES = (
     membership.LIST_DIFF,
     permutation.INVERT_PERMUTATION,
     sorting.SORT,
+    sorting.TOP_K,
+    scatters.SCATTER_ELEMENTS,
+    scatters.SCATTER_ND,
+    bag_loops.BAG_LOOP,
+    padded_bags.PADDED_BAGS,
     counting.SEARCH_SORTED,
     encoders.INDEX_OF,
     distinct.MULTI_UNIQUE,
@@ -130,8 +148,8 @@ def sweep(
                     for graph in (scope, model.graph):
                         if not opset_of(graph):
                             graph.opset_imports[""] = opset
+                    replaced.append(Replacement(node.op_type, name, rule.makes, rule.change, rule.remark(node)))
                     inference.add(scope, editor.replace(scope, node, *rewritten))
-                    replaced.append(Replacement(node.op_type, name, rule.makes, rule.change))
                     break
         return replaced, [near_miss for node, near_miss in dict.fromkeys(left) if not editor.has_removed(node)]
 
@@ -139,7 +157,7 @@ def sweep(
 def apply_rules(
     model: ir.Model, rules: Sequence[Rule] = RULES, *, is_converted: bool = True
 ) -> tuple[list[Replacement], list[NearMiss]]:
-    """Rewrite the model in place, in one or two sweeps. Return the replacements and the near misses.
+    """Rewrite the model in place, in a few sweeps. Return the replacements and the near misses.
 
     `is_converted` is as for `Inference`.
     """
@@ -148,6 +166,10 @@ def apply_rules(
     if (replaced and left) or _has_candidates(model, [rule for rule in rules if rule.is_last_resort]):
         more, left = sweep(model, rules, is_converted=is_converted)
         replaced += more
+    if _has_candidates(model, [fusion.FUSION]):
+        replaced += sweep(model, [fusion.FUSION], is_converted=is_converted)[0]
+        if replaced:
+            sweep(model, [measured.SHAPE], is_converted=is_converted)
     return replaced, left
 
 

@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE, NUMERIC_OR_BOOL
 from onnx_ops.graph.analysis.facts import (
+    MAX_LOOKBACK,
     UnprovenError,
     attribute,
     facts_of,
@@ -30,7 +31,6 @@ COMPARISONS = {
     "GreaterOrEqual": operator.ge,
 }
 _MIN_PROBES = 3
-MAX_LOOKBACK = 16  # Steps from one node. Without a limit, many readers of one long chain would take quadratic time.
 
 
 def comparison_behind(flags: ir.Value) -> tuple[ir.Node, bool] | None:
@@ -65,7 +65,7 @@ def known_axes(reduction: ir.Node) -> list[int] | None:
         return None
 
 
-def _padded_lengths(value: ir.Value, rank: int) -> list[SymbolicInt]:
+def padded_lengths(value: ir.Value, rank: int) -> list[SymbolicInt]:
     lengths = list(facts_of(value).lengths)
     return [ONE] * (rank - len(lengths)) + lengths
 
@@ -79,7 +79,7 @@ def before_expansion(value: ir.Value) -> ir.Value:
 def _unexpanded(left: ir.Value, right: ir.Value, rank: int) -> Sequence[ir.Value]:
     """Return the operands before any Expand or Tile, if that only did what the comparison's broadcasting does."""
     small = [before_expansion(left), before_expansion(right)]
-    before, after = ([_padded_lengths(each, rank) for each in pair] for pair in (small, (left, right)))
+    before, after = ([padded_lengths(each, rank) for each in pair] for pair in (small, (left, right)))
     is_needless = all(
         new == old or (old, new) == (ONE, other)
         for side in (0, 1)
@@ -116,7 +116,7 @@ class AllPairs:
 
     def long_axes(self, value: ir.Value, among: Sequence[int]) -> list[int]:
         """Return the axes, of those given, along which the value is not known to have length 1."""
-        lengths = _padded_lengths(value, self.rank)
+        lengths = padded_lengths(value, self.rank)
         return [axis for axis in among if lengths[axis] != ONE]
 
     @property
@@ -128,7 +128,7 @@ class AllPairs:
 
         If an earlier value has the same elements in that shape, it is used instead of new nodes.
         """
-        lengths, kept = _padded_lengths(value, self.rank), sorted(axes)
+        lengths, kept = padded_lengths(value, self.rank), sorted(axes)
         wanted = [lengths[axis] for axis in kept]
         fitting = (each for each in _same_elements(value) if each.shape is not None)
         found = next((each for each in fitting if list(facts_of(each).lengths) == wanted), None)
@@ -154,7 +154,7 @@ class AllPairs:
             return look_up(self.probes_as_result(op), self._with_only(op, self.members, [self.set_axis]))
         between_sets = self.long_axes(self.members, self._kept)
         within_a_set = [axis for axis in self.long_axes(self.probes, self._kept) if axis not in between_sets]
-        lengths = [_padded_lengths(self.probes, self.rank)[axis] for axis in within_a_set]
+        lengths = [padded_lengths(self.probes, self.rank)[axis] for axis in within_a_set]
         if not any(each.terms for each in lengths) and math.prod(each.constant for each in lengths) < _MIN_PROBES:
             raise UnprovenError(f"each set may meet fewer than {_MIN_PROBES} elements, too few to gain from a table")
         outer = [axis for axis in self._kept if axis != within_a_set[-1]]

@@ -7,6 +7,7 @@ import onnx_ir as ir
 from onnx_ops.domain import DOMAIN, INTEGERS, NUMERIC
 from onnx_ops.graph.analysis.ancestors import fold_ancestors
 from onnx_ops.graph.analysis.facts import (
+    MAX_LOOKBACK,
     UnprovenError,
     attribute,
     constant_of,
@@ -20,7 +21,6 @@ from onnx_ops.graph.analysis.facts import (
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.editing.links import is_read
-from onnx_ops.graph.rules.comparisons import MAX_LOOKBACK
 from onnx_ops.graph.rules.exactness import check_holds_indices
 from onnx_ops.graph.rules.positions import counts_up
 from onnx_ops.graph.rules.rule import Outputs, Rule
@@ -67,7 +67,7 @@ def _sources(value: ir.Value) -> list[ir.Value]:
 def _base_permutation(value: ir.Value) -> _Permuted:
     """Describe a value that is a permutation by construction: a full sort's indices, or an InvertPermutation."""
     rank = rank_of(value)
-    node = made_by(value, "TopK") or made_by(value, "Sort", "InvertPermutation", domain=DOMAIN)
+    node = made_by(value, "TopK") or made_by(value, "TopK", "Sort", "InvertPermutation", domain=DOMAIN)
     if not rank or node is None or (node.op_type == "TopK" and not is_a_sort(node)):
         raise UnprovenError(_NOT_A_PERMUTATION)
     is_inverse = node.op_type == "InvertPermutation"
@@ -202,4 +202,6 @@ def _invert_permutation(op: Builder, node: ir.Node) -> Outputs | None:
     return _from_scatter(op, node) if node.op_type in _SCATTERS else _from_sort(op, node)
 
 
-INVERT_PERMUTATION = Rule("InvertPermutation", ("TopK", f"{DOMAIN}.Sort", *_SCATTERS), _invert_permutation)
+INVERT_PERMUTATION = Rule(
+    "InvertPermutation", ("TopK", f"{DOMAIN}.TopK", f"{DOMAIN}.Sort", *_SCATTERS), _invert_permutation
+)

@@ -4,10 +4,18 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
-from onnx_ops.graph.analysis.facts import facts_of, fixed_integers, length_of, made_by, matching_axis, operand, rank_of
+from onnx_ops.graph.analysis.facts import (
+    MAX_LOOKBACK,
+    facts_of,
+    fixed_integers,
+    length_of,
+    made_by,
+    matching_axis,
+    operand,
+    rank_of,
+)
 from onnx_ops.graph.analysis.propagation import readable_constant
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
-from onnx_ops.graph.rules.comparisons import MAX_LOOKBACK
 from onnx_ops.graph.rules.exactness import check_holds_indices
 
 

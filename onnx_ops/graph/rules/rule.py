@@ -24,6 +24,11 @@ class Rule:
     rewrite: Callable[[Builder, ir.Node], Outputs | None]
     is_last_resort: bool = False  # Tried after all the others, which may make its node unnecessary.
     change: str = ""  # How the result changes, if that is the rule's purpose.
+    remark: Callable[[ir.Node], str] = lambda _: ""  # What else the report must say of a replaced node.
+
+
+def remark_on_rounding(_: ir.Node) -> str:
+    return "floats are added in another order, so the result may differ by rounding"
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,12 @@ class Replacement:
     node_name: str
     made: str
     change: str = ""
+    remark: str = ""
 
     def __str__(self) -> str:
         change = self.change and f", which changes the result: {self.change}"
-        return f"replaced {describe(self.op_type, self.node_name)} by {self.made}{change}"
+        remark = self.remark and f": {self.remark}"
+        return f"replaced {describe(self.op_type, self.node_name)} by {self.made}{change}{remark}"
 
 
 @dataclass(frozen=True)

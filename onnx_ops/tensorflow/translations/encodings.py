@@ -3,9 +3,10 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import UnprovenError, size_of
+from onnx_ops.graph.analysis.facts import size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
+from onnx_ops.graph.building.segments import count_ids, pool
 from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
@@ -34,25 +35,25 @@ def one_hot(op: Builder, marker: Marker) -> Outputs:
 
 
 def _bin_counts(op: Builder, marker: Marker, first: int, rows: Operand, outer: list[ir.Value]) -> Outputs:
-    """Count the values in each row, by counting how often each position of the flattened result occurs.
+    """Count the values in each row, or sum their weights, by their positions in the flattened result.
 
     The inputs from `first` on are the values, the number of bins (the width) and the weights. `rows` has the row of
     each value, and `outer` the result's lengths before the width.
     """
     x, width = (op.cast(marker.input(index), INT64) for index in (first, first + 1))
-    if size_of(marker.input(first + 2)) != SymbolicInt(0):
-        raise UnprovenError("it must have no weights")
+    weights, dtype = marker.input(first + 2), marker.output_type()
     x = marker.checked(op, x, op.And(op.none_negative(x), op.none_negative(width)), "a value or its size is negative")
     shape = op.join(*outer, op.flat(width))
-    spare = op.product(shape)
-    bins = op.Where(op.Less(x, width), op.Add(op.Mul(rows, width), x), spare)
-    positions, _, _, counts = op.ours("Unique", bins, outputs=4, sorted=0)
-    entries = op.cast(op.Sign(counts) if marker.attribute("binary_output") else counts, marker.output_type())
-    flat = op.ScatterElements(op.zeros(op.Add(spare, 1), marker.output_type()), positions, entries)
-    return [op.reshape(op.slice(flat, 0, -1), shape)]
+    bins = op.flat(op.Where(op.Less(x, width), op.Add(op.Mul(rows, width), x) if outer else x, -1))
+    if (is_binary := marker.attribute("binary_output")) or size_of(weights) == SymbolicInt(0):
+        counts = count_ids(op, bins, op.product(shape), "drop")
+        return [op.reshape(op.Cast(op.Less(0, counts) if is_binary else counts, to=dtype), shape)]
+    # To TensorFlow, no weights mean that each is 1.
+    ones = op.filled(op.Mul(op.Shape(bins), op.Cast(op.Equal(op.Size(weights), 0), to=INT64)), 1, dtype)
+    return [op.reshape(pool(op, op.join(op.flat(weights), ones), bins, op.product(shape), negative="drop")[0], shape)]
 
 
-@translates("Bincount", "DenseBincount", opset=11, becomes="`Unique` and `ScatterElements`")
+@translates("Bincount", "DenseBincount", opset=11, becomes="`SegmentReduce`")
 def bincount(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
     if marker.op_type == "Bincount" or marker.rank() < 2:
@@ -60,7 +61,7 @@ def bincount(op: Builder, marker: Marker) -> Outputs:
     return _bin_counts(op, marker, 0, op.column(op.positions(x)), [op.length(x, 0)])
 
 
-@translates("RaggedBincount", opset=11, becomes="`Unique` and `ScatterElements`")
+@translates("RaggedBincount", opset=11, becomes="`SegmentReduce`")
 def ragged_bincount(op: Builder, marker: Marker) -> Outputs:
     splits = marker.input(0)
     return _bin_counts(op, marker, 1, value_rows(op, splits), [op.Sub(op.Shape(splits), 1)])

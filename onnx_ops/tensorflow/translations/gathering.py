@@ -7,11 +7,12 @@ import onnx_ir as ir
 
 from onnx_ops.arrays.operands import Array
 from onnx_ops.graph.analysis.facts import rank_of
-from onnx_ops.graph.building.builder import HIGHEST, INT64, SCATTER_REDUCTIONS_FROM, Builder
+from onnx_ops.graph.building.builder import INT64, SCATTER_REDUCTIONS_FROM, Builder
+from onnx_ops.graph.building.segments import as_rows
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.validation import all_within, checked_indices, checked_lengths
+from onnx_ops.tensorflow.translations.validation import checked_indices, checked_lengths
 
 
 @translates("Gather", "GatherV2", becomes="`Gather`, and a check")
@@ -46,25 +47,21 @@ def gather_nd(op: Builder, marker: Marker) -> Outputs:
     return [op.GatherND(x, op.cast(checked_indices(op, marker, indices), INT64))]
 
 
-def as_rows(op: Builder, data: ir.Value, ids: ir.Value) -> ir.Value:
-    """Flatten the leading axes that `data` shares with `ids` into one, so that there is a row for each id."""
-    if rank_of(ids) == 1:
-        return data
-    inner = op.slice_axes(op.Shape(data), op.Shape(op.Shape(ids)), [HIGHEST], [0])
-    return op.reshape(data, op.join(op.flat(op.Size(ids)), inner))
-
-
-def checked_rows(op: Builder, marker: Marker, data: ir.Value, ids: ir.Value) -> ir.Value:
-    """Return `as_rows`, and fail the run, as TensorFlow does, unless there is a row for each id."""
-    rows = as_rows(op, data, ids)
-    return marker.checked(op, rows, op.Equal(op.dimension(rows, 0), op.Size(ids)), "there is not one row for each id")
+def rows_and_ids(op: Builder, marker: Marker, data: ir.Value, ids: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """Flatten the ids, and the leading axes of `data`. The run fails, as in TensorFlow, unless their shapes agree."""
+    rank = rank_of(ids)
+    leading = op.Shape(op.Shape(ids)) if rank is None else rank
+    start = op.slice_axes(op.Shape(data), [0], [leading] if isinstance(leading, int) else leading, [0])
+    fits = op.Equal(op.dimension(data, 0), op.Size(ids)) if rank == 1 else op.all_of(op.Equal(start, op.Shape(ids)))
+    vector = marker.checked(op, op.as_vector(ids), fits, "there is not one row for each id")
+    return as_rows(op, data, op.Shape(vector), leading), vector
 
 
 @translates("DynamicPartition", opset=11)
 def partition(op: Builder, marker: Marker) -> Outputs:
-    rows, ids = checked_rows(op, marker, *marker.inputs), op.as_vector(marker.input(1))
+    rows, ids = rows_and_ids(op, marker, *marker.inputs)
     count = len(marker.node.outputs)
-    ids = marker.checked(op, ids, all_within(op, ids, count), f"a partition is not in [0, {count})")
+    ids = marker.checked(op, ids, op.all_within(ids, count), f"a partition is not in [0, {count})")
     return [op.Compress(rows, op.Equal(ids, number), axis=0) for number in range(count)]
 
 
@@ -84,12 +81,12 @@ def _count_of(op: Builder, indices: ir.Value) -> ir.Value:
 def stitch(op: Builder, marker: Marker) -> Outputs:
     half = len(marker.inputs) // 2
     pairs = list(zip(marker.inputs[half:], marker.inputs[:half], strict=True))
-    pieces = [checked_rows(op, marker, *pair) for pair in pairs]
+    pieces, vectors = zip(*(rows_and_ids(op, marker, *pair) for pair in pairs), strict=True)
     # The runtime doesn't compare the shapes of empty pieces.
     shapes = op.join(*(op.unsqueeze(op.later_lengths(piece, 0), [0]) for piece in pieces))
     agree = op.all_of(op.Equal(shapes, op.Gather(shapes, 0)))
     rows = marker.checked(op, op.join(*pieces), agree, "the shapes of its rows differ")
-    indices = op.cast(checked_indices(op, marker, op.join(*(op.as_vector(ids) for _, ids in pairs))), INT64)
+    indices = op.cast(checked_indices(op, marker, op.join(*vectors)), INT64)
     return [_stitch_rows(op, rows, indices, _count_of(op, indices), marker.output_type())]
 
 

@@ -20,7 +20,7 @@ from onnx_ops.tensorflow.translations.registry import (
     type_of,
     value_of,
 )
-from onnx_ops.tensorflow.translations.validation import all_within, checked_indices, checked_lengths
+from onnx_ops.tensorflow.translations.validation import checked_indices, checked_lengths
 
 _CHANNELS_FIRST = Condition("with channels first", lambda node: node.data_format.startswith("NC"))
 
@@ -166,7 +166,7 @@ def ctc_greedy_decoder(op: Builder, marker: Marker) -> Outputs:
     lengths = marker.checked(op, lengths, op.all_of(op.at_most(lengths, steps)), "a sequence is longer than its logits")
     lengths = checked_lengths(op, marker, lengths, [(marker.input(), 1), (marker.input(1), 0)])
     blank = op.Add(classes, index) if (index := marker.attribute("blank_index", -1)) < 0 else op.constant(index)
-    blank = marker.checked(op, blank, all_within(op, blank, classes), "its blank_index is not a class")
+    blank = marker.checked(op, blank, op.all_within(blank, classes), "its blank_index is not a class")
     best, is_in_sequence = position_of_extreme(op, logits, 2), op.Less(op.arange(steps), op.column(lengths))
     is_kept = op.And(is_in_sequence, op.differs(best, blank))
     if marker.attribute("merge_repeated", 0):

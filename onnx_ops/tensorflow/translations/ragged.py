@@ -4,11 +4,12 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import UnprovenError
 from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
+from onnx_ops.graph.building.segments import segments_of_positions
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.shapes import range_length
-from onnx_ops.tensorflow.translations.validation import all_within, checked_scalar_broadcast, neighbours
+from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast, neighbours
 
 
 def row_lengths(op: Builder, splits: ir.Value) -> ir.Value:
@@ -23,7 +24,7 @@ def longest(op: Builder, lengths: ir.Value) -> ir.Value:
 
 def value_rows(op: Builder, splits: ir.Value) -> ir.Value:
     """Return the row that each value is in."""
-    return op.ours("SearchSorted", op.slice(splits, 1, HIGHEST), op.arange(op.Gather(splits, -1)), side="right")[0]
+    return segments_of_positions(op, op.slice(splits, 1, HIGHEST), op.Gather(splits, -1))
 
 
 def splits_of_rows(op: Builder, rows: ir.Value, count: ir.Value) -> ir.Value:
@@ -113,9 +114,7 @@ def gather(op: Builder, marker: Marker) -> Outputs:
     dense_axes = range(1, len(marker.node.outputs) - len(given))
     results = [_uniform_splits(op, indices, axis) for axis in dense_axes]
     picked = op.flat(op.cast(indices, INT64))
-    picked = marker.checked(
-        op, picked, all_within(op, picked, op.Sub(op.Size(given[0]), 1)), "an index is out of range"
-    )
+    picked = marker.checked(op, picked, op.all_within(picked, op.Sub(op.Size(given[0]), 1)), "an index is out of range")
     for splits in (op.cast(each, INT64) for each in given):
         results.append(_splits_of_lengths(op, op.Gather(row_lengths(op, splits), picked)))
         rows, columns = _rows_and_columns(op, results[-1])

@@ -121,9 +121,8 @@ def sort(op: Builder, marker: Marker) -> Outputs:
     return values, op.cast(indices, marker.output_type(1))
 
 
-@translates("TopKV2", opset=10, becomes="`TopK`")
+@translates("TopKV2", becomes="`TopK`")
 def top_k(op: Builder, marker: Marker) -> Outputs:
-    """Use TopK in the input's own type, since tf2onnx casts every type to float32."""
-    count = op.flat(op.cast(marker.input(1), INT64))
-    values, indices = op.node("TopK", marker.input(), count, axis=-1, outputs=2)
+    count = op.cast(marker.input(1), INT64)
+    values, indices = op.ours("TopK", marker.input(), count, outputs=2, sorted=marker.attribute("sorted"))
     return values, op.cast(indices, marker.output_type(1))

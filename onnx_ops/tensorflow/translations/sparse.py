@@ -1,30 +1,22 @@
 """Sparse tensors: a matrix of indices, a vector of values and a dense shape."""
 
+from collections.abc import Callable
+
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import rank_of
 from onnx_ops.graph.building.builder import INT64, Builder
+from onnx_ops.graph.building.segments import count_ids, strides_of
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.validation import all_within, checked_lengths, neighbours
-
-
-def _strides(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
-    """Return the row-major strides of a shape: for each axis, the product of the later lengths."""
-    if isinstance(rank, int):
-        strides = [op.constant([1])]
-        for axis in range(rank - 1, 0, -1):
-            strides.insert(0, op.Mul(strides[0], op.slice(shape, axis, axis + 1)))
-        return op.slice(op.join(*strides), 0, rank)
-    axes = op.positions(shape)
-    return op.reduce("ReduceProd", op.Where(op.Less(op.column(axes), axes), shape, 1), [1])
+from onnx_ops.tensorflow.translations.validation import checked_lengths, neighbours
 
 
 def flat_positions(op: Builder, marker: Marker, indices: ir.Value, shape: ir.Value, rank: object = None) -> ir.Value:
     """Return the row-major position in `shape` of each row of int64 indices. The run fails for one outside it."""
-    positions = op.MatMul(indices, _strides(op, shape, rank))
-    return marker.checked(op, positions, all_within(op, indices, shape), "an index is out of bounds")
+    positions = op.MatMul(indices, strides_of(op, shape, rank))
+    return marker.checked(op, positions, op.all_within(indices, shape), "an index is out of bounds")
 
 
 def rank_in(shape: ir.Value) -> object:
@@ -59,25 +51,44 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
     shape = marker.checked(
         op, shape, op.And(is_decided, op.all_of(op.Equal(op.product(shape), size))), "the sizes differ"
     )
-    positions = op.column(op.MatMul(indices, _strides(op, old_shape, rank_in(old_shape))))
+    positions = op.column(op.MatMul(indices, strides_of(op, old_shape, rank_in(old_shape))))
     lengths = op.maximum(shape, 1)
-    return op.Mod(op.Div(positions, op.maximum(_strides(op, lengths, rank_in(target)), 1)), lengths), shape
+    return op.Mod(op.Div(positions, op.maximum(strides_of(op, lengths, rank_in(target)), 1)), lengths), shape
 
 
-@translates("SparseFillEmptyRows", opset=11, becomes="`IsIn` and `Sort`")
-def fill_empty_rows(op: Builder, marker: Marker) -> Outputs:
-    """Add an entry to each empty row, and sort the entries stably by row."""
-    indices, values, shape, default = marker.inputs
-    rows, count = op.Gather(indices, 0, axis=1), op.Gather(shape, 0)
-    rows = marker.checked(op, rows, all_within(op, rows, count), "a row is out of bounds")
-    rows = checked_lengths(op, marker, rows, [(indices, 0), (values, 0)])
-    [is_empty] = op.ours("IsIn", op.arange(count), rows, invert=1)
-    added = op.Compress(op.arange(count), is_empty, axis=0)
-    first_axis = op.Cast(op.Equal(op.positions(shape), 0), to=INT64)
+def _fill_empty_rows(
+    op: Builder, marker: Marker, rows: ir.Value, count: ir.Value, with_added: Callable[[ir.Value], ir.Value]
+) -> Outputs:
+    """Add an entry to each empty row, and sort the entries stably by row.
+
+    `with_added` is given the empty rows, and returns the first input with an entry for each of them at its end.
+    """
+    places, values, _, default = marker.inputs
+    rows = checked_lengths(op, marker, rows, [(places, 0), (values, 0)])
+    sizes = count_ids(op, rows, count)
+    op.nodes[-1].name = marker.describe("a row is out of bounds")
+    is_empty = op.Equal(sizes, 0)
+    added = op.flat(op.NonZero(is_empty))
     _, order = op.ours("Sort", op.join(rows, added), outputs=2)
     return (
-        op.Gather(op.join(indices, op.Mul(op.column(added), first_axis)), order),
-        op.Gather(op.join(values, op.Expand(default, op.Shape(added))), order),
+        op.Gather(with_added(added), order),
+        op.GatherElements(op.join(values, op.Expand(default, op.Shape(added))), order),
         is_empty,
         op.slice_axes(op.ours("InvertPermutation", order)[0], [0], op.Shape(rows), [0]),
     )
+
+
+@translates("SparseFillEmptyRows", opset=11, becomes="`SegmentReduce` and `Sort`")
+def fill_sparse_rows(op: Builder, marker: Marker) -> Outputs:
+    indices, _, shape, _ = marker.inputs
+    first_axis = op.Cast(op.Equal(op.positions(shape), 0), to=INT64)
+    rows, count = op.Gather(indices, 0, axis=1), op.Gather(shape, 0)
+    return _fill_empty_rows(
+        op, marker, rows, count, lambda added: op.join(indices, op.Mul(op.column(added), first_axis))
+    )
+
+
+@translates("RaggedFillEmptyRows", opset=11, becomes="`SegmentReduce` and `Sort`")
+def fill_ragged_rows(op: Builder, marker: Marker) -> Outputs:
+    rows, _, count, _ = marker.inputs
+    return _fill_empty_rows(op, marker, rows, count, lambda added: op.join(rows, added))

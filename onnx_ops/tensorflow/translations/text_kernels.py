@@ -6,12 +6,11 @@ import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.checks import check_behind
-from onnx_ops.graph.analysis.facts import UnprovenError, facts_of, made_by
+from onnx_ops.graph.analysis.facts import MAX_LOOKBACK, UnprovenError, facts_of, made_by
 from onnx_ops.graph.analysis.propagation import readable_constant
 from onnx_ops.graph.analysis.ranges import MOVE_ELEMENTS
 from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.building.tape import Operand
-from onnx_ops.graph.rules.comparisons import MAX_LOOKBACK
 from onnx_ops.tensorflow.adapter.markers import Marker
 
 NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntime-extensions would end it"

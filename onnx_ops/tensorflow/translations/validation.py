@@ -6,17 +6,13 @@ from functools import reduce
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import length_of, rank_of, size_of
-from onnx_ops.graph.building.builder import HIGHEST, INT32, INT64, Builder
-from onnx_ops.graph.building.tape import Operand
+from onnx_ops.graph.building.builder import HIGHEST, Builder
+from onnx_ops.graph.building.segments import as_index
 from onnx_ops.tensorflow.adapter.markers import Marker
 
 LENGTHS_DIFFER = "the lengths of its inputs differ"
 
 _Axis = tuple[ir.Value, int]
-
-
-def all_within(op: Builder, indices: ir.Value, ends: Operand) -> ir.Value:
-    return op.And(op.none_negative(indices), op.all_of(op.Less(indices, ends)))
 
 
 def same_shape(op: Builder, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -63,6 +59,5 @@ def neighbours(op: Builder, vector: ir.Value) -> tuple[ir.Value, ir.Value]:
 
 def checked_indices(op: Builder, marker: Marker, indices: ir.Value) -> ir.Value:
     """Fail the run on a negative index, as TensorFlow does; ONNX counts it from the end. Both fail past the end."""
-    is_usual = op.type_of(indices) in (INT32, INT64)
-    indices = indices if is_usual else op.cast(indices, INT64)
+    indices = as_index(op, indices)
     return marker.checked(op, indices, op.none_negative(indices), "an index is negative")

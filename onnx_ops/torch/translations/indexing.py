@@ -7,8 +7,8 @@ import onnx_ir as ir
 import torch
 from onnxscript.function_libs.torch_lib.ops import core, nn
 
-from onnx_ops.graph.building.arithmetic import floored_quotient
 from onnx_ops.graph.building.builder import BOOL, INT64, Builder
+from onnx_ops.graph.building.segments import segments_of_positions
 from onnx_ops.torch.translations.operands import (
     Integer,
     Number,
@@ -21,6 +21,7 @@ from onnx_ops.torch.translations.operands import (
     vector_of,
 )
 from onnx_ops.torch.translations.registry import translates
+from onnx_ops.torch.translations.scattering import scatter_operands
 
 aten = torch.ops.aten
 Indices = Sequence[ir.Value | None]
@@ -28,18 +29,18 @@ Indices = Sequence[ir.Value | None]
 _MASK_TYPES = (BOOL, ir.DataType.UINT8)
 
 
-def _checked_indices(op: Builder, indices: ir.Value) -> ir.Value:
+def checked_indices(op: Builder, indices: ir.Value) -> ir.Value:
     return checked(op, indices, [op.none_negative(indices)], f"an index in {indices.name!r} is negative")
 
 
 @translates(aten.embedding.default)
 def embedding(op: Builder, weight: ir.Value, ids: ir.Value, *_: Any, **__: Any) -> ir.Value:
-    return op.Gather(weight, _checked_indices(op, ids))
+    return op.Gather(weight, checked_indices(op, ids))
 
 
 def _refusing_negative_indices(stock: Callable[..., Any], position: int) -> Callable[..., Any]:
     def with_check(op: Builder, *arguments: Any, **named: Any) -> Any:
-        indices = _checked_indices(op, arguments[position])
+        indices = checked_indices(op, arguments[position])
         return stock(*arguments[:position], indices, *arguments[position + 1 :], **named)
 
     return with_check
@@ -49,88 +50,32 @@ def _refusing_negative_indices(stock: Callable[..., Any], position: int) -> Call
 for _target, _stock, _position in (
     (aten.gather.default, core.aten_gather, 2),
     (aten.index_select.default, core.aten_index_select, 2),
-    (aten.bincount.default, core.aten_bincount, 0),
-    (aten.embedding_bag.default, core.aten_embedding_bag, 1),
-    (aten.embedding_bag.padding_idx, core.aten_embedding_bag_padding_idx, 1),
-    (aten._embedding_bag.default, core.aten_embedding_bag_padding_idx, 1),
-    (aten._embedding_bag_forward_only.default, core.aten_embedding_bag_padding_idx, 1),
 ):
     translates(_target)(_refusing_negative_indices(_stock, _position))
 
 
-def _scatter_operands(op: Builder, x: ir.Value, index: ir.Value, source: Number) -> tuple[ir.Value, ir.Value]:
-    """Return the checked indices, and an update for each. PyTorch takes a source that is larger than the indices."""
-    index = _checked_indices(op, index)
-    if not rank_of(index):
-        index = declared(op.flat(index), dtype_of(index), [1])
-    if not isinstance(source, ir.Value) or not rank_of(source):
-        updates = op.Expand(as_type(op, source, dtype_of(x)), op.Shape(index))
-    elif shape_of(source) == shape_of(index):
-        updates = source
-    else:
-        updates = op.slice_axes(source, [0] * rank_of(index), op.Shape(index), range(rank_of(index)))
-    return index, declared(updates, dtype_of(x), shape_of(index))
-
-
-def _scatter_elements(
-    op: Builder, x: ir.Value, dim: int, index: ir.Value, source: Number, reduction: str | None
-) -> ir.Value:
-    operands = _scatter_operands(op, x, index, source)
-    if rank_of(x):
-        return op.ScatterElements(x, *operands, axis=dim, reduction=reduction)
-    return op.squeeze(op.ScatterElements(op.flat(x), *operands, reduction=reduction), [0])
-
-
 @translates(aten.scatter.src, aten.scatter.value)
 def scatter(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: Number) -> ir.Value:
-    return _scatter_elements(op, x, dim, index, source, None)
+    operands = scatter_operands(op, x, checked_indices(op, index), source)
+    if rank_of(x):
+        return op.ScatterElements(x, *operands, axis=dim)
+    return op.squeeze(op.ScatterElements(op.flat(x), *operands), [0])
 
 
-@translates(aten.scatter_add.default)
-def scatter_add(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value) -> ir.Value:
-    return _scatter_elements(op, x, dim, index, source, "add")
-
-
-@translates(aten.scatter_reduce.two)
-def scatter_reduce(
-    op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, reduce: str, include_self: bool = True
-) -> Any:
-    index, source = _scatter_operands(op, x, index, source) if rank_of(x) else (_checked_indices(op, index), source)
-    if reduce != "mean":
-        return core.aten_scatter_reduce(x, dim, index, source, reduce, include_self)
-    # The stock translation takes the last update for the mean.
-    dtype = dtype_of(x)
-    sums = core.aten_scatter_reduce(x, dim, index, source, "sum", include_self)
-    before = declared(op.filled(op.Shape(x), int(include_self)), INT64, shape_of(x))
-    counts = op.cast(op.Max(_scatter_elements(op, before, dim, index, 1, "add"), 1), dtype)
-    sums = op.Cast(sums, to=dtype)
-    return op.Div(sums, counts) if dtype.is_floating_point() else floored_quotient(op, sums, counts)
-
-
-def _put_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, values: ir.Value, accumulate: bool) -> Any:
+def _put_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, values: ir.Value) -> Any:
     vector = declared(op.flat(op.cast(index, INT64)), INT64, shape_of(index) or [1])
-    return core.aten_index_put(x, [*[None] * (dim % rank_of(x)), vector], values, accumulate)
-
-
-def _checked_put_along(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, accumulate: bool) -> Any:
-    if not rank_of(x):
-        return _scatter_elements(op, x, 0, index, source, "add" if accumulate else None)
-    index = _checked_indices(op, index)
-    fits = op.Equal(op.Size(index), op.dimension(source, dim))
-    index = checked(op, index, [fits], f"{source.name!r} has not one slice for each index")
-    return _put_along(op, x, dim, index, source, accumulate)
-
-
-@translates(aten.index_add.default)
-def index_add(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value, alpha: Number = 1) -> Any:
-    if isinstance(alpha, ir.Value) or alpha != 1:
-        source = declared(op.Mul(source, as_type(op, alpha, dtype_of(x))), dtype_of(x), shape_of(source))
-    return _checked_put_along(op, x, dim, index, source, accumulate=True)
+    return core.aten_index_put(x, [*[None] * (dim % rank_of(x)), vector], values)
 
 
 @translates(aten.index_copy.default)
 def index_copy(op: Builder, x: ir.Value, dim: int, index: ir.Value, source: ir.Value) -> Any:
-    return _checked_put_along(op, x, dim, index, source, accumulate=False)
+    if not rank_of(x):
+        return scatter(op, x, 0, index, source)
+    index = checked_indices(op, index)
+    fits = op.Equal(op.Size(index), op.dimension(source, dim))
+    return _put_along(
+        op, x, dim, checked(op, index, [fits], f"{source.name!r} has not one slice for each index"), source
+    )
 
 
 @translates(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
@@ -139,7 +84,7 @@ def index_fill(op: Builder, x: ir.Value, dim: int, index: ir.Value, value: Numbe
     filler = declared(as_type(op, value, dtype_of(x)), dtype_of(x), [])
     if not rank_of(x):
         return op.Where(op.Less(0, op.Size(op.Gather(op.flat(x), index))), filler, x)
-    return _put_along(op, x, dim, index, filler, accumulate=False)
+    return _put_along(op, x, dim, index, filler)
 
 
 @translates(aten.repeat_interleave.Tensor)
@@ -150,7 +95,7 @@ def repeated_positions(op: Builder, repeats: ir.Value, output_size: Integer | No
     total = op.Gather(op.join([0], ends), -1)
     if output_size is not None:
         total = checked(op, total, [op.Equal(total, output_size)], "`output_size` is not the sum of the repeats")
-    return op.cast(op.ours("SearchSorted", ends, op.arange(total), side="right")[0], dtype_of(repeats))
+    return op.cast(segments_of_positions(op, ends, total), dtype_of(repeats))
 
 
 def _checked_mask(op: Builder, mask: ir.Value, x: ir.Value, first_axis: int) -> ir.Value:

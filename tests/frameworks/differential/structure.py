@@ -242,12 +242,6 @@ CASES = [
         [(i32(x),) for x in ([[3, 0, 3], [1, 9, 3]], np.zeros((0, 2)), [[0, -1]])],
     ),
     Case(
-        "weighted bincount",
-        lambda x: tf.math.bincount(x, tf.cast(x, "float32")),
-        [(i32([1, 1]),)],
-        refused={None: "Bincount.*weights"},
-    ),
-    Case(
         "unique",
         lambda x: (tuple(tf.unique_with_counts(x)), raw.ListDiff(x=x, y=x[3:4]).out),
         lambda t: [(finite(t),), (finite(t)[:0],)],

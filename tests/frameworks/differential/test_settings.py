@@ -10,12 +10,12 @@ pytestmark = pytest.mark.frameworks
 NEED_A_LATER_OPSET = {
     *("cast there and back", "large integers through floats", "arithmetic after rounding", "integer power", "bitwise"),
     *("reductions along a fed axis", "split by sizes", "batched gather", "einsum"),
-    *("scatter_nd", "scatter of sums", "scatter of extremes", "scatter of elements"),
 }
 NEED_A_RANK = {
     *("cumprod", "sort", "einsum", "tensordot", "stack and concat", "reshape of a transpose", "batched gather"),
     *("reflect pad", "symmetric pad", "bincount", "bias with channels first", "colours"),
     *("sparse to dense", "ragged to dense", "ragged rows of rows", "nested ragged"),
+    *("embedding_lookup_sparse", "safe_embedding_lookup_sparse", "weighted bincount", "bincount with weights or none"),
 }
 TRACED_ONLY_WITH_A_RANK = {
     *(
@@ -26,9 +26,9 @@ TRACED_ONLY_WITH_A_RANK = {
         "scan",
         "scan from its first row",
     ),
-    *("resize", "resize of TensorFlow 1", "bicubic resize"),
+    *("resize", "resize of TensorFlow 1", "bicubic resize", "ragged safe_embedding_lookup_sparse"),
 }
-LIMITED_WITHOUT_A_RANK = {"product", "segment_prod", "unsorted_segment_prod"}
+LIMITED_WITHOUT_A_RANK = {"product"}
 
 
 def each_case(but=()):

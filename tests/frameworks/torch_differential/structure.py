@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from tests.frameworks.cases import Case, awkward, each_matrix, each_vector, matrices, small
-from tests.frameworks.torch_differential.harness import ALL, IDS, NUMBERS
+from tests.frameworks.torch_differential.harness import ALL, IDS
 
 F = torch.nn.functional
 TWO = ("int64", "float32")
@@ -94,15 +94,6 @@ CASES = [
     Case("take", lambda x, i: x.take(i * 3), rows_by_id, TWO),
     Case("gather", lambda x, i: x.gather(1, i), positions_in_rows, ALL),
     Case("scatter", lambda x, i: (x.scatter(1, i, 1), x.scatter(1, i, x.flip(0))), positions_in_rows, ALL),
-    Case("scatter_add", lambda x, i: x.scatter_add(1, i, x), positions_in_rows, TWO),
-    Case("scatter_reduce", lambda x, i: x.scatter_reduce(1, i, x.flip(1), "amax"), positions_in_rows, ("int64",)),
-    Case(
-        "scattered means",
-        lambda x, i: [x.scatter_reduce(1, i // 2, x.flip(1), "mean", include_self=each) for each in (True, False)],
-        positions_in_rows,
-        TWO,
-    ),
-    Case("index_add", lambda x, i: x.index_add(0, i, x[i % 2], alpha=2), lambda t: rows_by_id(t)[:-1], TWO),
     Case("index_copy", lambda x, i: x.index_copy(0, i, x[i % 2]), lambda t: rows_by_id(t)[:-1], TWO),
     Case("index_fill", lambda x, i: x.index_fill(0, i, 7), rows_by_id, TWO),
     Case("assignment by index", written(lambda x, i: x.__setitem__(i, 1)), rows_by_id, ALL),
@@ -124,7 +115,6 @@ CASES = [
     Case("repeats by a length", lambda x: x.repeat_interleave(x.shape[1], 0), each_matrix, ("int64",)),
     Case("repeats of each", lambda x, i: x.repeat_interleave(i), [indices([4, 5], [2, 0]), indices([4, 5, 6], [1, 1])]),
     Case("an input as it is", lambda x: x.t(), each_length, ("int64",)),
-    Case("embedding_bag", lambda x, i: F.embedding_bag(i[None], x), lambda t: rows_by_id(t)[:4], ("float32",)),
     Case("losses", lambda x, i: (F.cross_entropy(x, i), F.nll_loss(x, i, reduction="none")), labels),
     Case(
         "unique_consecutive",
@@ -143,7 +133,6 @@ CASES = [
     Case("unique_consecutive of few", lambda x: x.unique_consecutive(True, True), each_length, IDS),
     Case("unique", lambda x: x.unique(return_inverse=True, return_counts=True), each_matrix, IDS),
     Case("searchsorted by row", torch.searchsorted, sorted_rows, TWO),
-    Case("topk", lambda x: x.topk(3).values, each_length, NUMBERS),
     Case("slices", lambda x: (x[:5], x[1:], x[-3:], x[::2], x[2:4], x[1:] - x[:-1], x.diff()), each_length, IDS),
     Case("lengths of slices", lambda x: x.sum() + x[:5].shape[0] + x[2:].shape[0], each_length, IDS),
     Case("chunks", lambda x: (*x.chunk(2), *x.view(-1, 1).repeat(1, 5).split(2, 1)), lambda t: each_length(t)[:4], IDS),

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.frameworks.cases import Case
-from tests.frameworks.torch_differential import elementwise, structure
+from tests.frameworks.torch_differential import elementwise, pooling, structure
 from tests.frameworks.torch_differential.harness import assert_agrees
 from tests.frameworks.torch_support import export
 from tests.support import assert_identical
@@ -13,7 +13,7 @@ from tests.support import assert_identical
 pytestmark = pytest.mark.frameworks
 
 
-@pytest.mark.parametrize("case", [*elementwise.CASES, *structure.CASES], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [*elementwise.CASES, *structure.CASES, *pooling.CASES], ids=lambda case: case.name)
 def test_results_and_errors(case):
     assert_agrees(case)
 
