@@ -5,9 +5,11 @@ python -m benchmarks.conversion
 
 import multiprocessing
 import resource
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -17,7 +19,6 @@ import tensorflow as tf
 
 import onnx_ops
 from benchmarks.timing import duration, seconds_in_turns
-from models import keras_ranking
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.tensorflow import conversion
 from onnx_ops.tensorflow.translations import joining
@@ -27,6 +28,9 @@ _LAYER_WIDTH = 500  # A square of float32 is then a megabyte.
 
 
 def _time_checks() -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "models"))  # The examples are scripts, and import each other so.
+    import keras_ranking
+
     rng = np.random.default_rng(0)
     items = np.unique(rng.integers(10**15, size=keras_ranking.ITEMS))
     net, *_ = keras_ranking.build(items)

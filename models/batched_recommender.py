@@ -5,25 +5,19 @@ each user has candidates from a large catalogue. In the other, the whole catalog
 and a scatter does the job with no search. Needs torch.
 """
 
-import logging
-import sys
-import timeit
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
+from comparing import output_path, print_times, runner
+from exporting import by_dynamo, by_onnx_ops
 from torch import Tensor
-
-import onnx_ops
 
 USERS, WIDTH, SEEN, K = 1000, 16, 500, 10
 LARGE_CATALOGUE, CANDIDATES, SMALL_CATALOGUE = 1_000_000, 5000, 20_000
 BATCHES = (1, 64)
 PADDING = 0  # Fills up a short seen list. No item has this id.
-ROUNDS = 15
 
 # Takes each user's scores, items and seen list, and returns the positions of the best unseen items.
 Choice = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -34,7 +28,7 @@ def best_except(scores: Tensor, is_seen: Tensor) -> Tensor:
 
 
 def by_comparing_all_pairs(scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
-    """Compare every item with every seen item, the obvious way. `onnx_ops.torch.export` turns this into IsInRow."""
+    """Compare every item with every seen item, the obvious way. Our export has IsInRow, or a scatter, instead."""
     return best_except(scores, (items[..., None] == seen[:, None, :]).any(-1))
 
 
@@ -100,49 +94,34 @@ def check(model: Recommender, request: dict[str, Tensor], best: Tensor, expected
 def compare(catalogue: int, stock: dict[str, Choice], *, with_candidates: bool, path: Path | None = None) -> None:
     model = Recommender(catalogue)
     batches = [requests(model, batch, with_candidates) for batch in BATCHES]
-    answers = [model(**request) for request in batches]
-    example = tuple(batches[-1].values())
-    options: dict[str, Any] = {"dynamic_shapes": [{0: torch.export.Dim.DYNAMIC}] * len(example), "verbose": False}
-
-    program = onnx_ops.torch.export(model, example, path, **options)
-    assert "IsInRow" in [node.op_type for node in program.model.graph]
-    sessions = {"onnx-ops IsInRow": onnx_ops.create_session(program.model_proto)}
+    example = list(batches[-1].values())
+    exports = {"onnx-ops, all pairs": runner(by_onnx_ops(model, example, [0] * len(example), path))}
     for name, choose in stock.items():
         model.choose = choose
-        exported = torch.onnx.export(model, example, **options)
-        assert exported is not None
-        sessions[f"stock, {name}"] = onnx_ops.create_session(exported.model_proto)
-
-    times: dict[str, list[float]] = {name: [] for name in sessions}
-    for request, expected in zip(batches, answers, strict=True):
-        feeds = {name: tensor.numpy() for name, tensor in request.items()}
-        for name, session in sessions.items():
-            run = partial(session.run, None, feeds)
+        exports[f"stock, {name}"] = runner(by_dynamo(model, example, [0] * len(example)))
+    # The last of the stock ways is the one that suits PyTorch.
+    for batch, request in zip(BATCHES, batches, strict=True):
+        runs, expected = {name: on(*request.values()) for name, on in exports.items()}, model(**request)
+        for run in runs.values():
             check(model, request, torch.from_numpy(run()[0]), expected)
-            times[name].append(min(timeit.repeat(run, number=1, repeat=ROUNDS)))
-    print(" " * 40 + "".join(f"{f'batch of {batch}':>14}" for batch in BATCHES))
-    for name, seconds in times.items():
-        print(f"  {name:<38}" + "".join(f"{1000 * each:11.3f} ms" for each in seconds))
+        title = f"A batch of {batch}. Each export gives PyTorch's result."
+        print_times(title, runs | {f"PyTorch, {name}": partial(model, **request)})
 
 
-def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # Each export would remark that torchvision is absent.
-    warnings.simplefilter("ignore", FutureWarning)
+def main() -> None:
     torch.manual_seed(0)
     print(f"The best {K} of each user's {CANDIDATES:,} candidates from {LARGE_CATALOGUE:,} items, less {SEEN} seen:")
     stock: dict[str, Choice] = {
         "all pairs": by_comparing_all_pairs,
         "TopK(k + M), then all pairs": partial(by_shortlist, by_comparing_all_pairs),
-        "TopK(k + M), then binary search": partial(by_shortlist, by_binary_search),
         "binary search": by_binary_search,
         "scatter into a mask": by_mask,
+        "TopK(k + M), then binary search": partial(by_shortlist, by_binary_search),
     }
-    compare(LARGE_CATALOGUE, stock, with_candidates=True, path=folder / "batched_recommender.onnx")
+    compare(LARGE_CATALOGUE, stock, with_candidates=True, path=output_path("batched_recommender.onnx"))
     print(f"The best {K} of all {SMALL_CATALOGUE:,} items, less {SEEN} seen:")
     compare(SMALL_CATALOGUE, {"scatter into the scores": by_scatter}, with_candidates=False)
-    print("All give PyTorch's result.")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "build/models"))
+    main()

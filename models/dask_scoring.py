@@ -3,13 +3,11 @@
 Needs dask[distributed]. For more than one machine, give Client the address of your scheduler.
 """
 
-import sys
-from pathlib import Path
-
 import dask.array
 import numpy as np
 import onnx
 import onnxruntime
+from comparing import output_path
 from dask.distributed import Client, LocalCluster, Worker, WorkerPlugin, get_worker
 from onnx import numpy_helper, parser
 
@@ -41,17 +39,17 @@ def score(ids: np.ndarray) -> np.ndarray:
     return get_worker().plugins[Scorer.name].session.run(None, {"ids": ids})[0]
 
 
-def main(folder: Path) -> None:
+def main() -> None:
     rng = np.random.default_rng(0)
     blocklist, ids = rng.integers(10**9, size=200_000), rng.integers(10**9, size=2_000_000)
     graph = parser.parse_graph(GRAPH)
     graph.initializer.append(numpy_helper.from_array(blocklist, "blocklist"))
-    folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(onnx_ops.make_model(graph), folder / "score.onnx")
+    path = output_path("score.onnx")
+    onnx.save(onnx_ops.make_model(graph), path)
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
-        client.register_plugin(Scorer((folder / "score.onnx").read_bytes()))
+        client.register_plugin(Scorer(path.read_bytes()))
         partitions = dask.array.from_array(ids, chunks=250_000)
         scores = partitions.map_blocks(score, meta=np.empty(0, np.float32)).compute()
     np.testing.assert_array_equal(scores, ~np.isin(ids, blocklist))
@@ -59,4 +57,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "build/models"))
+    main()

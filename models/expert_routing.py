@@ -4,15 +4,14 @@ The router is plain PyTorch, exported by PyTorch's own exporter and passed throu
 that export, and beside two routers that avoid the sort, which is what one would write for standard ops.
 """
 
-import sys
-import timeit
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
+from comparing import output_path, print_times, runner
+from exporting import by_dynamo
 from torch import Tensor
 
 import onnx_ops
@@ -69,39 +68,34 @@ class Router(torch.nn.Module):
 
 
 def export(grouping: Grouping) -> onnx.ModelProto:
-    example, dynamic = (torch.zeros(5, EXPERTS),), ({0: torch.export.Dim.DYNAMIC},)
-    program = torch.onnx.export(Router(grouping).eval(), example, dynamic_shapes=dynamic, verbose=False)
-    assert program is not None
-    return program.model_proto
+    return by_dynamo(Router(grouping).eval(), [torch.zeros(5, EXPERTS)], [0])
 
 
-def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    exported = export(by_sorting)
-    onnx.save(onnx_ops.optimize(exported, report=print), folder / "expert_routing.onnx")
-    sessions = {
-        "after optimize": onnx_ops.create_session(folder / "expert_routing.onnx"),
-        "as exported": onnx_ops.create_session(exported),
-        "standard ops, by running counts": onnx_ops.create_session(export(by_running_counts)),
-        "standard ops, by masks": onnx_ops.create_session(export(by_masks)),
+def main() -> None:
+    exported, path = export(by_sorting), output_path("expert_routing.onnx")
+    onnx.save(onnx_ops.optimize(exported, report=print), path)
+    exports = {
+        "after optimize": runner(path),
+        "as exported": runner(exported),
+        "standard ops, by running counts": runner(export(by_running_counts)),
+        "standard ops, by masks": runner(export(by_masks)),
     }
-    router, rng = Router(by_stable_sorting), np.random.default_rng(0)
+    router = Router(by_stable_sorting)
+    torch.manual_seed(0)
     for tokens in BATCHES:
-        logits = rng.standard_normal((tokens, EXPERTS), np.float32)
-        runs: dict[str, Callable[[], object]] = {}
-        weights, *plan = router(torch.from_numpy(logits))
-        for name, session in sessions.items():
-            runs[name] = partial(session.run, None, {"logits": logits})
-            actual_weights, *actual_plan = session.run(None, {"logits": logits})
+        logits = torch.randn(tokens, EXPERTS)
+        runs, (weights, *plan) = {name: on(logits) for name, on in exports.items()}, router(logits)
+        for run in runs.values():
+            actual_weights, *actual_plan = run()
             np.testing.assert_allclose(actual_weights, weights, rtol=1e-5)
             for actual, expected in zip(actual_plan, plan, strict=True):
                 np.testing.assert_array_equal(actual, expected)
-        runs["PyTorch"] = partial(Router(by_sorting), torch.from_numpy(logits))
-        runs["PyTorch, with a stable sort"] = partial(router, torch.from_numpy(logits))
-        print(f"{tokens:,} tokens, each to {EXPERTS_PER_TOKEN} of {EXPERTS} experts. Every model gives PyTorch's plan.")
-        for name, run in runs.items():
-            print(f"  {name:<34}{1000 * min(timeit.repeat(run, number=1, repeat=20)):8.3f} ms")
+        runs |= {"PyTorch": partial(Router(by_sorting), logits), "PyTorch, with a stable sort": partial(router, logits)}
+        title = (
+            f"{tokens:,} tokens, each to {EXPERTS_PER_TOKEN} of {EXPERTS} experts. Each export gives PyTorch's plan."
+        )
+        print_times(title, runs)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "build/models"))
+    main()

@@ -4,11 +4,8 @@ Stock tf2onnx can't convert the features, so the model is timed beside what is l
 for all of it, or TensorFlow for the features and ONNX Runtime for the rest. Each starts from NumPy arrays.
 """
 
-import sys
-import timeit
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -16,6 +13,7 @@ import numpy as np
 import onnxruntime
 import tensorflow as tf
 import tf2onnx
+from comparing import output_path, print_times
 from keras import layers
 from numpy.typing import NDArray
 
@@ -77,13 +75,13 @@ def split_in_two(encoder: keras.Model, scorer: keras.Model) -> Run:
     return lambda feeds: session.run(None, {name: x.numpy() for name, x in zip(names, encode(feeds), strict=True)})[0]
 
 
-def main(folder: Path) -> None:
+def main() -> None:
     rng = np.random.default_rng(0)
     items = np.unique(rng.integers(10**15, size=ITEMS))
     net, encoder, scorer = build(items)
-    folder.mkdir(parents=True, exist_ok=True)
-    onnx_ops.tensorflow.from_function(net, output_path=folder / "keras_ranking.onnx")
-    session, traced = onnx_ops.create_session(folder / "keras_ranking.onnx"), in_tensorflow(net)
+    path = output_path("keras_ranking.onnx")
+    onnx_ops.tensorflow.from_function(net, output_path=path)
+    session, traced = onnx_ops.create_session(path), in_tensorflow(net)
     runs: dict[str, Run] = {
         "onnx-ops": lambda feeds: session.run(None, feeds)[0],
         "tf.function": lambda feeds: traced(feeds)["score"].numpy(),
@@ -92,12 +90,11 @@ def main(folder: Path) -> None:
     for count in BATCHES:
         feeds = candidates(rng, items, count)
         expected = net({name: tf.constant(x) for name, x in feeds.items()})["score"].numpy()
-        print(f"A batch of {count:,}")
-        for name, run in runs.items():
+        for run in runs.values():
             np.testing.assert_allclose(run(feeds), expected, atol=1e-5)
-            seconds = min(timeit.repeat(partial(run, feeds), number=1, repeat=100))
-            print(f"  {name:<32}{1000 * seconds:8.3f} ms, same scores as Keras")
+        title = f"A batch of {count:,}. Each way gives Keras' scores."
+        print_times(title, {name: partial(run, feeds) for name, run in runs.items()})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "build/models"))
+    main()

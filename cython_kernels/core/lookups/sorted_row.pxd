@@ -25,6 +25,7 @@ from generated.names cimport SIDE_RIGHT, Attributes
 
 cdef enum:
     SEARCH_BATCH = 128  # Probes that go through each stage together, so that their cache misses overlap.
+    RUN_STEP = 32
     NEAR_BYTES = 1 << 15  # A row of no more stays in L1, and needs no prefetch.
 
 cdef struct SortedRow:
@@ -158,6 +159,42 @@ cdef inline void find_lower_bounds(
             positions[unresolved[i]] = starts[i]
 
 
+cdef inline bint are_consecutive(const wide_t[::1] wanted) noexcept nogil:
+    cdef wide_t first = wanted[0], last = wanted[wanted.shape[0] - 1], differences = 0
+    cdef int64_t i
+    if last < first or last - first != <wide_t>(wanted.shape[0] - 1):
+        return False
+    for i in range(wanted.shape[0]):
+        differences |= wanted[i] ^ (first + <wide_t>i)
+    return differences == 0
+
+
+cdef inline bint fill_consecutive(const SortedRow* row, const wide_t[::1] wanted, uint32_t* room) noexcept nogil:
+    """Find the lower bounds of consecutive probes, as when offsets become segment ids, by one search and a walk.
+
+    Each ordinal that is passed starts a run of equal answers. A run is written in whole steps, which the next one
+    overwrites, so `room` has a spare step. Return False, having done nothing useful, if the walk would be long.
+    """
+    cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
+    cdef uint32_t[::1] positions = view(room, SEARCH_BATCH + RUN_STEP)
+    cdef int64_t i, stop, done = 0, count = wanted.shape[0]
+    find_lower_bounds[wide_t](row, view(<wide_t*>&wanted[0], 1), view(room, 1))
+    cdef uint32_t position = positions[0]
+    if ordinals[min(<int64_t>position + 2 * count, row.count)] < wanted[count - 1]:
+        return False
+    while done < count:
+        stop = <int64_t>min(ordinals[position] - wanted[0], <wide_t>(count - 1)) + 1
+        while True:
+            for i in range(RUN_STEP):
+                positions[done + i] = position
+            done += RUN_STEP
+            if done >= stop:
+                break
+        done = stop
+        position += 1
+    return True
+
+
 cdef inline bint is_lower_bound(wide_t* ordinals, uint32_t position, wide_t wanted) noexcept nogil:
     return ordinals[position] >= wanted and (position == 0 or ordinals[position - 1] < wanted)
 
@@ -171,7 +208,7 @@ cdef inline void search_batch(
     its upper bound is the end of the row.
     """
     cdef wide_t buffer[SEARCH_BATCH]
-    cdef uint32_t positions[SEARCH_BATCH]
+    cdef uint32_t positions[SEARCH_BATCH + RUN_STEP]
     cdef uint32_t row_length = row.count
     cdef int64_t i, count = out.shape[0]
     cdef wide_t[::1] wanted = view(&buffer[0], count)
@@ -181,7 +218,8 @@ cdef inline void search_batch(
     if from_right:
         for i in range(count):
             wanted[i] += 1
-    find_lower_bounds[wide_t](row, wanted, view(&positions[0], count))
+    if not (count >= RUN_STEP and are_consecutive[wide_t](wanted) and fill_consecutive[wide_t](row, wanted, positions)):
+        find_lower_bounds[wide_t](row, wanted, view(&positions[0], count))
     for i in range(count if CHECKED else 0):
         invariant(is_lower_bound(<wide_t*>row.ordinals, positions[i], wanted[i]), "a search ends at the lower bound")
     if from_right:

@@ -1,7 +1,7 @@
 """Makes a converted model's standard nodes compute in ONNX Runtime what the source frameworks do.
 
 Unlike the rules, these change results: they replace nodes that have no kernel, round integers, lose a NaN or stop the
-process, and one that is slow. They don't ask who wrote a node, so they also mend another converter's translations.
+process, and some that are slow. They don't ask who wrote a node, so they also mend another converter's translations.
 
 Each repair's function shows its pattern as `before  ->  after`. `check(x, condition)` is `Builder.checked`, and
 `If(condition, a, b)` computes only the branch that it takes.
@@ -9,13 +9,24 @@ Each repair's function shows its pattern as `before  ->  after`. `check(x, condi
 
 import onnx_ir as ir
 
+from onnx_ops.domain import DOMAIN, OPERATORS
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import operand
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.analysis.ranges import is_always
 from onnx_ops.graph.building.builder import FLOAT, Builder
 from onnx_ops.graph.editing.walking import nodes_of
-from onnx_ops.graph.repairs import empty_input, extremes, floats, integers, older_runtimes, selection, strings, widening
+from onnx_ops.graph.repairs import (
+    empty_input,
+    extremes,
+    floats,
+    integers,
+    older_runtimes,
+    selection,
+    slow_kernels,
+    strings,
+    widening,
+)
 from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
 
@@ -66,11 +77,13 @@ def _declare_reshaped_forms(model: ir.Model) -> None:
 
 def repair(model: ir.Model) -> list[NearMiss]:
     """Apply all the repairs in place. Return the nodes that would still be wrong, with the reason."""
+    if any(node.domain == DOMAIN and node.op_type in OPERATORS for node in nodes_of(model.graph)):
+        sweep(model, slow_kernels.RULES_WITH_OUR_NODES)
     # Widening comes first, so that the others meet only types that have kernels.
     _, left = sweep(model, widening.RULES)
     _, more = sweep(model, (*integers.RULES, *floats.RULES, *empty_input.RULES, *selection.RULES, *strings.RULES))
     # These are last, so that they also meet the nodes that the others make.
     sweep(model, extremes.RULES)
-    sweep(model, older_runtimes.RULES)
+    sweep(model, (*older_runtimes.RULES, *slow_kernels.RULES))
     _declare_reshaped_forms(model)
     return left + more

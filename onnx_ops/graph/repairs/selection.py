@@ -24,7 +24,13 @@ def _may_be_mixed(condition: ir.Value) -> bool:
 
 def _by_bounds(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value, dtype: ir.DataType) -> ir.Value:
     """Select by turning the other choice into minus infinity. Unlike a product with 0, that is exact but for NaN."""
-    bound = op.Mul(op.Sub(op.Cast(condition, to=dtype), 0.5), np.inf)
+    flags = op.Cast(condition, to=dtype)
+    for filler, other, is_first in (then, otherwise, True), (otherwise, then, False):
+        if (fixed := constant_of(filler)) is not None and fixed.ndim == 0 and np.isinf(fixed):
+            # An infinite filler is its own bound, as when scores are masked.
+            bound = op.Mul(op.Sub(flags, 0.5), float(fixed if is_first else -fixed))
+            return op.Min(other, bound) if fixed < 0 else op.Max(other, bound)
+    bound = op.Mul(op.Sub(flags, 0.5), np.inf)
     return op.Max(op.Min(then, bound), op.Min(otherwise, op.Neg(bound)))
 
 

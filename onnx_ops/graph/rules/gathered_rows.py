@@ -60,28 +60,38 @@ class Rows:
         return replace(self, indices=op.checked(indices, op.all_within(indices, length), cause), negative=None)
 
 
-def _before_checks(value: ir.Value) -> ir.Value:
-    """Look through checks of the sign, and through casts that keep positions."""
+def _unchanged_from(indices: ir.Value) -> ir.Value | None:
+    """Return the input of a widening Cast, or of a node that keeps the shape and is no check."""
+    if (cast := made_by(indices, "Cast")) and indices.dtype == INT64 and operand(cast).dtype == INT32:
+        return operand(cast)
+    earlier = facts_of(indices).reshaped_from
+    if earlier is None or earlier.shape is None or indices.shape is None or check_behind(indices):
+        return None
+    return earlier if list(facts_of(earlier).lengths) == list(facts_of(indices).lengths) else None
+
+
+def _before_checks(indices: ir.Value) -> tuple[ir.Value, bool]:
+    """Look through checks of the sign, and nodes that change no index. Also return whether there was such a check."""
+    is_checked = False
     for _ in range(MAX_LOOKBACK):
-        cast = made_by(value, "Cast", "Identity") if value.dtype in (INT32, INT64) else None
-        if (earlier := operand(cast) if cast else refused_if_negative(value)) is None:
+        unchecked = refused_if_negative(indices)
+        if (earlier := unchecked or _unchanged_from(indices)) is None:
             break
-        value = earlier
-    return value
+        indices, is_checked = earlier, is_checked or unchecked is not None
+    return indices, is_checked
 
 
 def picked_rows(table: ir.Value, indices: ir.Value, axis: int = 0, negative: str | None = "wrap") -> Rows:
     """Describe `table[indices]`. A lookup of distinct ids that are then repeated becomes a lookup of the ids."""
-    inverse, lookup = _before_checks(indices), made_by(origin_of(table), "Gather")
-    unique = made_by(inverse, "Unique", domain=DOMAIN) or made_by(inverse, "Unique")
-    if unique and lookup and inverse.index() == 2 and not axis and not attribute(lookup, "axis", 0):
-        ids, distinct = operand(unique), operand(lookup, 1)
-        refused = refused_if_negative(distinct)
+    (given, is_checked), lookup = _before_checks(indices), made_by(origin_of(table), "Gather")
+    unique = made_by(given, "Unique", domain=DOMAIN) or made_by(given, "Unique")
+    if unique and lookup and given.index() == 2 and not axis and not attribute(lookup, "axis", 0):
+        ids, (distinct, is_refused) = operand(unique), _before_checks(operand(lookup, 1))
         is_whole = facts_of(table).lengths == facts_of(origin_of(table)).lengths and rank_of(ids) == 1
-        if is_whole and (refused or distinct) is unique.outputs[0]:
-            return Rows(operand(lookup), 0, ids, negative="error" if refused else "wrap")
-    if (unchecked := refused_if_negative(indices)) is not None:
-        return Rows(table, axis, unchecked, negative="error")
+        if is_whole and distinct is unique.outputs[0]:
+            return Rows(operand(lookup), 0, ids, negative="error" if is_refused else "wrap")
+    if is_checked:
+        return Rows(table, axis, given, negative="error")
     return Rows(table, axis, indices, negative=None if range_of(indices).low >= 0 else negative)
 
 

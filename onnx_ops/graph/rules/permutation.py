@@ -20,6 +20,7 @@ from onnx_ops.graph.analysis.facts import (
 )
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
 from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.building.segments import in_corner
 from onnx_ops.graph.editing.links import is_read
 from onnx_ops.graph.rules.exactness import check_holds_indices
 from onnx_ops.graph.rules.positions import counts_up
@@ -29,6 +30,7 @@ from onnx_ops.graph.rules.sorting import is_a_sort
 _NOT_A_PERMUTATION = "its indices are not known to be a permutation"
 _ANOTHER_AXIS = "its indices are a permutation along another axis"
 _SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
+_MIN_UNSORTED = 4096
 
 
 @dataclass(frozen=True)
@@ -198,6 +200,36 @@ def _from_scatter(op: Builder, node: ir.Node) -> Outputs | None:
     return [op.cast(inverse, data.dtype)]
 
 
+def _unsort(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace a scatter that puts sorted elements back, as top-p sampling does.
+
+        ScatterElements(data, p, updates)  ->  GatherElements(updates, InvertPermutation(p))
+
+    It applies if `p` is as for `_from_scatter`, along the last axis, and may have 4,096 elements or more. What `data`
+    may have beyond them is joined to the result.
+    """
+    data, indices, updates = (operand(node, index) for index in range(3))
+    rank, axis = rank_of(data) or 0, attribute(node, "axis", 0)
+    if attribute(node, "reduction", "none") != "none" or not rank or axis not in (-1, rank - 1):
+        return None
+    if data.dtype == ir.DataType.FLOAT16 or not op.has("GatherElements"):
+        return None
+    if size_of(indices).is_fixed_below(_MIN_UNSORTED) or rank_of(indices) != rank:
+        return None
+    try:
+        permuted = _trace(indices)
+    except UnprovenError:
+        return None
+    if (permuted.sign, permuted.offset, permuted.axis) != (1, 0, rank - 1):
+        return None
+    result = op.GatherElements(updates, *op.ours("InvertPermutation", permuted.permutation, axis=axis), axis=axis)
+    if not (doubtful := [each for each in range(rank) if length_of(data, each) != length_of(indices, each)]):
+        return [result]
+    fits = op.all_of(op.at_most(op.Shape(indices), op.Shape(data)))
+    result = op.checked(result, fits, f"the indices of {node.name!r} are larger than its data")
+    return [in_corner(op, data, indices, doubtful, lambda _: result)]
+
+
 def _invert_permutation(op: Builder, node: ir.Node) -> Outputs | None:
     return _from_scatter(op, node) if node.op_type in _SCATTERS else _from_sort(op, node)
 
@@ -205,3 +237,4 @@ def _invert_permutation(op: Builder, node: ir.Node) -> Outputs | None:
 INVERT_PERMUTATION = Rule(
     "InvertPermutation", ("TopK", f"{DOMAIN}.TopK", f"{DOMAIN}.Sort", *_SCATTERS), _invert_permutation
 )
+UNSORT = Rule("InvertPermutation", ("ScatterElements",), _unsort)

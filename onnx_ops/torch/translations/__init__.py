@@ -10,6 +10,7 @@ from onnx_ops.torch.translations import (  # noqa: F401
     pooling,
     ranking,
     reductions,
+    sampling,
     scattering,
     sets,
     shapes,

@@ -28,10 +28,15 @@ _BAG_MODES = ("sum", "mean", "max")
 _NEUTRAL = {"sum": 0, "mean": 0, "prod": 1, "max": -math.inf, "min": math.inf}
 
 
-def _bag_of_each_id(op: Builder, bounds: ir.Value, total: ir.Value, name: str | None) -> ir.Value:
-    """`bounds` has the start of each bag, and then the end of the last, which must be `total` at most."""
-    ends = op.checked(op.slice(bounds, 1, HIGHEST), op.Equal(op.Gather(bounds, 0), 0), f"{name!r} doesn't start at 0")
-    return segments_of_positions(op, ends, total, f"{name!r} must ascend, up to the number of ids at most")
+def _bag_of_each_id(op: Builder, offsets: ir.Value, indices: ir.Value, total: ir.Value, name: str | None) -> ir.Value:
+    """Return the bag of each position below `total`, or -1 before the first offset.
+
+    A model may have dozens of bags, so this takes few nodes: the search itself checks the offsets and their range.
+    """
+    bounds = op.join([0], offsets, op.Shape(indices))
+    return op.Sub(
+        segments_of_positions(op, bounds, total, f"{name!r} must ascend from 0 to the number of ids at most"), 2
+    )
 
 
 @translates(aten._embedding_bag.default, aten._embedding_bag_forward_only.default, aten.embedding_bag.default)
@@ -54,27 +59,28 @@ def embedding_bag(
     """
     reduction, weights = _BAG_MODES[mode], per_sample_weights and op.as_vector(per_sample_weights)
     indices, given = op.as_vector(indices), op.cast(offsets, INT64)
-    bounds = op.join(given, op.Shape(indices))
-    count, total = op.Shape(given), op.dimension(indices, 0)
+    count, total, all_indices = op.Shape(given), op.Size(indices), indices
     ignores_rest = include_last_offset and reduction != "max" and padding_idx < 0 and dtype_of(table) != DOUBLE
     if include_last_offset:
         count = op.Sub(count, 1)
     if ignores_rest:
         total, end = op.Gather(given, -1), op.slice(given, -1, HIGHEST)
         indices, weights = op.Slice(indices, [0], end), weights and op.Slice(weights, [0], end)
-    bags = _bag_of_each_id(op, bounds, total, offsets.name)
+    bags = _bag_of_each_id(op, given, all_indices, total, offsets.name)
     if include_last_offset and not ignores_rest:
         bags = op.minimum(bags, op.Sub(count, 1))
     if padding_idx >= 0:
+        bags = checked(op, bags, [op.none_negative(op.slice(bags, 0, 1))], f"{offsets.name!r} doesn't start at 0")
         bags = op.Where(op.Equal(checked_indices(op, indices), padding_idx), -1, bags)
     is_divided_here = ignores_rest and reduction == "mean"
     negative = "drop" if padding_idx >= 0 else "error"
     [y] = pool(
         op, table, bags, count, "sum" if is_divided_here else reduction, negative, indices=indices, weights=weights
     )
+    op.nodes[-1].name = f"the bags of {offsets.name!r}, which must start at 0"
     if is_divided_here:
         starts = op.slice(given, 0, -1)
-        sizes = op.Sub(op.slice(op.join(starts, op.slice(bounds, -1, HIGHEST)), 1, HIGHEST), starts)
+        sizes = op.Sub(op.slice(op.join(starts, op.Shape(all_indices)), 1, HIGHEST), starts)
         y = op.Div(y, op.column(op.Cast(op.maximum(sizes, 1), to=dtype_of(table))))
     # The other results serve the backward pass, and depend on the kernel that PyTorch chooses.
     cause = "only the first result of `embedding_bag` is exported"

@@ -8,7 +8,7 @@ import torch
 from onnxscript.function_libs.torch_lib.ops import core
 
 from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
-from onnx_ops.torch.translations.operands import Integer, as_type, checked, rank_of, shape_of, vector_of
+from onnx_ops.torch.translations.operands import Integer, as_type, checked, dtype_of, rank_of, shape_of, vector_of
 from onnx_ops.torch.translations.registry import translates
 
 aten = torch.ops.aten
@@ -107,3 +107,21 @@ def roll(op: Builder, x: ir.Value, shifts: Sequence[Integer], dims: Sequence[int
     for shift, dim in zip(shifts, dims, strict=True):
         x = _roll_axis(op, x, shift, dim % rank)
     return x
+
+
+@translates(aten.slice_scatter.default)
+def slice_scatter(
+    op: Builder,
+    x: ir.Value,
+    source: ir.Value,
+    dim: int = 0,
+    start: Integer | None = None,
+    end: Integer | None = None,
+    step: Integer = 1,
+) -> Any:
+    """Join the source with what lies around it. The stock translation transposes the tensor twice, and scatters."""
+    if step != 1:
+        return core.aten_slice_scatter(x, source, dim, start, end, step)
+    before = op.slice_axes(x, [0], vector_of(op, [start or 0]), [dim])
+    after = op.slice_axes(x, op.Add(op.length(before, dim), op.length(source, dim)), [HIGHEST], [dim])
+    return op.join(before, op.cast(source, dtype_of(x)), after, axis=dim)
