@@ -159,3 +159,16 @@ def test_a_constant_that_is_out_of_order_fails_the_load(length):
 def test_wrong_shapes(x_shape, shape, message):
     with pytest.raises(Exception, match=f"IndexOf: {message}"):
         run_op("IndexOf", np.zeros(x_shape), np.zeros(shape))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.int64, np.uint64, np.float32])
+@pytest.mark.parametrize("length", [0, 1, 9, 300, 5000])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_consecutive_probes(rng, dtype, length, side):
+    """Offsets become segment ids so. The probes also cross 0 and the type's ends, and have a gap or a swap."""
+    bits = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    for middle in (400, 0, np.iinfo(bits).max // 2 + 1)[: 1 if dtype == np.float32 else 3]:
+        run = (np.arange(-400, 400).astype(bits) + np.uint64(middle).astype(bits)).view(dtype)
+        row = np.sort(rng.choice(run[rng.integers(200) : -rng.integers(1, 200)], length))
+        for probes in (run, run[:33], np.delete(run, 300), run[[*range(50), 51, 50, *range(52, 800)]]):
+            assert_identical(run_op("SearchSorted", row, probes, side=side), [np.searchsorted(row, probes, side)])

@@ -147,3 +147,24 @@ def test_index_add_gathers_its_own_rows(exporter, axis):
     model = onnx_ops.optimize(exporter(added, inputs))
     assert not [shape for shape in shapes_made(model, inputs) if 500 in shape and WIDTH in shape]
     assert_identical(run(model, inputs), [added(*inputs).numpy()])
+
+
+@pytest.mark.parametrize("length", [5, 5003, 6000])
+@pytest.mark.parametrize(("count", "replacement"), [(1, False), (3, True), (3, False)])
+def test_multinomial_has_pytorchs_distribution(length, count, replacement):
+    torch.manual_seed(0)
+    places, weights = torch.tensor([0, 2, length // 2 + 1, length - 1]), torch.zeros(4000, length)
+    weights[:, places] = torch.tensor([1.0, 2, 3, 14])
+    model = by_ours(lambda weights: torch.multinomial(weights, count, replacement), (weights[:2],))
+    [drawn], expected = run(model, [weights]), torch.multinomial(weights[:, places].repeat(50, 1), count, replacement)
+    assert np.isin(drawn, places).all()
+    assert replacement or (np.diff(np.sort(drawn)) > 0).all()
+    # The margin is six standard deviations.
+    shares, wanted = (drawn[..., None] == places.numpy()).mean(0), F.one_hot(expected).float().mean(0)
+    np.testing.assert_allclose(shares, wanted, atol=0.05)
+    assert run(model, [weights[:0]])[0].shape == (0, count)
+    for wrong in (-1, np.nan, np.inf):
+        with pytest.raises(Exception, match="needs finite weights"):
+            run(model, [weights[:2].index_fill(1, places[1], wrong)])
+    with pytest.raises(Exception, match="not all 0"):
+        run(model, [weights[:1] * 0])

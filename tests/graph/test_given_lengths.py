@@ -40,7 +40,7 @@ def test_types_lengths_and_ranges_pass_through():
 @pytest.mark.parametrize(
     ("op", "step"),
     [
-        ("TopK", f"kept = {OURS}.TopK(x, n)"),
+        ("TopK", f"kept = {OURS}.TopK <sorted = 0> (x, n)"),
         ("SegmentReduce", f'ids = Mod(m, n) kept = {OURS}.SegmentReduce <reduction = "max"> (x, ids, n, ids)'),
     ],
 )
@@ -55,13 +55,13 @@ def test_the_default_of_a_length_proves_nothing():
         f"""
         five = Constant <value_ints = [5]> () kept = {OURS}.TopK(x, k) y, order = TopK(kept, five)""",
     )
-    assert_left(model, "Sort", "not known to sort the whole axis")
+    assert_left(model, "Sort", None)
 
 
-def test_the_rules_for_the_standard_top_k_leave_ours(rng):
+def test_an_unsorted_top_k_gives_no_permutation(rng):
     body = f"""n = Shape(x) y, order = {OURS}.TopK <sorted = 0> (x, n)
         unread, ranks = {OURS}.TopK <largest = 0> (order, n)"""
-    assert_rewritten(rng, parse("(float[N] x) => (float[?] y, int64[?] ranks)", body), ["TopK", "TopK"])
+    assert_rewritten(rng, parse("(float[N] x) => (float[?] y, int64[?] ranks)", body), ["Sort", "TopK"])
 
 
 def test_a_node_that_fails_still_fails_beside_a_rewrite():

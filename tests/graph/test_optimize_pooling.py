@@ -247,3 +247,47 @@ def test_bags_of_one_length(rng, body):
 )
 def test_reductions_that_are_left(signature, body):
     assert our_ops(onnx_ops.optimize(parse(signature, f"g = Gather(x, ids) {body}"))) == []
+
+
+SEEN = "n = Shape <start = 1> (x) m = Squeeze(n, first) r = Range(zero, m, one)"
+BY_ROW = f"{SEEN} items = Unsqueeze(r, first) mask = {onnx_ops.DOMAIN}.IsInRow"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{BY_ROW}(items, seen) y = Where(mask, half, x)",
+        f"{BY_ROW} <invert = 1> (items, seen) y = Where(mask, x, half)",
+        f"{SEEN} mask = {onnx_ops.DOMAIN}.IsIn(r, seen) y = Where(mask, half, x)",
+    ],
+)
+def test_a_fill_of_seen_positions_is_a_scatter(rng, body):
+    model = parse("(float[B, N] x, int64[C, M] seen) => (float[?, ?] y)", body)
+    shapes = [(3, 9, 3, 4), (1, 9, 3, 4), (3, 9, 1, 4), (2, 9, 2, 0), (0, 9, 0, 2), (1, 9, 0, 2), (2, 0, 2, 3)]
+    cases = [
+        {"x": numbers(rng, b, n), "seen": rng.choice(ids, (c, m))}
+        for b, n, c, m in shapes
+        for ids in (range(9), [-1, 0, 8, 9, -(2**63), 2**63 - 1, 2**32])
+    ]
+    assert_rewritten(rng, model, [], cases)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{BY_ROW}(items, seen) y = Where(mask, x, half)",
+        f"{BY_ROW}(items, seen) z = Neg(x) y = Where(mask, z, x)",
+        f"{SEEN} s = Add(r, one) mask = {onnx_ops.DOMAIN}.IsIn(s, seen) y = Where(mask, half, x)",
+        f"{SEEN} c = Unsqueeze(r, last) mask = {onnx_ops.DOMAIN}.IsIn(c, seen) y = Where(mask, half, x)",
+    ],
+)
+def test_other_fills_are_left(body):
+    model = parse("(float[B, N] x, int64[C, M] seen) => (float[?, ?] y)", body)
+    assert onnx_ops.optimize(model) == model
+
+
+def test_a_scatter_that_undoes_a_sort(rng):
+    body = "k = Shape <start = 1> (x) v, p = TopK(x, k) y = ScatterElements <axis = 1> (t, p, v)"
+    model = parse("(float[B, N] x, float[C, M] t) => (float[?, ?] y)", body)
+    cases = [{"x": numbers(rng, 3, 50), "t": numbers(rng, *shape)} for shape in [(3, 50), (4, 50), (5, 60)]]
+    assert "ScatterElements" not in op_types(assert_rewritten(rng, model, ["InvertPermutation", "Sort"], cases))

@@ -37,8 +37,8 @@ def test_three_argsorts(rng):
 @pytest.mark.parametrize(
     ("signature", "body", "reason"),
     [
-        (RANKS, f"{ARGSORT} w, out = TopK(p, two)", "whole axis"),
-        (RANKS, f"{ARGSORT} w, out = TopK <sorted = 0> (p, k)", "whole axis"),
+        (RANKS, f"{ARGSORT} w, out = TopK(p, two)", None),
+        (RANKS, f"{ARGSORT} w, out = TopK <sorted = 0> (p, k)", "unsorted"),
         (RANKS, "v, p = TopK(x, two) w, out = TopK(p, two)", None),
         (RANKS, f"{ARGSORT} w, out = TopK(v, k)", None),
         (RANKS, f"{ARGSORT} q = Div(p, two) w, out = TopK(q, k)", None),
@@ -91,12 +91,12 @@ def test_the_inverse_of_our_own_sort(rng):
 @pytest.mark.parametrize(
     ("signature", "body", "reason"),
     [
-        (RANKS, "v, out = TopK(x, two)", "whole axis"),
+        (RANKS, "v, out = TopK(x, two)", None),
         (STATIC_RANKS, "v, out = TopK(x, two)", None),
-        (RANKS, "k = Shape <start = 1> (x) v, out = TopK <sorted = 0> (x, k)", "whole axis"),
-        (RANKS, "k = Shape <end = 1> (x) v, out = TopK(x, k)", "whole axis"),
+        (RANKS, "k = Shape <start = 1> (x) v, out = TopK <sorted = 0> (x, k)", "unsorted"),
+        (RANKS, "k = Shape <end = 1> (x) v, out = TopK(x, k)", None),
         ("(float[N, 2] x) => (int64[N, 2] out)", "v, out = TopK(x, two)", "no faster"),
-        ("(float[9] x, int64[1] k = {9}) => (int64[?] out)", "v, out = TopK(x, k)", "whole axis"),
+        ("(float[9] x, int64[1] k = {9}) => (int64[?] out)", "v, out = TopK(x, k)", None),
         ("(float16[N] z) => (int64[N] out)", "x = Add(z, z) k = Shape(x) v, out = TopK(x, k)", "computed float16"),
         ("(float16[N] x) => (float16[N] out)", "k = Shape(x) v, p = TopK(x, k) out = Exp(v)", "float16 result"),
     ],
@@ -148,7 +148,7 @@ def test_a_length_that_is_computed_from_the_batch_and_the_sequence(rng, count, o
         experts = Reshape(chosen, last) m = Shape(experts) v, p = TopK(experts, m)
         z = Expand(zero, k) l = Size(p) r = Range(zero, l, one) {PUT}
     """
-    assert_rewritten(rng, parse("(float[B, N, 4] x) => (int64[?] out)", body), ops)
+    assert_rewritten(rng, parse("(float[B, N, 4] x) => (int64[?] out)", body), [*ops, "TopK"])
 
 
 @pytest.mark.parametrize(("change", "ops"), [(0, ["InvertPermutation", "Sort"]), (1, ["Sort"])])
@@ -166,7 +166,7 @@ def test_a_scatter_of_constant_positions(rng, change, ops):
         (VECTOR, f"{ORDER} out = ScatterElements(z, t, r)", "not known to be a permutation"),
         (VECTOR, f"{ORDER} q = Sub(p, one) out = ScatterElements(z, q, r)", "not known to be a permutation"),
         (VECTOR, f"{ORDER} out = ScatterElements(t, p, r)", "every element"),
-        (VECTOR, f'{ORDER} out = ScatterElements <reduction = "add"> (p, p, r)', "combines"),
+        (VECTOR, f'{ORDER} out = ScatterElements <reduction = "add"> (p, p, r)', None),
         (VECTOR, f"{ORDER} out = ScatterElements(z, p, t)", None),
         (VECTOR, f"{ORDER} m = Add(n, one) u = Range(one, m, one) out = ScatterElements(z, p, u)", None),
         (VECTOR, f"{ORDER} b = Cast <to = 3> (r) u = Cast <to = 7> (b) out = ScatterElements(z, p, u)", "int8"),

@@ -5,9 +5,10 @@ import onnx_ir as ir
 import pytest
 from onnx_ir.passes.common import NameFixPass
 
+import onnx_ops
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.repairs import repair, settle_checks
-from tests.support import onnx_type, stock_session
+from tests.support import assert_identical, onnx_type, our_ops, session_of, stock_session
 
 
 def model_from(build, arrays, opset=18):
@@ -15,6 +16,7 @@ def model_from(build, arrays, opset=18):
     inputs = [ir.val(f"x{n}", ir.DataType(onnx_type(x.dtype)), [None] * x.ndim) for n, x in enumerate(arrays)]
     result = op.Identity(build(op, *inputs))
     model = ir.Model(ir.Graph(inputs, [result], nodes=op.nodes, opset_imports={"": opset}, name="g"), ir_version=8)
+    model.opset_imports.update({node.domain: 1 for node in op.nodes if node.domain})
     NameFixPass()(model)
     settle_checks(model)
     assert repair(model) == []
@@ -149,9 +151,9 @@ def test_the_extremes_of_no_integers_are_the_ends_of_their_type(dtype):
     assert run(model, [x]).tolist() == [np.iinfo(dtype).min] * 2 + [np.iinfo(dtype).max] * 2
 
 
-def test_a_check_of_signs_is_left_as_it_is():
+def test_a_check_of_signs_needs_no_exact_minimum():
     model = model_from(lambda op, x: op.none_negative(x), [np.int64([1])])
-    assert [node.op_type for node in model.graph.node] == ["ReduceMin", "Constant", "Greater", "Identity"]
+    assert [node.op_type for node in model.graph.node] == ["Cast", "ReduceMin", "Constant", "Greater", "Identity"]
     assert [run(model, [np.int64(x)]) for x in ([], [2**32 - 1] * 9, [2**31] * 9 + [-(2**32)])] == [True, True, False]
 
 
@@ -168,3 +170,43 @@ def test_a_row_of_which_nothing_is_reversed():
     model = model_from(lambda op, x, lengths: op.ReverseSequence(x, lengths, batch_axis=0, time_axis=1), arrays)
     assert run(model, arrays).tolist() == [[1, 2, 3], [5, 4, 6]]
     assert run(model, [arrays[0][:, :0], np.int64([0, 0])]).shape == (2, 0)
+
+
+@pytest.mark.parametrize("filler", [-np.inf, np.inf])
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("odd", [-0.0, np.nan])
+def test_an_infinite_filler(filler, is_first, odd):
+    x, mask = np.tile(np.float32([odd, 0, np.inf, -np.inf, 2]), 2), np.arange(10) < 5
+    model = model_from(lambda op, c, x: op.Where(c, *(filler, x)[:: 1 if is_first else -1]), [mask, x])
+    assert_identical([run(model, [mask, x])], [np.where(mask == is_first, np.float32(filler), x)])
+
+
+@pytest.mark.parametrize("shape", [(4096,), (3, 150_000), (2, 2, 50_257), (0, 5000)])
+def test_a_long_running_total_is_close_and_ascends(rng, shape):
+    x = (rng.random(shape) ** 30).astype(np.float32)
+    model = model_from(lambda op, x: op.CumSum(op.reshape(x, list(shape)), -1), [x])
+    assert [node.op_type for node in model.graph.node].count("CumSum") == 2
+    totals = run(model, [x])
+    np.testing.assert_allclose(totals, x.cumsum(-1, np.float64).astype(np.float32), rtol=4e-6, atol=1e-37, strict=True)
+    assert (np.diff(totals) >= 0).all()
+
+
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_a_gather_from_a_large_table(rng, is_checked):
+    table, ids = rng.standard_normal((40_000, 8), np.float32), np.array([[0, 1, 39_999], [5, 1, 1]])
+    table[1, :4] = -0.0, np.nan, np.inf, 1e-42
+
+    def gather(op, ids):
+        return op.Gather(op.constant(table), op.checked(ids, op.none_negative(ids), "negative") if is_checked else ids)
+
+    assert our_ops(model_from(gather, [ids])) == []
+    model = model_from(lambda op, ids: gather(op, *op.ours("Sort", ids)), [ids])
+    lowered, [pooling] = onnx_ops.lower(model), (node for node in model.graph.node if node.op_type == "SegmentReduce")
+    assert our_ops(model) == ["SegmentReduce", "Sort"]
+    assert [node.op_type for node in lowered.graph.node if node.input[:1] == pooling.input[:1]] == ["Shape", "Gather"]
+    for session in (session_of(model), stock_session(lowered)):
+        for each in (ids, ids[:0], ids[:, :0], *[ids - 2] * (not is_checked)):
+            assert_identical(session.run(None, {"x0": each}), [table[np.sort(each)]])
+        for wrong in (ids + 1, ids - 40_001, *[ids - 2] * is_checked):
+            with pytest.raises(Exception, match="Non-zero status"):
+                session.run(None, {"x0": wrong})

@@ -21,6 +21,7 @@ from onnx_ops.graph.editing.walking import describe, name_of, nodes_of, opset_of
 from onnx_ops.graph.lowering.encoding import LABEL_ENCODER_FROM
 from onnx_ops.graph.lowering.inlining import inline_functions_with
 from onnx_ops.graph.lowering.registry import LOWERINGS, InexpressibleError
+from onnx_ops.graph.lowering.segments import as_gather
 from onnx_ops.graph.lowering.sharing import share_attributes
 from onnx_ops.graph.lowering.validity import inputs_of_valid_shapes
 from onnx_ops.runtime.models import DEFAULT_OPSET
@@ -139,6 +140,9 @@ def replace_node(editor: Editor, scope: ir.Graph, node: ir.Node, doubted: Sequen
     dtype = lowerable_type(node, op.opset)
     if not any(map(is_read, node.outputs)):
         editor.replace(scope, node, [], [])
+        return
+    if node.op_type == "SegmentReduce" and not doubted and (gathered := as_gather(op, node)):
+        editor.replace(scope, node, op.nodes, gathered)
         return
     barriers = set(insert_barriers(op, [node], doubted, keeps_rank=True))
     # A shape barrier rounds float16 too.

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import attribute
-from onnx_ops.graph.building.builder import INT64, Builder
+from onnx_ops.graph.analysis.facts import attribute, integers_of, made_by, rank_of, size_of
+from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
+from onnx_ops.graph.building.builder import FLOAT, INT64, Builder
 from onnx_ops.graph.editing.links import is_read
 from onnx_ops.graph.lowering.pooling import Pooling, Rows
 from onnx_ops.graph.lowering.registry import lowers
@@ -39,6 +40,27 @@ def _known_width(data: ir.Value) -> int | None:
 
 def _mean(op: Builder, sums: ir.Value, divisors: ir.Value) -> ir.Value:
     return op.Where(op.Equal(divisors, 0), 0, op.Div(sums, divisors))  # Where keeps a -0 only in its second choice.
+
+
+def as_gather(op: Builder, node: ir.Node) -> Sequence[ir.Value] | None:
+    """Return a Gather for a product of one row in each segment, which is how the converters write a fast one."""
+    inputs, negative = named_inputs(node), attribute(node, "negative", "error")
+    if len(inputs) != 4 or "indices" not in inputs or len(node.outputs) > 1:
+        return None
+    data, ids, count, indices = inputs.values()
+    steps, is_plain = made_by(ids, "Range"), attribute(node, "reduction") == "prod" and negative != "drop"
+    if not steps or not is_plain or data.dtype != FLOAT or not rank_of(data) or rank_of(indices) != 1:
+        return None
+    if [integers_of(each) for each in (*steps.inputs, count)] != [
+        [SymbolicInt(0)],
+        [size_of(indices)],
+        [ONE],
+        [size_of(indices)],
+    ]:
+        return None
+    return [
+        op.Gather(data, _in_range(op, op.cast(indices, INT64), op.dimension(data, 0), "indices", negative == "wrap")[0])
+    ]
 
 
 @lowers("SegmentReduce")

@@ -17,7 +17,7 @@ from onnx_ops.graph.rules.gathered_rows import flattened, picked_rows
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _MIN_ELEMENTS = 1000  # On fewer, the added nodes take longer to start than they save.
-_MIN_TABLE_BYTES, _MAX_ROW_BYTES = 32 << 20, 256
+_TABLES_TO_PREFETCH = {64: 1 << 20, 256: 32 << 20}  # For rows of up to so many bytes, the least size of the table.
 # The threads of a Transpose each write a part of every block, so in a short one they would share cache lines.
 _MIN_SCANNED_LENGTH, _SCAN_BLOCKS = 4096, (256, 240, 192, 160, 128)
 _GATHER_ELEMENTS_FROM = 11
@@ -42,14 +42,15 @@ def _gather_from_memory(op: Builder, node: ir.Node) -> Outputs | None:
 
         Gather(table, ids)  ->  SegmentReduce<prod>(table, arange(n), n, ids)
 
-    A product of one row is that row, with the signs of its zeros. It applies to a float32 table of 32 MB or more with
-    rows of up to 256 bytes, unless there are known to be fewer than 1,000 ids.
+    A product of one row is that row, with the signs of its zeros. It applies to a float32 matrix that has the sizes
+    in `_TABLES_TO_PREFETCH`, unless there are known to be fewer than 1,000 ids.
     """
-    table, ids, size = operand(node), operand(node, 1), static_size(operand(node)) or 0
-    if table.dtype != FLOAT or 4 * size < _MIN_TABLE_BYTES or rank_of(table) != 2 or attribute(node, "axis", 0):
+    table, ids, size = operand(node), operand(node, 1), static_size(operand(node))
+    if table.dtype != FLOAT or not size or table.shape is None or rank_of(table) != 2 or attribute(node, "axis", 0):
         return None
-    width = (table.shape or ir.Shape([0, 0])).numpy()[1]
-    if 4 * width > _MAX_ROW_BYTES or size_of(ids).is_fixed_below(_MIN_ELEMENTS) or not op.has("Range"):
+    width = table.shape.numpy()[1]
+    gains = any(4 * width <= row and 4 * size >= least for row, least in _TABLES_TO_PREFETCH.items())
+    if not gains or size_of(ids).is_fixed_below(_MIN_ELEMENTS) or not op.has("Range"):
         return None
     rows, is_vector = picked_rows(table, ids), rank_of(ids) == 1
     given = rows.indices or ids

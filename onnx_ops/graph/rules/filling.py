@@ -48,8 +48,12 @@ def _fill(op: Builder, node: ir.Node) -> Outputs | None:
     if not 0 < len(of_mask) <= rank or rank_of(filler) != 0 or x.dtype not in (FLOAT, DOUBLE, INT32, INT64):
         return None
     is_by_row, length = test.op_type == "IsInRow", own[-1]
-    is_aligned = of_mask == of_test and rank_of(members) == rank if is_by_row else set(of_mask[:-1]) <= {ONE}
-    is_one_lane = facts_of(positions).lengths[-1:] == [length] and size_of(positions) == length == of_mask[-1]
+    is_aligned = (
+        of_mask == of_test and rank_of(members) == rank
+        if is_by_row
+        else of_mask == [*[ONE] * (len(of_mask) - 1), length]
+    )
+    is_one_lane = facts_of(positions).lengths[-1:] == [length] and size_of(positions) == length
     if not is_aligned or not is_one_lane or members.dtype not in (INT32, INT64) or not op.has("Shape", "start"):
         return None
     count = facts_of(members).lengths[-1] if is_by_row else size_of(members)

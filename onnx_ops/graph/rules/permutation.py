@@ -205,14 +205,14 @@ def _unsort(op: Builder, node: ir.Node) -> Outputs | None:
 
         ScatterElements(data, p, updates)  ->  GatherElements(updates, InvertPermutation(p))
 
-    It applies if `p` is as for `_from_scatter`, along the last axis, and may have 4,096 elements or more. What `data`
-    may have beyond them is joined to the result.
+    It applies to bools and wide floats, if `p` is as for `_from_scatter`, along the last axis, and may have 4,096
+    elements or more. What `data` may have beyond them is joined to the result.
     """
     data, indices, updates = (operand(node, index) for index in range(3))
     rank, axis = rank_of(data) or 0, attribute(node, "axis", 0)
     if attribute(node, "reduction", "none") != "none" or not rank or axis not in (-1, rank - 1):
         return None
-    if data.dtype == ir.DataType.FLOAT16 or not op.has("GatherElements"):
+    if data.dtype not in (ir.DataType.BOOL, ir.DataType.FLOAT, ir.DataType.DOUBLE) or not op.has("GatherElements"):
         return None
     if size_of(indices).is_fixed_below(_MIN_UNSORTED) or rank_of(indices) != rank:
         return None

@@ -100,6 +100,12 @@ CASES = [
     Case("assignment by mask", written(lambda x, m: x.__setitem__(m, 1)), masks, ALL),
     Case("assignment of a selection", written(lambda x, m: x.__setitem__(m, x[m] * 2)), masks, TWO),
     Case("assignment to a slice", written(lambda x: x[:, 1:].copy_(x[:, :-1] + 1)), each_matrix, TWO),
+    Case(
+        "assignments to other slices",
+        lambda x: [written(lambda x, part=part: x[..., part].fill_(1))(x) for part in np.s_[-1:, :-9, 3:1, 1:3, ::2]],
+        each_matrix,
+        ("int64", "bool"),
+    ),
     Case("masks", lambda x, m: (x[m], x.T[:, m], x[m, 1:], x[x != 0]), masks, ALL),
     Case("masked_select", lambda x, m: (x.masked_select(m[:, None]), x[:, 0].masked_select(m)), masks, TWO),
     Case("masked_scatter", lambda x: x.masked_scatter(x > 2, x * 2), each_matrix, TWO),
