@@ -1,5 +1,6 @@
 """Builds one-node models, runs them, and makes test data."""
 
+import copy
 import ctypes
 import os
 import re
@@ -212,3 +213,13 @@ def stock_session(model):
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def shapes_made(model, inputs):
+    """Return the shape of each tensor that a node of the main graph makes in a run."""
+    spied = copy.deepcopy(model)
+    del spied.graph.output[:]
+    made = (name for each in spied.graph.node for name in each.output if name)
+    spied.graph.output.extend(map(helper.make_empty_tensor_value_info, made))
+    feeds = {port.name: np.asarray(x) for port, x in zip(model.graph.input, inputs, strict=True)}
+    return {each.shape for each in session_of(spied).run(None, feeds)}

@@ -9,7 +9,7 @@ import onnx_ops
 from onnx_ops.cli import main
 from onnx_ops.tensorflow import from_function, from_graph_def, from_saved_model
 from tests.frameworks.tensorflow_support import assert_converts, assert_same_results, spec, words
-from tests.support import edge_values, our_ops, random_bits
+from tests.support import edge_values, our_ops, random_bits, shapes_made
 
 pytestmark = pytest.mark.frameworks
 
@@ -254,3 +254,20 @@ def test_a_function_that_changes_a_table_is_refused():
 
     with pytest.raises(ValueError, match=r"LookupTableInsertV2 .* can't change a table"):
         from_function(function, [spec(tf.int64)])
+
+
+@pytest.mark.parametrize("form", ["ragged sum", "weighted lookup", "safe lookup"])
+def test_pooled_rows_are_neither_gathered_nor_padded(form):
+    table = tf.constant(np.arange(70, dtype=np.float32).reshape(10, 7))
+
+    def pooled(ids, splits):
+        rows = tf.RaggedTensor.from_row_splits(ids, splits)
+        if form == "ragged sum":
+            return tf.reduce_sum(tf.gather(table, rows), 1)
+        lookup = tf.nn.embedding_lookup_sparse if form == "weighted lookup" else tf.nn.safe_embedding_lookup_sparse
+        return lookup(table, rows.to_sparse(), tf.cast(rows + 1, "float32").to_sparse(), "sum")
+
+    inputs = np.arange(500) % 10, np.array([0, *range(441, 501)])
+    model = assert_converts(pooled, [spec("int64")] * 2, [inputs])
+    assert "Unique" not in our_ops(model)
+    assert max(map(np.prod, shapes_made(model, inputs))) <= 1000

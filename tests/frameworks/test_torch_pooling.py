@@ -9,7 +9,7 @@ import torch
 
 import onnx_ops
 from tests.frameworks.torch_support import Model, export
-from tests.support import assert_identical, our_ops, session_of
+from tests.support import assert_identical, our_ops, session_of, shapes_made
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
@@ -38,15 +38,6 @@ def by_ours(function, example):
 def run(model, inputs):
     session = session_of(model, threads=1)
     return session.run(None, {port.name: np.asarray(x) for port, x in zip(model.graph.input, inputs, strict=True)})
-
-
-def shapes_made(model, inputs):
-    """Return the shape of each tensor that a node of the main graph makes in a run."""
-    spied = onnx.ModelProto.FromString(model.SerializeToString())
-    del spied.graph.output[:]
-    made = (name for node in spied.graph.node for name in node.output if name)
-    spied.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, made))
-    return {each.shape for each in run(spied, inputs)}
 
 
 TABLE = torch.arange(-30.0, 40).reshape(10, WIDTH) * 360  # Its means are exact.

@@ -136,19 +136,22 @@ def scatter_nd(
         places = op.reshape(
             op.cast(indices, INT64), op.join(op.product(op.slice(op.Shape(indices), 0, -1)), op.Shape(outer))
         )
-        ids = _flat_ids(op, places, outer, strides_of(op, outer, depth), negative, cause)
+        ids = flat_positions(op, places, outer, depth, negative, cause)
         rows_of_target = as_rows(op, target, op.product(outer), known)
     leading = rank - 1 if rank else op.Sub(op.Shape(op.Shape(indices)), 1)
     result = scatter_rows(op, rows_of_target, ids, as_rows(op, updates, op.Shape(ids), leading), reduction, negative)
     return result if rows_of_target is target else op.reshape_like(result, target)
 
 
-def _flat_ids(op: Builder, places: ir.Value, shape: ir.Value, strides: ir.Value, negative: str, cause: str) -> ir.Value:
-    """Return the row-major position of each row of coordinates, or -1 for one that is dropped."""
-    if negative == "wrap":
-        places = op.wrapped(places, shape)
-    ids = op.flat(op.MatMul(places, op.column(strides)))
+def flat_positions(op: Builder, places: ir.Value, shape: ir.Value, rank: object, negative: str, cause: str) -> ir.Value:
+    """Return the row-major position in `shape` of each row of int64 coordinates, or -1 for one that is dropped.
+
+    The work is transposed: ONNX Runtime broadcasts many times slower along a short last axis.
+    """
+    places, ends = op.Transpose(places, perm=[1, 0]), op.column(shape)
+    places = op.wrapped(places, ends) if negative == "wrap" else places
+    ids = op.flat(op.MatMul(op.unsqueeze(strides_of(op, shape, rank), [0]), places))
     if negative != "drop":
-        return op.checked(ids, op.all_within(places, shape), cause)
-    is_outside = op.Cast(op.Or(op.Less(places, 0), op.Not(op.Less(places, shape))), to=INT64)
-    return op.Where(op.Equal(op.row_sums(is_outside), 0), ids, -1)
+        return op.checked(ids, op.all_within(places, ends), cause)
+    is_outside = op.Cast(op.Or(op.Less(places, 0), op.Not(op.Less(places, ends))), to=INT32)
+    return op.Where(op.Less(op.reduce("ReduceMax", is_outside, [0]), 1), ids, -1)

@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import (
     attribute,
+    facts_of,
     fixed_integers,
     made_by,
     operand,
@@ -11,7 +12,8 @@ from onnx_ops.graph.analysis.facts import (
     size_of,
     static_size,
 )
-from onnx_ops.graph.building.builder import FLOAT, INT64, STRING, Builder
+from onnx_ops.graph.analysis.symbolic_int import ONE
+from onnx_ops.graph.building.builder import BOOL, FLOAT, INT64, STRING, Builder
 from onnx_ops.graph.rules.fusion import pool_rows
 from onnx_ops.graph.rules.gathered_rows import flattened, picked_rows
 from onnx_ops.graph.rules.rule import Outputs, Rule
@@ -30,7 +32,7 @@ def _gather_of_elements(op: Builder, node: ir.Node) -> Outputs | None:
     """
     x, indices = operand(node), operand(node, 1)
     is_of_vectors = rank_of(x) == rank_of(indices) == 1 and x.dtype != STRING and op.opset >= _GATHER_ELEMENTS_FROM
-    if not is_of_vectors or size_of(indices).is_fixed_below(_MIN_ELEMENTS) or not static_size(x):
+    if not is_of_vectors or size_of(indices).is_fixed_below(_MIN_ELEMENTS):
         return None
     picked = op.GatherElements(x, indices)
     op.nodes[-1].name = node.name
@@ -58,6 +60,28 @@ def _gather_from_memory(op: Builder, node: ir.Node) -> Outputs | None:
     [y] = pool_rows(op, rows if is_vector else flattened(op, rows), op.arange(count), count, "prod", None)
     op.nodes[-1].name = node.name
     return [y if is_vector else op.reshape(y, op.join(op.Shape(given), [width]))]
+
+
+def _positions_of_flags(op: Builder, node: ir.Node) -> Outputs | None:
+    """Find the true flags of a vector without the 12 ns that NonZero takes for each.
+
+    NonZero(flags)  ->  the indices of ListDiff(flags, [false]), unless there are known to be fewer than 1,000
+    """
+    flags = operand(node)
+    if flags.dtype != BOOL or rank_of(flags) != 1 or size_of(flags).is_fixed_below(_MIN_ELEMENTS):
+        return None
+    return [op.unsqueeze(op.ours("ListDiff", flags, [False], outputs=2)[1], [0])]
+
+
+def _tile_as_broadcast(op: Builder, node: ir.Node) -> Outputs | None:
+    """Widen a column without the `memcpy` that Tile calls for each element.
+
+    Tile(column, [1, n])  ->  Expand(column, [1, n])
+    """
+    x, repeats = operand(node), facts_of(operand(node, 1)).integers
+    if list(facts_of(x).lengths[1:]) != [ONE] or not repeats or len(repeats) != 2 or repeats[0] != ONE:
+        return None
+    return [op.Expand(x, operand(node, 1))] if op.has("Expand") and len(node.inputs) == 2 else None
 
 
 def _sign_test(op: Builder, node: ir.Node) -> Outputs | None:
@@ -103,8 +127,12 @@ def _long_running_total(op: Builder, node: ir.Node) -> Outputs | None:
 
 RULES = (
     Rule("a gather of elements", ("Gather",), _gather_of_elements),
+    Rule("a broadcast", ("Tile",), _tile_as_broadcast),
     Rule("a running total in blocks", ("CumSum",), _long_running_total),
     Rule("a test of signs as floats", ("Greater",), _sign_test),
 )
 # A model that has no node of ours is not made to need our library for these.
-RULES_WITH_OUR_NODES = (Rule("SegmentReduce", ("Gather",), _gather_from_memory),)
+RULES_WITH_OUR_NODES = (
+    Rule("SegmentReduce", ("Gather",), _gather_from_memory),
+    Rule("ListDiff", ("NonZero",), _positions_of_flags),
+)

@@ -18,7 +18,7 @@ from onnx_ops.graph.analysis.facts import (
     origin_of,
     rank_of,
 )
-from onnx_ops.graph.analysis.ranges import range_of
+from onnx_ops.graph.analysis.ranges import MAX_LENGTH, range_of
 from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
 from onnx_ops.graph.rules.comparisons import padded_lengths
@@ -61,9 +61,10 @@ class Rows:
 
 
 def _unchanged_from(indices: ir.Value) -> ir.Value | None:
-    """Return the input of a widening Cast, or of a node that keeps the shape and is no check."""
-    if (cast := made_by(indices, "Cast")) and indices.dtype == INT64 and operand(cast).dtype == INT32:
-        return operand(cast)
+    """Return the input of a Cast that keeps each index, or of a node that keeps the shape and is no check."""
+    if (cast := made_by(indices, "Cast")) and {indices.dtype, operand(cast).dtype} <= {INT32, INT64}:
+        is_kept = indices.dtype == INT64 or max(map(abs, range_of(operand(cast)))) <= MAX_LENGTH
+        return operand(cast) if is_kept else None
     earlier = facts_of(indices).reshaped_from
     if earlier is None or earlier.shape is None or indices.shape is None or check_behind(indices):
         return None

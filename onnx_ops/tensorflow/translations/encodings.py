@@ -7,7 +7,6 @@ from onnx_ops.graph.analysis.facts import size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
 from onnx_ops.graph.building.segments import count_ids, pool
-from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import value_rows
@@ -34,30 +33,31 @@ def one_hot(op: Builder, marker: Marker) -> Outputs:
     return [op.Gather(op.join(op.flat(marker.input(3)), op.flat(marker.input(2))), op.Cast(is_hot, to=INT32))]
 
 
-def _bin_counts(op: Builder, marker: Marker, first: int, rows: Operand, outer: list[ir.Value]) -> Outputs:
-    """Count the values in each row, or sum their weights, by their positions in the flattened result.
+def _bin_counts(op: Builder, marker: Marker, first: int, rows: ir.Value | None, outer: list[ir.Value]) -> Outputs:
+    """Count the values in each row, or sum their weights. Each row has a spare last bin, for those that are too large.
 
-    The inputs from `first` on are the values, the number of bins (the width) and the weights. `rows` has the row of
-    each value, and `outer` the result's lengths before the width.
+    The inputs from `first` on are the values, the number of bins and the weights. `rows` has the row of each value,
+    and `outer` the result's lengths before the bins.
     """
-    x, width = (op.cast(marker.input(index), INT64) for index in (first, first + 1))
-    weights, dtype = marker.input(first + 2), marker.output_type()
+    x, given, weights = marker.inputs[first : first + 3]
+    dtype, width = marker.output_type(), op.flat(op.cast(given, INT64))
     x = marker.checked(op, x, op.And(op.none_negative(x), op.none_negative(width)), "a value or its size is negative")
-    shape = op.join(*outer, op.flat(width))
-    bins = op.flat(op.Where(op.Less(x, width), op.Add(op.Mul(rows, width), x) if outer else x, -1))
+    bins, shape = op.minimum(x, given), op.join(*outer, op.Add(width, 1))
+    bins = op.flat(bins if rows is None else op.Add(op.Mul(rows, op.Add(width, 1)), op.cast(bins, INT64)))
     if (is_binary := marker.attribute("binary_output")) or size_of(weights) == SymbolicInt(0):
-        counts = count_ids(op, bins, op.product(shape), "drop")
-        return [op.reshape(op.Cast(op.Less(0, counts) if is_binary else counts, to=dtype), shape)]
-    # To TensorFlow, no weights mean that each is 1.
-    ones = op.filled(op.Mul(op.Shape(bins), op.Cast(op.Equal(op.Size(weights), 0), to=INT64)), 1, dtype)
-    return [op.reshape(pool(op, op.join(op.flat(weights), ones), bins, op.product(shape), negative="drop")[0], shape)]
+        counts = count_ids(op, bins, op.product(shape))
+        result = op.Cast(op.Less(0, counts) if is_binary else counts, to=dtype)
+    else:  # To TensorFlow, no weights mean that each is 1.
+        ones = op.filled(op.Mul(op.Shape(bins), op.Cast(op.Equal(op.Size(weights), 0), to=INT64)), 1, dtype)
+        [result] = pool(op, op.join(op.flat(weights), ones), bins, op.product(shape))
+    return [op.slice(op.reshape(result, shape), 0, -1, len(outer))]
 
 
 @translates("Bincount", "DenseBincount", opset=11, becomes="`SegmentReduce`")
 def bincount(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
     if marker.op_type == "Bincount" or marker.rank() < 2:
-        return _bin_counts(op, marker, 0, 0, [])
+        return _bin_counts(op, marker, 0, None, [])
     return _bin_counts(op, marker, 0, op.column(op.positions(x)), [op.length(x, 0)])
 
 

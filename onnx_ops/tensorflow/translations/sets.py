@@ -14,7 +14,7 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import longest
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.sparse import checked_order, flat_positions, rank_in
+from onnx_ops.tensorflow.translations.sparse import checked_order, checked_positions, rank_in
 
 _BECOMES = "`Unique`, `IsIn` and `ListDiff`"
 
@@ -42,7 +42,7 @@ def _dense(op: Builder, marker: Marker, index: int) -> _Sets:
 def _sparse(op: Builder, marker: Marker, first: int) -> _Sets:
     indices, values, shape = (marker.input(first + offset) for offset in range(3))
     row_shape = op.slice(shape, 0, -1)
-    positions = checked_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(shape)))
+    positions = checked_order(op, marker, checked_positions(op, marker, indices, shape, rank_in(shape)))
     return _Sets(values, _safe_divide(op, positions, op.Gather(shape, -1)), row_shape)
 
 

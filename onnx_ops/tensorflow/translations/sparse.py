@@ -6,17 +6,15 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import rank_of
 from onnx_ops.graph.building.builder import INT64, Builder
-from onnx_ops.graph.building.segments import count_ids, strides_of
+from onnx_ops.graph.building.segments import count_ids, flat_positions, strides_of
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.validation import checked_lengths, neighbours
 
 
-def flat_positions(op: Builder, marker: Marker, indices: ir.Value, shape: ir.Value, rank: object = None) -> ir.Value:
-    """Return the row-major position in `shape` of each row of int64 indices. The run fails for one outside it."""
-    positions = op.MatMul(indices, strides_of(op, shape, rank))
-    return marker.checked(op, positions, op.all_within(indices, shape), "an index is out of bounds")
+def checked_positions(op: Builder, marker: Marker, indices: ir.Value, shape: ir.Value, rank: object) -> ir.Value:
+    return flat_positions(op, indices, shape, rank, "error", marker.describe("an index is out of bounds"))
 
 
 def rank_in(shape: ir.Value) -> object:
@@ -36,7 +34,7 @@ def to_dense(op: Builder, marker: Marker) -> Outputs:
     indices, shape = (op.cast(marker.input(index), INT64) for index in (0, 1))
     if marker.rank() < 2:
         indices = op.Reshape(indices, [-1, 1])
-    positions = checked_order(op, marker, flat_positions(op, marker, indices, shape, rank_in(marker.input(1))))
+    positions = checked_order(op, marker, checked_positions(op, marker, indices, shape, rank_in(marker.input(1))))
     values = marker.input(2) if rank_of(marker.input(2)) == 1 else op.Expand(marker.input(2), op.Shape(positions))
     return [op.reshape(op.ScatterElements(op.Expand(marker.input(3), op.product(shape)), positions, values), shape)]
 
@@ -51,9 +49,17 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
     shape = marker.checked(
         op, shape, op.And(is_decided, op.all_of(op.Equal(op.product(shape), size))), "the sizes differ"
     )
-    positions = op.column(op.MatMul(indices, strides_of(op, old_shape, rank_in(old_shape))))
-    lengths = op.maximum(shape, 1)
-    return op.Mod(op.Div(positions, op.maximum(strides_of(op, lengths, rank_in(target)), 1)), lengths), shape
+
+    def moved(op: Builder) -> ir.Value:
+        positions = op.MatMul(op.unsqueeze(strides_of(op, old_shape, rank_in(old_shape)), [0]), op.Transpose(indices))
+        lengths = op.maximum(shape, 1)
+        steps = op.maximum(strides_of(op, lengths, rank_in(target)), 1)
+        return op.Transpose(op.Mod(op.Div(positions, op.column(steps)), op.column(lengths)))
+
+    if not isinstance(rank := rank_in(target), int) or rank != rank_in(old_shape):
+        return moved(op), shape
+    # The safe embedding lookups reshape a matrix to its own shape.
+    return op.choose(op.all_of(op.Equal(shape, old_shape)), lambda op: op.Identity(indices), moved), shape
 
 
 def _fill_empty_rows(

@@ -14,6 +14,7 @@ from onnx_ops.torch.translations.operands import (
     Number,
     as_type,
     checked,
+    checked_indices,
     declared,
     dtype_of,
     rank_of,
@@ -27,10 +28,6 @@ aten = torch.ops.aten
 Indices = Sequence[ir.Value | None]
 
 _MASK_TYPES = (BOOL, ir.DataType.UINT8)
-
-
-def checked_indices(op: Builder, indices: ir.Value) -> ir.Value:
-    return checked(op, indices, [op.none_negative(indices)], f"an index in {indices.name!r} is negative")
 
 
 @translates(aten.embedding.default)

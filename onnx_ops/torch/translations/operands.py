@@ -82,3 +82,7 @@ def checked(op: Builder, x: ir.Value, conditions: Sequence[ir.Value], cause: str
     result = op.checked(x, reduce(op.And, conditions), cause)
     result.type, result.shape = x.type, x.shape
     return result
+
+
+def checked_indices(op: Builder, indices: ir.Value) -> ir.Value:
+    return checked(op, indices, [op.none_negative(indices)], f"an index in {indices.name!r} is negative")

@@ -7,14 +7,14 @@ import ml_dtypes
 import onnx_ir as ir
 import torch
 
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT64, Builder
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT32, INT64, Builder
 from onnx_ops.graph.building.segments import as_rows, count_ids, pool, segments_of_positions
-from onnx_ops.torch.translations.indexing import checked_indices
 from onnx_ops.torch.translations.operands import (
     Integer,
     Number,
     as_type,
     checked,
+    checked_indices,
     dtype_of,
     rank_of,
     shape_of,
@@ -115,7 +115,10 @@ def segment_reduce(
     unsafe: bool = False,
     initial: Number | None = None,
 ) -> ir.Value:
-    """Pool runs along the axis. Each lane has its own runs, which are numbered through all the lanes."""
+    """Pool runs along the axis. Each lane has its own runs, which are numbered through all the lanes.
+
+    What comes before a lane's first run and after its last goes to two spare segments.
+    """
     reduction, dtype, rank = reduce.removeprefix("a"), dtype_of(data), rank_of(data)
     axis %= rank
     bounds, total = _bounds_of_segments(op, lengths, offsets), op.dimension(data, axis)
@@ -132,23 +135,21 @@ def segment_reduce(
     )
     fits += [op.all_of(op.Equal(op.Shape(first), outer))] * bool(axis)
     bounds = checked(op, bounds, fits, f"the segments don't fit {data.name!r}")
-    [after] = op.ours("SearchSorted", bounds, op.unsqueeze(op.arange(total), range(axis)), side="right")
+    [ids] = op.ours("SearchSorted", bounds, op.unsqueeze(op.arange(total), range(axis)), side="right")
     op.nodes[-1].name = "no segment may have a negative length"
-    per_lane = op.Sub(op.length(bounds, axis), 1)
-    lanes = op.reshape(op.arange(op.squeeze(op.product(outer), [0])), op.join(outer, [1]))
-    ids = op.Add(after, op.Sub(op.Mul(lanes, per_lane), 1))
-    if not is_whole:
-        ids = op.Where(op.And(op.Less(0, after), op.at_most(after, per_lane)), ids, -1)
-    ids, count = op.flat(ids), op.Mul(op.product(outer), per_lane)
+    per_lane = op.Add(op.length(bounds, axis), 1)
+    count = op.Mul(op.product(outer), per_lane)
+    if axis:
+        lanes = op.reshape(op.arange(op.squeeze(op.product(outer), [0])), op.join(outer, [1]))
+        ids = op.flat(op.Add(ids, op.Mul(lanes, per_lane)))
     rows = as_rows(op, data, op.Shape(ids), axis + 1)
     start = as_type(op, _NEUTRAL[reduction] if initial is None else initial, dtype)
     starts = op.Expand(start, op.join(count, op.later_lengths(data, axis)))
-    how, negative = "sum" if reduction == "mean" else reduction, "error" if is_whole else "drop"
-    y, sizes = pool(op, rows, ids, count, how, negative, initial=starts, with_sizes=True)
+    y, sizes = pool(op, rows, ids, count, "sum" if reduction == "mean" else reduction, initial=starts, with_sizes=True)
     if reduction == "mean":  # An empty segment is NaN, unless there is an initial value.
         divisors = sizes if initial is None else op.maximum(sizes, 1)
         y = op.Div(y, op.unsqueeze(op.Cast(divisors, to=dtype), range(1, rank - axis)))
-    return op.reshape(y, op.shape_with(data, axis, per_lane)) if axis else y
+    return op.slice(op.reshape(y, op.shape_with(data, axis, per_lane)) if axis else y, 1, -1, axis)
 
 
 @translates(aten.bincount.default)
@@ -188,6 +189,6 @@ def histc(op: Builder, x: ir.Value, bins: Integer = 100, min: Number = 0, max: N
     is_valid = op.And(op.Less(0, width), op.Less(width, math.inf))
     width = op.checked(width, is_valid, "the range of `histc` is empty, or not finite")
     scaled = rounded(op.Mul(rounded(op.Sub(elements, low)), rounded(count)))
-    ids = op.minimum(op.Cast(rounded(op.Div(scaled, width)), to=INT64), op.Sub(count, 1))
+    ids = op.Cast(op.Min(rounded(op.Div(scaled, width)), op.cast(op.Sub(count, 1), working)), to=INT32)
     ids = op.Where(op.And(op.at_most(low, elements), op.at_most(elements, high)), ids, -1)
     return op.Cast(count_ids(op, ids, count, "drop"), to=dtype)

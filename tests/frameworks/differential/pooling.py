@@ -83,6 +83,14 @@ CASES = [
     Case("safe_embedding_lookup_sparse", looked_up(tf.nn.safe_embedding_lookup_sparse, True), histories()),
     Case("ragged safe_embedding_lookup_sparse", looked_up(tf.nn.safe_embedding_lookup_sparse, False), histories()),
     Case("reductions of ragged rows", over_ragged_rows, histories(([], []))),
+    Case(
+        "repeat",
+        lambda x, n: (tf.repeat(x, n), tf.repeat(tf.stack([x, x], 1), tf.cast(n, "int32"), 0)),
+        [
+            (awkward("int64")[:length], i64(n))
+            for length, n in [(3, [2, 0, 3]), (2, [-1, 2]), (2, [3]), (0, []), (3, [1, 1])]
+        ],
+    ),
     Case("messages", messages, edges, ("float32", "int64")),
     Case(
         "segments of gathered matrices",
