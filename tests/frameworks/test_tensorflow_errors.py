@@ -59,8 +59,8 @@ def test_an_index_that_cannot_be_negative_gets_no_check(rows):
 
 
 def test_a_refusal_names_each_node_once_and_the_opset_that_converts_it():
-    with pytest.raises(ValueError, match=r"ops: ScatterNd [^;]*needs opset 16 or later\. It converts at opset 18$"):
-        from_function(lambda ids: tf.scatter_nd(ids[:, None], ids, [4]), IDS, opset=15)
+    with pytest.raises(ValueError, match=r"ops: BitwiseXor [^;]*needs opset 18 or later\. It converts at opset 18$"):
+        from_function(lambda ids: tf.bitwise.bitwise_xor(ids, 5), IDS, opset=15)
 
 
 def test_refusals_need_no_logging():

@@ -65,12 +65,15 @@ def test_sorts_among_other_nodes(rng, name):
     assert "TopK" not in op_types(assert_converts(SORTS[name], [spec(tf.float32, None, None)], cases))
 
 
-def test_a_top_k_of_part_of_a_row_stays(rng):
+def test_a_top_k_of_part_of_a_row_is_no_sort(rng):
     def function(x):
         counts = [2, tf.shape(x)[0], tf.shape(x)[1] - 1, tf.shape(x[:, 1:])[1]]
         return [tuple(tf.math.top_k(x, count)) for count in counts], tf.math.top_k(x[:3, :4], 3).values
 
-    assert our_ops(assert_converts(function, [spec(tf.float32, None, None)], [[rng.random((3, 7), np.float32)]])) == []
+    assert (
+        our_ops(assert_converts(function, [spec(tf.float32, None, None)], [[rng.random((3, 7), np.float32)]]))
+        == ["TopK"] * 5
+    )
 
 
 def test_nan_is_sorted_as_the_largest_where_tensorflow_leaves_it_anywhere():

@@ -107,7 +107,7 @@ def test_from_the_model_and_from_its_export(name, tmp_path):
     net = model_of(build, inputs)
     net.export(tmp_path, verbose=False)
     for model in from_function(net), from_saved_model(tmp_path):
-        assert set(our_ops(model)) - {"Unique"} == ops
+        assert set(our_ops(model)) - {"SegmentReduce"} == ops
         assert_same_results(model, lambda *x: net(list(x)), [inputs, [x[-1:] for x in inputs]])
 
 

@@ -84,7 +84,7 @@ def test_bincount_of_rows(rng):
         return [tf.math.bincount(x, axis=-1, **form) for form in forms]
 
     cases = [[rng.integers(9, size=shape, dtype=np.int32)] for shape in [(30, 12), (1, 1), (0, 3), (2, 0)]]
-    assert our_ops(assert_converts(function, [spec(tf.int32, None, None)], cases)) == ["Unique"] * 3
+    assert our_ops(assert_converts(function, [spec(tf.int32, None, None)], cases)) == ["SegmentReduce"] * 3
 
 
 def test_bincount_of_ragged_rows(rng):

@@ -242,7 +242,7 @@ def test_top_p_sampling_of_transformers(rng):
 
     warper = TopPLogitsWarper(0.9)
     cases = [[torch.from_numpy(3 * rng.normal(size=shape))] for shape in [(2, 300), (5, 5000), (1, 1)]]
-    check(lambda scores: warper(None, scores), cases, ["Sort"])
+    check(lambda scores: warper(None, scores), cases, ["InvertPermutation", "Sort"])
 
 
 def test_routing_to_experts(rng):

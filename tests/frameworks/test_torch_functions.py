@@ -200,7 +200,7 @@ def test_rows_whose_number_only_the_data_tells(rng):
     def function(x, y):
         return ops.is_in_row(x[x[:, 0] > 2], y[x[:, 0] > 2]), ops.sort(ops.unique(x), descending=True)
 
-    check(function, batches(rng)[:2], ["IsInRow", "Sort", "Unique"])
+    check(function, batches(rng)[:2], ["IsInRow", "ListDiff", "ListDiff", "Sort", "Unique"])
 
 
 def test_a_saved_program_runs_and_exports(rng, tmp_path):

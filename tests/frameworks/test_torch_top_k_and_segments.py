@@ -187,7 +187,7 @@ def graphs(rng):
 def test_they_export_as_our_nodes_with_dynamic_lengths(rng):
     model = check(network, graphs(rng), ["SegmentReduce"] * 3 + ["TopK"] * 2)
     forms = [[bool(name) for name in node.input[3:]] for node in model.graph.node if node.op_type == "SegmentReduce"]
-    assert sorted(forms) == [[], [False, False, True], [True, True]]
+    assert sorted(forms) == [[], [True, False, True], [True, True]]  # One has taken in the Gather before it.
 
 
 def test_they_compile_once_for_all_lengths_with_their_gradients(rng):

@@ -291,3 +291,10 @@ def test_a_scatter_that_undoes_a_sort(rng):
     model = parse("(float[B, N] x, float[C, M] t) => (float[?, ?] y)", body)
     cases = [{"x": numbers(rng, 3, 50), "t": numbers(rng, *shape)} for shape in [(3, 50), (4, 50), (5, 60)]]
     assert "ScatterElements" not in op_types(assert_rewritten(rng, model, ["InvertPermutation", "Sort"], cases))
+
+
+def test_an_unread_copy_does_not_keep_the_rows(rng):
+    body = """g = Gather(x, sources) early = Identity(g) i = Unsqueeze(ids, last)
+              y = ScatterND <reduction = "add"> (x, i, g) late = Identity(g)"""
+    optimized = assert_rewritten(rng, parse(f"({EDGES}) => (float[N, 3] y)", body), POOL, edges(rng)[:2])
+    assert not {"Gather", "Identity"} & op_types(optimized)

@@ -3,6 +3,7 @@
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import attribute, facts_of, made_by, operand, origin_of, rank_of, size_of
 from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
@@ -40,7 +41,7 @@ def _fill(op: Builder, node: ir.Node) -> Outputs | None:
     than 1,000, or than 8 for each member. It needs opset 15.
     """
     mask = operand(node)
-    if (test := made_by(origin_of(mask), "IsIn", "IsInRow", domain=DOMAIN)) is None:
+    if (test := made_by(origin_of(mask), "IsIn", "IsInRow", domain=DOMAIN)) is None or check_behind(mask):
         return None
     filler, x = (operand(node, each) for each in ((2, 1) if attribute(test, "invert", 0) else (1, 2)))
     positions, members, rank = operand(test), operand(test, 1), rank_of(x) or 0

@@ -15,7 +15,6 @@ from onnx_ops.graph.analysis.facts import (
     integers_of,
     made_by,
     operand,
-    origin_of,
     rank_of,
 )
 from onnx_ops.graph.analysis.ranges import MAX_LENGTH, range_of
@@ -84,12 +83,12 @@ def _before_checks(indices: ir.Value) -> tuple[ir.Value, bool]:
 
 def picked_rows(table: ir.Value, indices: ir.Value, axis: int = 0, negative: str | None = "wrap") -> Rows:
     """Describe `table[indices]`. A lookup of distinct ids that are then repeated becomes a lookup of the ids."""
-    (given, is_checked), lookup = _before_checks(indices), made_by(origin_of(table), "Gather")
+    (given, is_checked), (rows, has_checked_rows) = _before_checks(indices), _before_checks(table)
+    lookup = None if has_checked_rows or rows.dtype != table.dtype else made_by(rows, "Gather")
     unique = made_by(given, "Unique", domain=DOMAIN) or made_by(given, "Unique")
     if unique and lookup and given.index() == 2 and not axis and not attribute(lookup, "axis", 0):
         ids, (distinct, is_refused) = operand(unique), _before_checks(operand(lookup, 1))
-        is_whole = facts_of(table).lengths == facts_of(origin_of(table)).lengths and rank_of(ids) == 1
-        if is_whole and distinct is unique.outputs[0]:
+        if rank_of(ids) == 1 and distinct is unique.outputs[0]:
             return Rows(operand(lookup), 0, ids, negative="error" if is_refused else "wrap")
     if is_checked:
         return Rows(table, axis, given, negative="error")
@@ -157,9 +156,9 @@ class _Search:
         op, product, x, factor = self.op, node.outputs[0], operand(node, side), operand(node, 1 - side)
         rank = rank_of(product) or 0
         lengths, row_axes = padded_lengths(factor, rank), [each for each in range(rank) if each not in self.axes]
-        is_ones = is_filled_with(factor, 1)
         if rank_of(x) != rank or any(lengths[each] != ONE for each in row_axes) or "axis" in node.attributes:
             return None
+        is_ones = is_filled_with(factor, 1)
         if not is_ones and (not self.takes_weights or product.dtype in _SHORT_FLOATS):
             return None
         # A product of two vectors is no larger than they are, so only a Gather is worth saving there.

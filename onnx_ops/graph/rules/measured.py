@@ -13,7 +13,7 @@ _MAX_STEPS = 4
 def _is_only_measured(value: ir.Value, steps: int) -> bool:
     return not value.is_graph_output() and all(
         reader.op_type == "Shape"
-        or (steps and made_by(reader.outputs[0], *_TRACED) and _is_only_measured(reader.outputs[0], steps - 1))
+        or (steps and reader.op_type in _TRACED and all(_is_only_measured(each, steps - 1) for each in reader.outputs))
         for reader in value.consumers()
     )
 

@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import attribute, is_never_zero, operand, rank_of, size_of
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, Builder
+from onnx_ops.graph.editing.links import few_readers
 from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.fusion import pool_rows
 from onnx_ops.graph.rules.gathered_rows import flattened, rows_behind
@@ -22,7 +23,7 @@ def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
     fewer than 16,384 elements in all. The ids have two axes or more.
     """
     x, is_sum = operand(node), node.op_type == "ReduceSum"
-    is_own = not x.is_graph_output() and all(each is node or each.op_type == "Shape" for each in x.consumers())
+    is_own = not x.is_graph_output() and [each for each in few_readers(x) if each.op_type != "Shape"] == [node]
     if x.dtype not in (FLOAT, DOUBLE) or not is_own or size_of(x).is_fixed_below(_MIN_ELEMENTS):
         return None
     match known_axes(node):
