@@ -28,15 +28,18 @@ _BAG_MODES = ("sum", "mean", "max")
 _NEUTRAL = {"sum": 0, "mean": 0, "prod": 1, "max": -math.inf, "min": math.inf}
 
 
-def _bag_of_each_id(op: Builder, offsets: ir.Value, indices: ir.Value, total: ir.Value, name: str | None) -> ir.Value:
-    """Return the bag of each position below `total`, or -1 before the first offset.
+def _bags_of_ids(op: Builder, offsets: ir.Value, indices: ir.Value, last: int, name: str | None) -> list[ir.Value]:
+    """Return the bag of each id, which is -1 before the first offset, and the number of offsets.
 
-    A model may have dozens of bags, so this takes few nodes: the search itself checks the offsets and their range.
+    The ids end at the last offset if `last` is -2, and at their own end if it is -1. A model may have dozens of bags,
+    so this takes few nodes: the search that counts the offsets also checks their order and range. The other search is
+    in int32, which halves what the cores pass to each other.
     """
     bounds = op.join([0], offsets, op.Shape(indices))
-    return op.Sub(
-        segments_of_positions(op, bounds, total, f"{name!r} must ascend from 0 to the number of ids at most"), 2
-    )
+    [length] = op.ours("SearchSorted", bounds, [HIGHEST], side="right")
+    op.nodes[-1].name = cause = f"{name!r} must ascend from 0 to the number of ids at most"
+    narrow = op.Cast(bounds, to=INT32)
+    return [op.Sub(each, 2) for each in (segments_of_positions(op, narrow, op.Gather(narrow, last), cause), length)]
 
 
 @translates(aten._embedding_bag.default, aten._embedding_bag_forward_only.default, aten.embedding_bag.default)
@@ -59,14 +62,12 @@ def embedding_bag(
     """
     reduction, weights = _BAG_MODES[mode], per_sample_weights and op.as_vector(per_sample_weights)
     indices, given = op.as_vector(indices), op.cast(offsets, INT64)
-    count, total, all_indices = op.Shape(given), op.Size(indices), indices
     ignores_rest = include_last_offset and reduction != "max" and padding_idx < 0 and dtype_of(table) != DOUBLE
+    (bags, count), total = _bags_of_ids(op, given, indices, -1 - ignores_rest, offsets.name), op.Shape(indices)
     if include_last_offset:
         count = op.Sub(count, 1)
     if ignores_rest:
-        total, end = op.Gather(given, -1), op.slice(given, -1, HIGHEST)
-        indices, weights = op.Slice(indices, [0], end), weights and op.Slice(weights, [0], end)
-    bags = _bag_of_each_id(op, given, all_indices, total, offsets.name)
+        indices, weights = op.Slice(indices, [0], op.Shape(bags)), weights and op.Slice(weights, [0], op.Shape(bags))
     if include_last_offset and not ignores_rest:
         bags = op.minimum(bags, op.Sub(count, 1))
     if padding_idx >= 0:
@@ -80,7 +81,7 @@ def embedding_bag(
     op.nodes[-1].name = f"the bags of {offsets.name!r}, which must start at 0"
     if is_divided_here:
         starts = op.slice(given, 0, -1)
-        sizes = op.Sub(op.slice(op.join(starts, op.Shape(all_indices)), 1, HIGHEST), starts)
+        sizes = op.Sub(op.slice(op.join(starts, total), 1, HIGHEST), starts)
         y = op.Div(y, op.column(op.Cast(op.maximum(sizes, 1), to=dtype_of(table))))
     # The other results serve the backward pass, and depend on the kernel that PyTorch chooses.
     cause = "only the first result of `embedding_bag` is exported"
