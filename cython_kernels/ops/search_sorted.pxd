@@ -2,11 +2,11 @@
 
 from contract.call cimport Call, Tensor
 from core.lookups.broadcast_rows cimport RowSteps, answer_rows, prepare_constant_rows
-from core.lookups.sorted_row cimport SEARCH_BATCH, prepare_sorted_row, search_row
+from core.lookups.sorted_row cimport SEARCH_RANGE, prepare_sorted_row, search_row
 
 
 cdef inline RowSteps search_sorted_steps() noexcept nogil:
-    return RowSteps(prepare_sorted_row, search_row, 8, SEARCH_BATCH)
+    return RowSteps(prepare_sorted_row, search_row, 8, SEARCH_RANGE)
 
 
 cdef inline const void* prepare_search_sorted(Call* call, const Tensor* rows) noexcept nogil:

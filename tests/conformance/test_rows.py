@@ -170,5 +170,13 @@ def test_consecutive_probes(rng, dtype, length, side):
     for middle in (400, 0, np.iinfo(bits).max // 2 + 1)[: 1 if dtype == np.float32 else 3]:
         run = (np.arange(-400, 400).astype(bits) + np.uint64(middle).astype(bits)).view(dtype)
         row = np.sort(rng.choice(run[rng.integers(200) : -rng.integers(1, 200)], length))
-        for probes in (run, run[:33], np.delete(run, 300), run[[*range(50), 51, 50, *range(52, 800)]]):
+        for probes in (
+            run,
+            run[:65],
+            run[:400],
+            run[:399],
+            np.tile(run, 6),
+            np.delete(run, 300),
+            run[[*range(50), 51, 50, *range(52, 800)]],
+        ):
             assert_identical(run_op("SearchSorted", row, probes, side=side), [np.searchsorted(row, probes, side)])

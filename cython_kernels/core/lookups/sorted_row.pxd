@@ -19,13 +19,15 @@ from core.base.views cimport bits_t, is_ascending, view, wide_t
 from core.lookups.broadcast_rows cimport Row
 from core.lookups.radix_index cimport RadixIndex, build_radix_index, find_starts
 from core.methods.search_sorted cimport BINARY_SEARCH, RADIX_INDEX_SEARCH, SearchMethod, method_for_search
+from core.passes.key_sequence cimport is_float
 from core.passes.selection cimport positions_of_flags
 from core.sorting.ordinals cimport Order, order_of, write_ordinals
 from generated.names cimport SIDE_RIGHT, Attributes
 
 cdef enum:
     SEARCH_BATCH = 128  # Probes that go through each stage together, so that their cache misses overlap.
-    RUN_STEP = 32
+    SEARCH_RANGE = 2048  # Probes that are tested together for being consecutive.
+    RUN_STEP = 32  # Equal answers that are written without a branch.
     NEAR_BYTES = 1 << 15  # A row of no more stays in L1, and needs no prefetch.
 
 cdef struct SortedRow:
@@ -159,42 +161,6 @@ cdef inline void find_lower_bounds(
             positions[unresolved[i]] = starts[i]
 
 
-cdef inline bint are_consecutive(const wide_t[::1] wanted) noexcept nogil:
-    cdef wide_t first = wanted[0], last = wanted[wanted.shape[0] - 1], differences = 0
-    cdef int64_t i
-    if last < first or last - first != <wide_t>(wanted.shape[0] - 1):
-        return False
-    for i in range(wanted.shape[0]):
-        differences |= wanted[i] ^ (first + <wide_t>i)
-    return differences == 0
-
-
-cdef inline bint fill_consecutive(const SortedRow* row, const wide_t[::1] wanted, uint32_t* room) noexcept nogil:
-    """Find the lower bounds of consecutive probes, as when offsets become segment ids, by one search and a walk.
-
-    Each ordinal that is passed starts a run of equal answers. A run is written in whole steps, which the next one
-    overwrites, so `room` has a spare step. Return False, having done nothing useful, if the walk would be long.
-    """
-    cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
-    cdef uint32_t[::1] positions = view(room, SEARCH_BATCH + RUN_STEP)
-    cdef int64_t i, stop, done = 0, count = wanted.shape[0]
-    find_lower_bounds[wide_t](row, view(<wide_t*>&wanted[0], 1), view(room, 1))
-    cdef uint32_t position = positions[0]
-    if ordinals[min(<int64_t>position + 2 * count, row.count)] < wanted[count - 1]:
-        return False
-    while done < count:
-        stop = <int64_t>min(ordinals[position] - wanted[0], <wide_t>(count - 1)) + 1
-        while True:
-            for i in range(RUN_STEP):
-                positions[done + i] = position
-            done += RUN_STEP
-            if done >= stop:
-                break
-        done = stop
-        position += 1
-    return True
-
-
 cdef inline bint is_lower_bound(wide_t* ordinals, uint32_t position, wide_t wanted) noexcept nogil:
     return ordinals[position] >= wanted and (position == 0 or ordinals[position - 1] < wanted)
 
@@ -208,7 +174,7 @@ cdef inline void search_batch(
     its upper bound is the end of the row.
     """
     cdef wide_t buffer[SEARCH_BATCH]
-    cdef uint32_t positions[SEARCH_BATCH + RUN_STEP]
+    cdef uint32_t positions[SEARCH_BATCH]
     cdef uint32_t row_length = row.count
     cdef int64_t i, count = out.shape[0]
     cdef wide_t[::1] wanted = view(&buffer[0], count)
@@ -218,8 +184,7 @@ cdef inline void search_batch(
     if from_right:
         for i in range(count):
             wanted[i] += 1
-    if not (count >= RUN_STEP and are_consecutive[wide_t](wanted) and fill_consecutive[wide_t](row, wanted, positions)):
-        find_lower_bounds[wide_t](row, wanted, view(&positions[0], count))
+    find_lower_bounds[wide_t](row, wanted, view(&positions[0], count))
     for i in range(count if CHECKED else 0):
         invariant(is_lower_bound(<wide_t*>row.ordinals, positions[i], wanted[i]), "a search ends at the lower bound")
     if from_right:
@@ -229,19 +194,75 @@ cdef inline void search_batch(
         out[i] = positions[i]
 
 
+cdef inline bint are_consecutive(const wide_t[::1] probes) noexcept nogil:
+    cdef int64_t i, count = probes.shape[0]
+    cdef wide_t expected = probes[0], differences = 0
+    if probes[count - 1] - expected != <wide_t>(count - 1):
+        return False
+    for i in range(count):
+        differences |= probes[i] ^ expected
+        expected += 1
+    return differences == 0
+
+
+cdef inline bint search_consecutive(
+    const SortedRow* row, bint from_right, wide_t* probes, int64_t[::1] out
+) noexcept nogil:
+    """Answer for consecutive integers, as when offsets become segment ids, by one search and a walk along the row.
+
+    Each ordinal that is passed starts a run of equal answers. A run is written in whole steps, whose surplus the next
+    run overwrites. Return False if the probes are others, wrap around, or would pass many more ordinals than they are.
+    """
+    cdef wide_t[::1] ordinals = view(<wide_t*>row.ordinals, row.count + 1)
+    cdef int64_t i, stop, done = 0, count = out.shape[0]
+    cdef wide_t lowest
+    cdef uint32_t start
+    if count < 2 * RUN_STEP or is_float(row.order.rule) or not are_consecutive[wide_t](view(probes, count)):
+        return False
+    write_ordinals[wide_t, wide_t](view(probes, 1), row.order, view(&lowest, 1))
+    if <wide_t>(lowest + count) < lowest:
+        return False
+    lowest += from_right
+    find_lower_bounds[wide_t](row, view(&lowest, 1), view(&start, 1))
+    cdef int64_t position = start
+    if ordinals[min(position + 2 * count, row.count)] < <wide_t>(lowest + count - 1):
+        return False
+    while done < count:
+        stop = <int64_t>min(<wide_t>(ordinals[position] - lowest), <wide_t>(count - 1)) + 1
+        while done + RUN_STEP <= count:
+            for i in range(RUN_STEP):
+                out[done + i] = position
+            done += RUN_STEP
+            if done >= stop:
+                break
+        for i in range(done, stop):
+            out[i] = position
+        done = stop
+        position += 1
+    return True
+
+
 cdef inline void search_row(
     const void* table, const Attributes* attributes, const Tensor* probes, void* out, int _worker
 ) noexcept nogil:
-    """Write the position of each of up to SEARCH_BATCH probes. This is RowSteps.answer."""
+    """Write the position of each of up to SEARCH_RANGE probes. This is RowSteps.answer."""
     cdef const SortedRow* row = <const SortedRow*>table
     cdef bint from_right = attributes.side == SIDE_RIGHT
-    # Told the bound, the compiler clears and copies a batch inline, which is quicker for short rows.
-    cdef int64_t[::1] positions = view(<int64_t*>out, min(probes.size, SEARCH_BATCH))
-    if probes.item_size == 1:
-        search_batch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data, positions, NULL)
-    elif probes.item_size == 2:
-        search_batch[uint16_t, uint32_t](row, from_right, <uint16_t*>probes.data, positions, NULL)
-    elif probes.item_size == 4:
-        search_batch[uint32_t, uint32_t](row, from_right, <uint32_t*>probes.data, positions, NULL)
-    else:
-        search_batch[uint64_t, uint64_t](row, from_right, <uint64_t*>probes.data, positions, NULL)
+    cdef int64_t[::1] positions = view(<int64_t*>out, probes.size)
+    cdef int64_t done = 0
+    if probes.item_size == 4 and search_consecutive[uint32_t](row, from_right, <uint32_t*>probes.data, positions):
+        return
+    if probes.item_size == 8 and search_consecutive[uint64_t](row, from_right, <uint64_t*>probes.data, positions):
+        return
+    while done < probes.size:
+        # Told the bound, the compiler clears and copies a batch inline, which is quicker for short rows.
+        positions = view(<int64_t*>out + done, min(probes.size - done, SEARCH_BATCH))
+        if probes.item_size == 1:
+            search_batch[uint8_t, uint32_t](row, from_right, <uint8_t*>probes.data + done, positions, NULL)
+        elif probes.item_size == 2:
+            search_batch[uint16_t, uint32_t](row, from_right, <uint16_t*>probes.data + done, positions, NULL)
+        elif probes.item_size == 4:
+            search_batch[uint32_t, uint32_t](row, from_right, <uint32_t*>probes.data + done, positions, NULL)
+        else:
+            search_batch[uint64_t, uint64_t](row, from_right, <uint64_t*>probes.data + done, positions, NULL)
+        done += SEARCH_BATCH

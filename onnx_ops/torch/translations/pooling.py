@@ -28,18 +28,17 @@ _BAG_MODES = ("sum", "mean", "max")
 _NEUTRAL = {"sum": 0, "mean": 0, "prod": 1, "max": -math.inf, "min": math.inf}
 
 
-def _bags_of_ids(op: Builder, offsets: ir.Value, indices: ir.Value, last: int, name: str | None) -> list[ir.Value]:
-    """Return the bag of each id, which is -1 before the first offset, and the number of offsets.
+def _bag_of_each_id(op: Builder, offsets: ir.Value, indices: ir.Value, total: ir.Value, name: str | None) -> ir.Value:
+    """Return the bag of each position below `total`, which is the last offset or the number of ids.
 
-    The ids end at the last offset if `last` is -2, and at their own end if it is -1. A model may have dozens of bags,
-    so this takes few nodes: the search that counts the offsets also checks their order and range. The other search is
-    in int32, which halves what the cores pass to each other.
+    A model may have dozens of bags, so this takes few nodes. The bounds ascend only if the offsets start at 0 and are
+    in order and in range, which the first search checks. The second is in int32, to halve what the cores pass on.
     """
-    bounds = op.join([0], offsets, op.Shape(indices))
-    [length] = op.ours("SearchSorted", bounds, [HIGHEST], side="right")
+    bounds = op.join(op.slice(offsets, 0, 1), [0], offsets, op.Shape(indices))
+    [place] = op.ours("SearchSorted", bounds, total)
     op.nodes[-1].name = cause = f"{name!r} must ascend from 0 to the number of ids at most"
     narrow = op.Cast(bounds, to=INT32)
-    return [op.Sub(each, 2) for each in (segments_of_positions(op, narrow, op.Gather(narrow, last), cause), length)]
+    return segments_of_positions(op, op.slice(narrow, 3, HIGHEST), op.Gather(narrow, place), cause)
 
 
 @translates(aten._embedding_bag.default, aten._embedding_bag_forward_only.default, aten.embedding_bag.default)
@@ -63,7 +62,8 @@ def embedding_bag(
     reduction, weights = _BAG_MODES[mode], per_sample_weights and op.as_vector(per_sample_weights)
     indices, given = op.as_vector(indices), op.cast(offsets, INT64)
     ignores_rest = include_last_offset and reduction != "max" and padding_idx < 0 and dtype_of(table) != DOUBLE
-    (bags, count), total = _bags_of_ids(op, given, indices, -1 - ignores_rest, offsets.name), op.Shape(indices)
+    count, total = op.Shape(given), op.Shape(indices)
+    bags = _bag_of_each_id(op, given, indices, op.Gather(given, -1) if ignores_rest else op.Size(indices), offsets.name)
     if include_last_offset:
         count = op.Sub(count, 1)
     if ignores_rest:
@@ -71,14 +71,12 @@ def embedding_bag(
     if include_last_offset and not ignores_rest:
         bags = op.minimum(bags, op.Sub(count, 1))
     if padding_idx >= 0:
-        bags = checked(op, bags, [op.none_negative(op.slice(bags, 0, 1))], f"{offsets.name!r} doesn't start at 0")
         bags = op.Where(op.Equal(checked_indices(op, indices), padding_idx), -1, bags)
     is_divided_here = ignores_rest and reduction == "mean"
     negative = "drop" if padding_idx >= 0 else "error"
     [y] = pool(
         op, table, bags, count, "sum" if is_divided_here else reduction, negative, indices=indices, weights=weights
     )
-    op.nodes[-1].name = f"the bags of {offsets.name!r}, which must start at 0"
     if is_divided_here:
         starts = op.slice(given, 0, -1)
         sizes = op.Sub(op.slice(op.join(starts, total), 1, HIGHEST), starts)
