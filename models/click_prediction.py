@@ -15,7 +15,7 @@ from torch import Tensor, nn
 import onnx_ops
 
 FEATURES, IDS, WIDTH, NUMBERS, LONGEST_BAG = 8, 100_000, 64, 13, 40
-BATCHES = (16, 2048)
+BATCHES = (64, 2048)
 
 
 def network(*widths: int) -> nn.Sequential:
@@ -50,10 +50,14 @@ def requests(batch: int) -> list[Tensor]:
 def main() -> None:
     torch.manual_seed(0)
     model, example, axes = ClickModel().requires_grad_(False).eval(), requests(5), [0, 1, *[0] * FEATURES]
-    stock = by_dynamo(model, example, axes)
+    ours, stock = (
+        by_onnx_ops(model, example, axes, output_path("click_prediction.onnx")),
+        by_dynamo(model, example, axes),
+    )
     exports = {
-        "onnx-ops": runner(by_onnx_ops(model, example, axes, output_path("click_prediction.onnx"))),
+        "onnx-ops": runner(ours),
         "stock export, after optimize": runner(onnx_ops.optimize(stock)),
+        "standard ops, by lower": runner(onnx_ops.lower(ours)),
         "stock export": runner(stock),
         "stock export, by TorchScript": runner(by_torchscript(model, example, axes)),
     }

@@ -53,6 +53,6 @@ def print_times(title: str, runs: Mapping[str, Run]) -> None:
     print(title)
     if _arguments().no_timing:
         return
-    times = seconds_in_turns(list(runs.values()), budget=0.15, turns=3)
+    times = seconds_in_turns(list(runs.values()), budget=0.15, turns=5)
     for name, seconds in zip(runs, times, strict=True):
         print(f"  {name:<44}{duration(seconds):>10}{seconds / times[0]:9.2f}x", flush=True)

@@ -59,12 +59,16 @@ def graph(nodes: int) -> list[Tensor]:
 def main() -> None:
     adding, scattering = GraphNetwork(by_index_add), GraphNetwork(by_scatter_add)
     example, axes = graph(7), [0, 1, 0]
-    stock = by_dynamo(scattering, example, axes)
+    ours, stock = (
+        by_onnx_ops(adding, example, axes, output_path("graph_network.onnx")),
+        by_dynamo(scattering, example, axes),
+    )
     # The stock exports of index_add are left out, since they lose updates to a node that has several edges.
     exports = {
-        "onnx-ops, index_add": runner(by_onnx_ops(adding, example, axes, output_path("graph_network.onnx"))),
+        "onnx-ops, index_add": runner(ours),
         "onnx-ops, scatter_add": runner(by_onnx_ops(scattering, example, axes)),
         "stock export of scatter_add, after optimize": runner(onnx_ops.optimize(stock)),
+        "standard ops, by lower": runner(onnx_ops.lower(ours)),
         "stock export of scatter_add": runner(stock),
         "stock export of scatter_add, by TorchScript": runner(by_torchscript(scattering, example, axes)),
     }

@@ -1,6 +1,7 @@
 """Samples the next token from a language model's logits, with transformers' own top-k and top-p filters.
 
-It is timed beside PyTorch, and beside the exports of PyTorch's own two exporters. Needs torch and transformers.
+It is timed beside PyTorch, and beside the exports of PyTorch's own two exporters. With top-k, it is also timed
+beside a model that is rewritten to work on that shortlist alone. Needs torch and transformers.
 """
 
 from functools import partial
@@ -12,12 +13,12 @@ from exporting import by_dynamo, by_onnx_ops, by_torchscript
 from torch import Tensor
 from transformers import LogitsProcessor, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-VOCABULARY = 150_000
+VOCABULARY, KEPT = 150_000, 50
 BATCHES = (1, 16)
 FILTERS = {
-    "top-k": [TopKLogitsWarper(50)],
+    "top-k": [TopKLogitsWarper(KEPT)],
     "top-p": [TopPLogitsWarper(0.9)],
-    "top-k and top-p": [TopKLogitsWarper(50), TopPLogitsWarper(0.9)],
+    "top-k and top-p": [TopKLogitsWarper(KEPT), TopPLogitsWarper(0.9)],
 }
 
 
@@ -32,6 +33,15 @@ class Sampler(torch.nn.Module):
             logits = step(None, logits)
         probabilities = logits.softmax(-1)
         return torch.multinomial(probabilities, 1), probabilities
+
+
+class ShortlistSampler(Sampler):
+    """Does all the work after top-k on those few tokens, as one would write it for speed."""
+
+    def forward(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        best, tokens = logits.topk(KEPT)
+        choice, probabilities = super().forward(best)
+        return tokens.gather(1, choice), torch.zeros_like(logits).scatter(1, tokens, probabilities)
 
 
 def check(tokens: np.ndarray, probabilities: np.ndarray, expected: Tensor) -> None:
@@ -50,6 +60,10 @@ def main() -> None:
             "stock export": runner(by_dynamo(model, example, [0])),
             "stock export, by TorchScript": runner(by_torchscript(model, example, [0])),
         }
+        if isinstance(filters[0], TopKLogitsWarper):
+            shortlist = ShortlistSampler(filters[1:])
+            exports["rewritten for a shortlist, onnx-ops"] = runner(by_onnx_ops(shortlist, example, [0]))
+            exports["rewritten for a shortlist, stock export"] = runner(by_dynamo(shortlist, example, [0]))
         for batch in BATCHES:
             logits = 3 * torch.randn(batch, VOCABULARY)
             runs = {way: on(logits) for way, on in exports.items()}

@@ -88,4 +88,4 @@ def _fuse(op: Builder, node: ir.Node) -> Outputs | None:
     return outputs
 
 
-FUSION = Rule("one that needs no tensor of rows or zeros to be made for it", (f"{DOMAIN}.SegmentReduce",), _fuse)
+FUSION = Rule("one that gathers, weighs or starts its sums by itself", (f"{DOMAIN}.SegmentReduce",), _fuse)
