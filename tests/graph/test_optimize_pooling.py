@@ -225,6 +225,11 @@ def test_a_fused_node_keeps_the_errors_of_both(rng, negative, ids, sources):
     [
         "y = ReduceSum <keepdims = 0> (g, second)",
         "y = ReduceMean <keepdims = 0> (g, second)",
+        *(
+            f"""m = Less(w, half) c = Unsqueeze(m, last) z = Constant <value_float = 0.0> () p = Where(c, {choices})
+                y = ReduceSum <keepdims = 0> (p, second)"""
+            for choices in ("g, z", "z, g")
+        ),
         "c = Unsqueeze(w, last) p = Mul(g, c) k = ReduceSum(p, second) y = Squeeze(k, second)",
     ],
 )

@@ -203,7 +203,7 @@ def test_a_gather_from_a_large_table(rng, is_checked):
     model = model_from(lambda op, ids: gather(op, *op.ours("Sort", ids)), [ids])
     lowered, [pooling] = onnx_ops.lower(model), (node for node in model.graph.node if node.op_type == "SegmentReduce")
     assert our_ops(model) == ["SegmentReduce", "Sort"]
-    assert [node.op_type for node in lowered.graph.node if node.input[:1] == pooling.input[:1]] == ["Shape", "Gather"]
+    assert [node.op_type for node in lowered.graph.node if node.input[:1] == pooling.input[:1]] == ["Gather"]
     for session in (session_of(model), stock_session(lowered)):
         for each in (ids, ids[:0], ids[:, :0], *[ids - 2] * (not is_checked)):
             assert_identical(session.run(None, {"x0": each}), [table[np.sort(each)]])

@@ -58,9 +58,9 @@ def as_gather(op: Builder, node: ir.Node) -> Sequence[ir.Value] | None:
         [size_of(indices)],
     ]:
         return None
-    return [
-        op.Gather(data, _in_range(op, op.cast(indices, INT64), op.dimension(data, 0), "indices", negative == "wrap")[0])
-    ]
+    # A quantizer would keep the table in floats as well, for a node that reads its shape.
+    length = op.constant(fixed) if isinstance(fixed := (data.shape or [None])[0], int) else op.dimension(data, 0)
+    return [op.Gather(data, _in_range(op, op.cast(indices, INT64), length, "indices", negative == "wrap")[0])]
 
 
 @lowers("SegmentReduce")

@@ -1,11 +1,15 @@
 """SegmentReduce from a sum or a mean over bags of one length."""
 
+from dataclasses import replace
+
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import attribute, is_never_zero, operand, rank_of, size_of
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, Builder
+from onnx_ops.graph.analysis.expansions import is_filled_with
+from onnx_ops.graph.analysis.facts import attribute, facts_of, is_never_zero, made_by, operand, rank_of, size_of
+from onnx_ops.graph.analysis.symbolic_int import ONE
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT64, Builder
 from onnx_ops.graph.editing.links import few_readers
-from onnx_ops.graph.rules.comparisons import known_axes
+from onnx_ops.graph.rules.comparisons import known_axes, padded_lengths
 from onnx_ops.graph.rules.fusion import pool_rows
 from onnx_ops.graph.rules.gathered_rows import flattened, rows_behind
 from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding
@@ -13,10 +17,26 @@ from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding
 _MIN_ELEMENTS = 16_384
 
 
+def _unmasked(op: Builder, x: ir.Value, leading: int) -> tuple[ir.Value, ir.Value | None]:
+    """If a Where sets whole rows to 0, return the tensor before that, and a flag for each row that is kept."""
+    if (where := made_by(x, "Where")) is None or operand(where).shape is None:
+        return x, None
+    mask, rank = operand(where), rank_of(x) or 0
+    for side in (1, 2):
+        rows, zeros = operand(where, side), operand(where, 3 - side)
+        if rank_of(rows) != rank or set(padded_lengths(mask, rank)[leading:]) != {ONE} or not is_filled_with(zeros, 0):
+            continue
+        if rank_of(zeros) == 0 or list(facts_of(zeros).lengths) == list(facts_of(rows).lengths):
+            flags = op.squeeze(op.unsqueeze(mask, range(rank - (rank_of(mask) or 0))), range(leading, rank))
+            return rows, flags if side == 1 else op.Not(flags)
+    return x, None
+
+
 def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
     """Replace a reduction of gathered rows over the last axis of their ids.
 
         ReduceSum(Gather(table, ids) * mask[..., None], [1])  ->  SegmentReduce(table, row of each id, ids, mask)
+        ReduceSum(Where(mask[..., None], Gather(...), 0), [1])  ->  the same, with the masked ids dropped
         ReduceMean(Gather(table, ids), [1])                   ->  SegmentReduce<mean>(table, row of each id, ids)
 
     It applies to float32 and float64 rows of which nothing else reads the elements, unless they are known to have
@@ -28,16 +48,24 @@ def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
         return None
     match known_axes(node):
         case [axis] if 0 < axis < (rank_of(x) or 0) - 1:
-            rows = rows_behind(op, x, is_sum, leading=axis + 1)
+            gathered, kept = _unmasked(op, x, axis + 1) if is_sum else (x, None)
+            rows = rows_behind(op, gathered, is_sum, leading=axis + 1)
         case _:
             return None
     if rows is None or rows.indices is None:
         return None
     shape = op.Shape(rows.indices)
+    if kept:
+        shape = op.Shape(kept := op.Expand(kept, shape))
+        rows = replace(
+            rows, indices=op.Expand(rows.indices, shape), weights=rows.weights and op.Expand(rows.weights, shape)
+        )
     outer, length = op.slice(shape, 0, -1), op.slice(shape, -1, HIGHEST)
     count = op.product(outer) if axis > 1 else outer
     bags = op.flat(op.Expand(op.column(op.arange(op.squeeze(count, [0]))), op.join(count, length)))
-    [y] = pool_rows(op, flattened(op, rows), bags, count, "sum" if is_sum else "mean", None)
+    if kept:
+        bags = op.Sub(op.Mul(op.Add(bags, 1), op.Cast(op.flat(kept), to=INT64)), 1)
+    [y] = pool_rows(op, flattened(op, rows), bags, count, "sum" if is_sum else "mean", "drop" if kept else None)
     y = op.reshape(y, op.shape_with(y, 0, outer)) if axis > 1 else y
     if is_sum or is_never_zero((x.shape or ())[axis]):
         return [op.unsqueeze(y, [axis] * attribute(node, "keepdims", 1))]

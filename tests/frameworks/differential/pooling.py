@@ -101,6 +101,7 @@ CASES = [
         "pooled embeddings",
         lambda i, j: (
             tf.reduce_mean(tf.gather(TABLE, i), 1),
+            tf.reduce_sum(tf.where(j[:1, :, None] > 0, tf.gather(TABLE + 2, i), 0.0), 1),
             tf.reduce_sum(tf.gather(TABLE + 1, i) * tf.cast(j > 0, "float32")[..., None], 1),
         ),
         [*matrices_of_ids(None), (np.zeros((2, 0), i64),) * 2, (i64([[-1]]),) * 2],
