@@ -80,6 +80,25 @@ def test_a_selection_keeps_every_bit(values, opset):
     assert result.tobytes() == np.where(*arrays).tobytes()
 
 
+@pytest.mark.parametrize("special", [1e-45, -np.inf, np.inf, np.nan, 3e38])
+@pytest.mark.parametrize("filler", [-np.inf, np.inf])
+@pytest.mark.parametrize("order", [1, -1])
+def test_masked_scores_keep_every_bit(special, filler, order):
+    mask, scores = np.array([True, False]), np.float32([[0.0], [-0.0], [-2], [special], [special]])
+    model = model_from(lambda op, mask, x: op.Where(mask, *[x, filler][::order]), [mask, scores])
+    assert run(model, [mask, scores]).tobytes() == np.where(mask, *[scores, np.float32(filler)][::order]).tobytes()
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("filler", [-np.inf, 0.5])
+def test_a_selection_survives_the_conversion_to_float16(filler):
+    from onnxruntime.transformers import float16
+
+    arrays = [np.array([True, False, True]), np.float32([1, -2, 3])]
+    model = model_from(lambda op, mask, x: op.Where(mask, filler, op.Neg(x)), arrays)
+    assert run(float16.convert_float_to_float16(model, keep_io_types=True), arrays).tolist() == [filler, 2, filler]
+
+
 @pytest.mark.parametrize("op_type", ["LSTM", "GRU"])
 def test_a_recurrent_layer_takes_an_empty_batch_and_refuses_no_steps(op_type):
     weights = np.ones((1, {"LSTM": 8, "GRU": 6}[op_type], 2), np.float32)

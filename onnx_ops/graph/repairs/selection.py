@@ -22,16 +22,8 @@ def _may_be_mixed(condition: ir.Value) -> bool:
     return shape[-1] != 1 and not (shape.is_static() and np.prod(shape.numpy()) < _MIN_ELEMENTS)
 
 
-def _by_bounds(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value, dtype: ir.DataType) -> ir.Value:
-    """Select by turning the other choice into minus infinity. Unlike a product with 0, that is exact but for NaN."""
-    flags = op.Cast(condition, to=dtype)
-    for filler, other, is_first in (then, otherwise, True), (otherwise, then, False):
-        if (fixed := constant_of(filler)) is not None and fixed.ndim == 0 and np.isinf(fixed):
-            # An infinite filler is its own bound, as when scores are masked.
-            bound = op.Mul(op.Sub(flags, 0.5), float(fixed if is_first else -fixed))
-            return op.Min(other, bound) if fixed < 0 else op.Max(other, bound)
-    bound = op.Mul(op.Sub(flags, 0.5), np.inf)
-    return op.Max(op.Min(then, bound), op.Min(otherwise, op.Neg(bound)))
+def _is_minus_infinity(x: ir.Value) -> bool:
+    return (fixed := constant_of(x)) is not None and fixed.ndim == 0 and bool(fixed == -np.inf)
 
 
 def _may_hold_negative_zero(x: ir.Value) -> bool:
@@ -48,14 +40,44 @@ def _keeping_signs(op: Builder, condition: ir.Value, then: ir.Value, otherwise: 
     return op.Mul(op.Where(opposite, 1, then), op.Where(condition, 1, otherwise))
 
 
+def _masked_scores(op: Builder, node: ir.Node, scores: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Subtract 0 from each score that is kept, and infinity from the others. That is exact but for NaN and +inf."""
+    condition, then, otherwise = (operand(node, index) for index in range(3))
+
+    def by_subtraction(op: Builder) -> ir.Value:
+        is_true = op.Cast(condition, to=dtype)
+        is_false = op.Sub(1, is_true)
+        return op.Sub(scores, op.Div(is_false, is_true) if scores is then else op.Div(is_true, is_false))
+
+    if (fixed := constant_of(scores)) is not None and (fixed < np.inf).all():
+        return by_subtraction(op)
+    is_exact = op.Less(op.ReduceSum(scores, keepdims=0), np.inf)
+    return op.choose(is_exact, by_subtraction, lambda op: _keeping_signs(op, condition, then, otherwise))
+
+
+def _by_bounds(op: Builder, condition: ir.Value, then: ir.Value, otherwise: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Select by turning the other choice into minus infinity. Unlike a product with 0, that is exact but for NaN."""
+    bound = op.Mul(op.Sub(op.Cast(condition, to=dtype), 0.5), np.inf)
+    # These stay outside the If, since ONNX Runtime's float16 converter breaks a Min or a Max in a subgraph.
+    selected = op.Max(op.Min(then, bound), op.Min(otherwise, op.Neg(bound)))
+    doubtful = [x for x in (then, otherwise) if (fixed := constant_of(x)) is None or np.isnan(fixed).any()]
+    if not doubtful:
+        return selected
+    may_hold_nan = op.IsNaN(reduce(op.Add, [op.ReduceSum(x, keepdims=0) for x in doubtful]))
+    return op.choose(
+        may_hold_nan, lambda op: _keeping_signs(op, condition, then, otherwise), lambda op: op.Identity(selected)
+    )
+
+
 def _where(op: Builder, node: ir.Node) -> Outputs | None:
     """Select without branches, and keep the sign of a zero.
 
-        Where(c, a, b)  ->  b + c * (a - b)                                      int32 and int64
-        Where(c, a, b)  ->  Max(Min(a, m), Min(b, -m)), with m = inf or -inf     float32 and float64
+        Where(c, a, b)     ->  b + c * (a - b)                                      int32 and int64
+        Where(c, -inf, b)  ->  b - c / (1 - c)                                      float32 and float64
+        Where(c, a, b)     ->  Max(Min(a, m), Min(b, -m)), with m = inf or -inf     float32 and float64
 
-    These apply if `_may_be_mixed` holds of `c`. An If falls back to `_keeping_signs` where the floats hold a NaN. Any
-    other Where of floats gets `_keeping_signs` if `a` may hold a -0.
+    These apply if `_may_be_mixed` holds of `c`. An If falls back to `_keeping_signs` on floats for which they are not
+    exact. Any other Where of floats gets `_keeping_signs` if `a` may hold a -0.
     """
     condition, then, otherwise = (operand(node, index) for index in range(3))
     if (dtype := node.outputs[0].dtype) not in (INT32, INT64, FLOAT, DOUBLE) or not _may_be_mixed(condition):
@@ -63,16 +85,10 @@ def _where(op: Builder, node: ir.Node) -> Outputs | None:
         return [_keeping_signs(op, condition, then, otherwise)] if is_doubtful else None
     if dtype.is_integer():  # A difference that wraps around comes back in the sum.
         return [op.Add(otherwise, op.Mul(op.Cast(condition, to=dtype), op.Sub(then, otherwise)))]
-    doubtful = [x for x in (then, otherwise) if (fixed := constant_of(x)) is None or np.isnan(fixed).any()]
-    if not doubtful:
-        return [_by_bounds(op, condition, then, otherwise, dtype)]
-    may_hold_nan = op.IsNaN(reduce(op.Add, [op.ReduceSum(x, keepdims=0) for x in doubtful]))
-    exact = op.choose(
-        may_hold_nan,
-        lambda op: _keeping_signs(op, condition, then, otherwise),
-        lambda op: _by_bounds(op, condition, then, otherwise, dtype),
-    )
-    return [exact]
+    for filler, scores in (then, otherwise), (otherwise, then):
+        if _is_minus_infinity(filler):
+            return [_masked_scores(op, node, scores, dtype)]
+    return [_by_bounds(op, condition, then, otherwise, dtype)]
 
 
 RULES = (Rule("a selection without branches", ("Where",), _where),)

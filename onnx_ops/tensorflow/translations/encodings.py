@@ -3,7 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import size_of
+from onnx_ops.graph.analysis.facts import UnprovenError, size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
 from onnx_ops.graph.building.segments import count_ids, pool
@@ -11,6 +11,8 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.ragged import value_rows
 from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.sparse import rank_in
+from onnx_ops.tensorflow.translations.validation import checked_lengths
 
 
 @translates("OneHot", opset=9)
@@ -33,13 +35,13 @@ def one_hot(op: Builder, marker: Marker) -> Outputs:
     return [op.Gather(op.join(op.flat(marker.input(3)), op.flat(marker.input(2))), op.Cast(is_hot, to=INT32))]
 
 
-def _bin_counts(op: Builder, marker: Marker, first: int, rows: ir.Value | None, outer: list[ir.Value]) -> Outputs:
+def _bin_counts(op: Builder, marker: Marker, x: ir.Value, rows: ir.Value | None, outer: list[ir.Value]) -> Outputs:
     """Count the values in each row, or sum their weights. Each row has a spare last bin, for those that are too large.
 
-    The inputs from `first` on are the values, the number of bins and the weights. `rows` has the row of each value,
-    and `outer` the result's lengths before the bins.
+    The marker's last two inputs are the number of bins and the weights. `rows` has the row of each value in `x`, and
+    `outer` the result's lengths before the bins.
     """
-    x, given, weights = marker.inputs[first : first + 3]
+    given, weights = marker.inputs[-2:]
     dtype, width = marker.output_type(), op.flat(op.cast(given, INT64))
     x = marker.checked(op, x, op.And(op.none_negative(x), op.none_negative(width)), "a value or its size is negative")
     bins, shape = op.minimum(x, given), op.join(*outer, op.Add(width, 1))
@@ -57,11 +59,26 @@ def _bin_counts(op: Builder, marker: Marker, first: int, rows: ir.Value | None, 
 def bincount(op: Builder, marker: Marker) -> Outputs:
     x = marker.input()
     if marker.op_type == "Bincount" or marker.rank() < 2:
-        return _bin_counts(op, marker, 0, None, [])
-    return _bin_counts(op, marker, 0, op.column(op.positions(x)), [op.length(x, 0)])
+        return _bin_counts(op, marker, x, None, [])
+    return _bin_counts(op, marker, x, op.column(op.positions(x)), [op.length(x, 0)])
 
 
 @translates("RaggedBincount", opset=11, becomes="`SegmentReduce`")
 def ragged_bincount(op: Builder, marker: Marker) -> Outputs:
     splits = marker.input(0)
-    return _bin_counts(op, marker, 1, value_rows(op, splits), [op.Sub(op.Shape(splits), 1)])
+    return _bin_counts(op, marker, marker.input(1), value_rows(op, splits), [op.Sub(op.Shape(splits), 1)])
+
+
+@translates("SparseBincount", opset=11, becomes="`SegmentReduce`")
+def sparse_bincount(op: Builder, marker: Marker) -> Outputs:
+    places, values, shape, size, _ = marker.inputs
+    if not isinstance(rank := rank_in(shape), int):
+        raise UnprovenError("the rank of its sparse input is not known")
+    is_inside = op.all_within(op.Transpose(places, perm=[1, 0]), op.column(shape))
+    values = marker.checked(op, values, is_inside, "an index is out of bounds")
+    values = checked_lengths(op, marker, values, [(places, 0), (values, 0)])
+    if rank == 1:
+        return _bin_counts(op, marker, values, None, [])
+    # With rows, TensorFlow leaves out a negative value, as it does one that is too large.
+    values = op.Where(op.Less(values, 0), size, values)
+    return _bin_counts(op, marker, values, op.flat(op.slice(places, 0, 1, axis=1)), [op.slice(shape, 0, 1)])

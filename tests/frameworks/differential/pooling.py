@@ -142,6 +142,19 @@ CASES = [
         histories(),
     ),
     Case(
+        "sparse bincount",
+        lambda x, w, n: [
+            tf.math.bincount(*(tf.RaggedTensor.from_row_lengths(each, n).to_sparse() for each in (x, w)), axis=axis)
+            for axis in (0, -1)
+        ],
+        histories(),
+    ),
+    Case(
+        "bincount of coordinates",
+        lambda i, x: raw.SparseBincount(indices=i, values=x, dense_shape=i64([2, 2]), size=3, weights=np.float32([])),
+        [(i64([[0, 0], last]), i32(x)) for last in ([1, 1], [2, 1], [1, -1]) for x in ([1, 2], [3, -1], [1])],
+    ),
+    Case(
         "scatters by two coordinates",
         lambda x, i, u: (tf.scatter_nd(i, u, tf.shape(x)), tf.tensor_scatter_nd_add(x, i, u)),
         coordinates,

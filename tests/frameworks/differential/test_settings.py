@@ -16,6 +16,7 @@ NEED_A_RANK = {
     *("reflect pad", "symmetric pad", "bincount", "bias with channels first", "colours"),
     *("sparse to dense", "ragged to dense", "ragged rows of rows", "nested ragged"),
     *("embedding_lookup_sparse", "safe_embedding_lookup_sparse", "weighted bincount", "bincount with weights or none"),
+    "sparse bincount",
 }
 TRACED_ONLY_WITH_A_RANK = {
     *(
