@@ -182,7 +182,8 @@ def optimize(model: ModelProto, *, report: Callable[[str], object] | None = None
     """Return a copy of the model that uses our nodes wherever that provably gives the same results.
 
     `report` is called with one line for each replacement, and for each near miss with the reason.
-    One rule mends a wrong hash, and so changes a result. Its line says so, and is a warning if there is no `report`.
+    A line says so if floats are added in another order, or if the node mends a race. One rule mends a wrong hash, and
+    so changes a result. Its line is a warning if there is no `report`.
     """
     editable = to_editable(model)
     replaced, left = apply_rules(editable, is_converted=False)

@@ -132,16 +132,18 @@ def _with_last(op: Builder, vector: ir.Value, last: ir.Value) -> ir.Value:
     return op.slice_axes(op.join(op.slice(vector, 0, -1), last), [0], op.Shape(vector), [0])
 
 
+def _bounds_of(op: Builder, found: Bindings, count: ir.Value) -> list[ir.Value]:
+    """Return the start and the end of each bag, as the Loop reads them."""
+    starts = found.get("starts") or found["bounds"]
+    ends = found.get("ends") or op.slice(starts, 1, HIGHEST)
+    return [op.cast(op.slice_axes(each, [0], count, [0]), INT64) for each in (starts, ends)]
+
+
 def _pool_bags(op: Builder, found: Bindings, reduction: str) -> ir.Value:
     rows, indices = _rows_of(op, found, reduction).with_indices(op)
     dtype, count, is_padded = rows.table.dtype, op.flat(found["count"]), "padding" in found
     check_rounding_is_kept([rows.table, *filter(None, [rows.weights and found.get("weights")])])
-    given = (
-        (found["starts"], found["ends"])
-        if "table" in found
-        else (found["bounds"], op.slice(found["bounds"], 1, HIGHEST))
-    )
-    given_starts, given_ends = (op.cast(op.slice_axes(each, [0], count, [0]), INT64) for each in given)
+    given_starts, given_ends = _bounds_of(op, found, count)
     starts, ends, is_empty = given_starts, given_ends, op.Equal(given_starts, given_ends)
     if reduction == "max" and "total" in found:
         ends = op.Where(is_empty, ends, _with_last(op, ends, found["total"]))
@@ -164,9 +166,8 @@ def _pool_bags(op: Builder, found: Bindings, reduction: str) -> ir.Value:
     # The last bag's divisor counts up to the end of the ids.
     total = found.get("total") or op.Shape(found["ids"])
     divisors = _with_last(op, op.Sub(ends, starts), op.Sub(total, op.slice(given_starts, -1, HIGHEST)))
-    return op.Div(
-        pool_rows(op, rows, bags, count, "sum", None)[0], op.column(op.Cast(op.maximum(divisors, 1), to=dtype))
-    )
+    [sums] = pool_rows(op, rows, bags, count, "sum", None)
+    return op.Div(sums, op.column(op.Cast(op.maximum(divisors, 1), to=dtype)))
 
 
 def _from_loop(op: Builder, node: ir.Node) -> Outputs | None:

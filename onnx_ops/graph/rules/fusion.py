@@ -1,5 +1,7 @@
 """Takes into a SegmentReduce the nodes that would make a tensor with a row for each id, or a tensor of zeros."""
 
+from dataclasses import replace
+
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN, OPERATORS
@@ -10,6 +12,10 @@ from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.building.segments import pool
 from onnx_ops.graph.rules.gathered_rows import Rows, picked_rows, rows_behind
 from onnx_ops.graph.rules.rule import Outputs, Rule
+
+
+def _refused_if_negative(op: Builder, indices: ir.Value) -> ir.Value:
+    return op.checked(indices, op.none_negative(indices), f"an index in {indices.name!r} is negative")
 
 
 def pool_rows(
@@ -29,12 +35,10 @@ def pool_rows(
     if negative == "drop" and rows.negative != "drop":
         rows = rows.checked(op)
     indices = rows.indices
-    if indices and {negative, rows.negative} == {"error", "wrap"}:
-        strict = ids if negative == "error" else indices
-        checked = op.checked(strict, op.none_negative(strict), f"an index in {strict.name!r} is negative")
-        ids, indices, negative = (
-            (checked, indices, "wrap") if strict is ids and negative == "error" else (ids, checked, "wrap")
-        )
+    if indices and (negative, rows.negative) == ("error", "wrap"):
+        ids, negative = _refused_if_negative(op, ids), "wrap"
+    elif indices and (negative, rows.negative) == ("wrap", "error"):
+        indices = _refused_if_negative(op, indices)
     way = negative or rows.negative or "error"
     return pool(
         op,
@@ -77,11 +81,7 @@ def _fuse(op: Builder, node: ir.Node) -> Outputs | None:
     start = None if initial and reduction == "sum" and _is_needless(initial, data, count) else initial
     if found is None and start is initial:
         return None
-    rows = (
-        given
-        if found is None
-        else Rows(found.table, found.axis, found.indices, weights or found.weights, found.negative)
-    )
+    rows = replace(found, weights=weights or found.weights) if found else given
     way = None if found and range_of(ids).low >= 0 else negative
     outputs = pool_rows(op, rows, ids, count, reduction, way, start, len(node.outputs) > 1)
     op.nodes[-1].name = node.name

@@ -113,28 +113,28 @@ class _Search:
         search = replace(self, axes=axes or self.axes, steps=self.steps - 1)
         match node.op_type:
             case "Gather" | "GatherElements" | "GatherND":
-                return search._of_gather(node)
+                return search.of_gather(node)
             case "Mul":
-                return search._of_product(node, 0) or search._of_product(node, 1)
+                return search.of_product(node, 0) or search.of_product(node, 1)
             case "Transpose" if len(search.axes) == 1:
-                return search._of_transpose(node)
+                return search.of_transpose(node)
             case "Slice" if len(search.axes) == 1:
-                return search._of_slice(node)
+                return search.of_slice(node)
             case "Expand" if len(search.axes) == 1:
-                return search._of_expansion(node)
-        return search._of_reshape(value)
+                return search.of_expansion(node)
+        return search.of_reshape(value)
 
-    def _keeps_rows(self, value: ir.Value, earlier: ir.Value) -> bool:
+    def keeps_rows(self, value: ir.Value, earlier: ir.Value) -> bool:
         """Whether the earlier tensor has the value's rank, and its lengths but for the axes that number the rows."""
         own, other = facts_of(value).lengths, facts_of(earlier).lengths
         return len(own) == len(other) and all(
             own[each] == other[each] for each in range(len(own)) if each not in self.axes
         )
 
-    def _behind_or_itself(self, value: ir.Value) -> Rows | None:
+    def behind_or_itself(self, value: ir.Value) -> Rows | None:
         return self.behind(value) or (Rows(value, self.axes.start) if len(self.axes) == 1 else None)
 
-    def _of_gather(self, node: ir.Node) -> Rows | None:
+    def of_gather(self, node: ir.Node) -> Rows | None:
         table, indices, axis = operand(node), operand(node, 1), self.axes.start
         if node.op_type == "GatherND":
             lengths = facts_of(indices).lengths
@@ -152,7 +152,7 @@ class _Search:
             return None
         return picked_rows(table, indices, axis)
 
-    def _of_product(self, node: ir.Node, side: int) -> Rows | None:
+    def of_product(self, node: ir.Node, side: int) -> Rows | None:
         op, product, x, factor = self.op, node.outputs[0], operand(node, side), operand(node, 1 - side)
         rank = rank_of(product) or 0
         lengths, row_axes = padded_lengths(factor, rank), [each for each in range(rank) if each not in self.axes]
@@ -163,7 +163,7 @@ class _Search:
             return None
         # A product of two vectors is no larger than they are, so only a Gather is worth saving there.
         search = replace(self, takes_weights=False)
-        if (rows := search._behind_or_itself(x) if row_axes else search.behind(x)) is None:
+        if (rows := search.behind_or_itself(x) if row_axes else search.behind(x)) is None:
             return None
         weights = op.squeeze(op.unsqueeze(factor, range(rank - (rank_of(factor) or 0))), row_axes)
         if any(lengths[each] != facts_of(x).lengths[each] for each in self.axes):
@@ -172,16 +172,16 @@ class _Search:
             weights = op.Expand(weights, op.Shape(indices))
         return rows if is_ones else replace(rows, weights=weights)
 
-    def _of_transpose(self, node: ir.Node) -> Rows | None:
+    def of_transpose(self, node: ir.Node) -> Rows | None:
         order = list(attribute(node, "perm", range(rank_of(operand(node)) or 0)[::-1]))
         axis = order.pop(self.axes.start)
         return self.behind(operand(node), range(axis, axis + 1)) if order == sorted(order) else None
 
-    def _of_slice(self, node: ir.Node) -> Rows | None:
+    def of_slice(self, node: ir.Node) -> Rows | None:
         """Look through a Slice that keeps the first few rows whole."""
         op, x = self.op, operand(node)
         if facts_of(node.outputs[0]).reshaped_from is x or len(node.inputs) not in (3, 4):
-            return self._of_reshape(node.outputs[0])
+            return self.of_reshape(node.outputs[0])
         starts, ends = fixed_integers(node.inputs[1]), integers_of(node.inputs[2])
         axes = fixed_integers(node.inputs[3]) if len(node.inputs) == 4 else range(len(starts or ()))
         if not starts or any(starts) or not ends or not axes or len(ends) != len(axes) or self.axes.start not in axes:
@@ -198,12 +198,12 @@ class _Search:
             rows, indices=op.Slice(indices, [0], end), weights=rows.weights and op.Slice(rows.weights, [0], end)
         )
 
-    def _of_expansion(self, node: ir.Node) -> Rows | None:
+    def of_expansion(self, node: ir.Node) -> Rows | None:
         op, x, shape, axis = self.op, operand(node), operand(node, 1), self.axes.start
         if facts_of(node.outputs[0]).reshaped_from is x:
-            return self._of_reshape(node.outputs[0])
-        is_whole = shape.shape == ir.Shape([rank_of(x)]) and self._keeps_rows(node.outputs[0], x)
-        if not is_whole or (rank_of(x) or 0) < 2 or (rows := self._behind_or_itself(x)) is None:
+            return self.of_reshape(node.outputs[0])
+        is_whole = shape.shape == ir.Shape([rank_of(x)]) and self.keeps_rows(node.outputs[0], x)
+        if not is_whole or (rank_of(x) or 0) < 2 or (rows := self.behind_or_itself(x)) is None:
             return None
         rows, indices = rows.with_indices(op)
         length = op.slice(shape, axis, axis + 1)
@@ -211,7 +211,7 @@ class _Search:
             rows, indices=op.Expand(indices, length), weights=rows.weights and op.Expand(rows.weights, length)
         )
 
-    def _of_reshape(self, value: ir.Value) -> Rows | None:
+    def of_reshape(self, value: ir.Value) -> Rows | None:
         """Look through a node that keeps the shape, or merges the axes that number the rows."""
         if (earlier := facts_of(value).reshaped_from) is None or earlier.shape is None:
             return None
