@@ -28,7 +28,7 @@ def best_except(scores: Tensor, is_seen: Tensor) -> Tensor:
 
 
 def by_comparing_all_pairs(scores: Tensor, items: Tensor, seen: Tensor) -> Tensor:
-    """Compare every item with every seen item, the obvious way. Our export has IsInRow, or a scatter, instead."""
+    """Compare every item with every seen item, the obvious way. Our export has IsInRow instead."""
     return best_except(scores, (items[..., None] == seen[:, None, :]).any(-1))
 
 

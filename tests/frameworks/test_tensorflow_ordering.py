@@ -5,9 +5,9 @@ import pytest
 import tensorflow as tf
 
 import onnx_ops
-from onnx_ops.schemas.validation import all_nodes
 from onnx_ops.tensorflow import from_function
 from tests.frameworks.tensorflow_support import assert_converts, run, spec
+from tests.graph.portable import op_types
 from tests.support import assert_identical, our_ops
 
 pytestmark = pytest.mark.frameworks
@@ -21,10 +21,6 @@ def with_ties(rng, dtype, shape):
     else:
         extremes = [-np.inf, -0.0, -2.5, 0.1, np.inf]
     return rng.choice(np.array([*extremes, 0, 1, 2, 100], dtype), shape)
-
-
-def op_types(model):
-    return {each.op_type for each in all_nodes(model)}
 
 
 @pytest.mark.parametrize(

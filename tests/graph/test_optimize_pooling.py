@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import onnx_ops
-from tests.graph.rewriting import assert_left, assert_rewritten, parse
+from tests.graph.portable import op_types
+from tests.graph.rewriting import assert_left, assert_rewritten, draw, parse
 from tests.support import assert_identical, our_ops, session_of
 
 POOL = ["SegmentReduce"]
@@ -18,10 +19,6 @@ def report_of(model):
     lines = []
     onnx_ops.optimize(model, report=lines.append)
     return lines
-
-
-def op_types(model):
-    return {node.op_type for node in model.graph.node}
 
 
 def numbers(rng, *shape, dtype=np.float32):
@@ -289,6 +286,54 @@ def test_a_fill_of_seen_positions_is_a_scatter(rng, body):
 def test_other_fills_are_left(body):
     model = parse("(float[B, N] x, int64[C, M] seen) => (float[?, ?] y)", body)
     assert onnx_ops.optimize(model) == model
+
+
+FILL_AND_K = "low = Constant <value_float = -inf> () k = Constant <value_ints = [3]> ()"
+RANKING = "(float[B, N] x, int64[C, M] seen) => (float[?, ?] v, int64[?, ?] i)"
+
+
+@pytest.mark.parametrize("domain", ["", f"{onnx_ops.DOMAIN}."])
+@pytest.mark.parametrize(
+    ("test", "body"),
+    [
+        ("IsInRow", f"{BY_ROW}(items, seen) y = Where(mask, low, x)"),
+        ("IsInRow", f"{BY_ROW} <invert = 1> (items, seen) y = Where(mask, x, low)"),
+        ("IsIn", f"{SEEN} mask = {onnx_ops.DOMAIN}.IsIn(r, seen) y = Where(mask, low, x)"),
+    ],
+)
+def test_the_best_unseen_come_from_a_shortlist(rng, domain, test, body):
+    model = parse(RANKING, f"{FILL_AND_K} {body} v, i = {domain}TopK(y, k)")
+    shapes = [(3, 20, 3, 4), (1, 20, 3, 4), (3, 20, 1, 4), (2, 9, 2, 0), (2, 3, 2, 5), (2, 6, 2, 30), (2, 900, 2, 300)]
+    cases = [
+        {"x": draw(rng, np.float32, (b, n)), "seen": rng.choice(ids, (c, m))}
+        for b, n, c, m in shapes * 8
+        for ids in (range(n), [-1, 0, 1, 2, n, -(2**63), 2**63 - 1, 2**32])
+    ]
+    cases.append({"x": np.float32([[-np.inf] * 6 + [1, 2]]), "seen": np.int64([[7, 0]])})
+    assert "ScatterElements" not in op_types(assert_rewritten(rng, model, sorted([test, "TopK", "TopK"]), cases))
+
+
+def test_a_shortlist_fails_as_a_top_k_of_too_many_does():
+    body = f"{FILL_AND_K} {BY_ROW}(items, seen) y = Where(mask, low, x) v, i = TopK(y, k)"
+    session = session_of(onnx_ops.optimize(parse(RANKING, body)))
+    with pytest.raises(Exception, match="TopK"):
+        session.run(None, {"x": np.zeros((1, 2), np.float32), "seen": np.int64([[1]])})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Where(mask, half, x) v, i = TopK(y, k)",
+        "y = Where(mask, low, x) v, i = TopK <largest = 0> (y, k)",
+        "y = Where(mask, low, x) v, i = TopK <axis = 0> (y, k)",
+        "y = Where(mask, low, x) v = Neg(y) w, i = TopK(y, k)",
+        "v = Where(mask, low, x) w, i = TopK(v, k)",
+    ],
+)
+def test_other_top_ks_of_a_fill_keep_the_scatter(rng, body):
+    cases = [{"x": numbers(rng, 4, 20), "seen": rng.integers(20, size=(4, 6))}]
+    model = parse(RANKING, f"{FILL_AND_K} {BY_ROW}(items, seen) {body}")
+    assert "ScatterElements" in op_types(assert_rewritten(rng, model, ["TopK"], cases))
 
 
 def test_a_scatter_that_undoes_a_sort(rng):

@@ -44,6 +44,7 @@ RULES = (
     membership.IS_IN,
     membership.IS_IN_ROW,
     membership.LIST_DIFF,
+    filling.SHORTLIST,
     filling.FILL,
     permutation.INVERT_PERMUTATION,
     permutation.UNSORT,
