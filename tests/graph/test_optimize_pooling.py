@@ -313,6 +313,14 @@ def test_the_best_unseen_come_from_a_shortlist(rng, domain, test, body):
     assert "ScatterElements" not in op_types(assert_rewritten(rng, model, sorted([test, "TopK", "TopK"]), cases))
 
 
+@pytest.mark.parametrize(("members", "ops"), [(100, ["IsInRow", "TopK", "TopK"]), (249, ["TopK"])])
+def test_a_shortlist_of_a_fixed_length_must_be_short(rng, members, ops):
+    signature = RANKING.replace("N]", "2000]").replace("M]", f"{members}]")
+    model = parse(signature, f"{FILL_AND_K} {BY_ROW}(items, seen) y = Where(mask, low, x) v, i = TopK(y, k)")
+    x = numbers(rng, 3, 2000)
+    assert_rewritten(rng, model, ops, [{"x": x, "seen": np.argsort(-x)[:, :members]}])
+
+
 def test_a_shortlist_fails_as_a_top_k_of_too_many_does():
     body = f"{FILL_AND_K} {BY_ROW}(items, seen) y = Where(mask, low, x) v, i = TopK(y, k)"
     session = session_of(onnx_ops.optimize(parse(RANKING, body)))

@@ -1,7 +1,7 @@
 """Rules for a fill of the positions that are in a set, as when seen items are masked in a whole catalogue."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import onnx_ir as ir
 
@@ -29,7 +29,8 @@ from onnx_ops.graph.rules.sorting import is_a_sort
 _MIN_POSITIONS, _POSITIONS_FOR_EACH_MEMBER = 1000, 8
 
 
-class _Fill(NamedTuple):
+@dataclass(frozen=True)
+class _Fill:
     """`x`, with `filler` at each position along its last axis that is among `members`."""
 
     x: ir.Value
@@ -43,10 +44,23 @@ class _Fill(NamedTuple):
     def length(self) -> SymbolicInt:
         return facts_of(self.x).lengths[-1]
 
+    @property
+    def count(self) -> SymbolicInt:
+        """The number of members for each lane."""
+        return facts_of(self.members).lengths[-1] if self.is_by_row else size_of(self.members)
+
+    # Fixed numbers are constants, since the nodes that read a shape count for a batch of one.
+    def lane_length(self, op: Builder) -> ir.Value:
+        return op.dimension(self.x, self.axis) if self.length.terms else op.constant(self.length.constant)
+
+    def member_count(self, op: Builder) -> ir.Value:
+        if not self.count.terms:
+            return op.constant(self.count.constant)
+        return op.dimension(self.members, self.axis) if self.is_by_row else op.Size(self.members)
+
     def is_sparse(self, more: SymbolicInt | None = None) -> bool:
         """Whether a lane may be much longer than its members, and `more`, together."""
-        count = facts_of(self.members).lengths[-1] if self.is_by_row else size_of(self.members)
-        fixed = sum(each.constant for each in (count, more) if each is not None and not each.terms)
+        fixed = sum(each.constant for each in (self.count, more) if each is not None and not each.terms)
         return not self.length.is_fixed_below(max(_MIN_POSITIONS, _POSITIONS_FOR_EACH_MEMBER * fixed))
 
 
@@ -97,8 +111,7 @@ def _shortlist(op: Builder, node: ir.Node) -> Outputs | None:
         return None
     check_rounding_is_kept([fill.x], node.outputs[0])
     k, members = operand(node, 1), op.cast(fill.members, INT64)
-    count = op.length(members, fill.axis) if fill.is_by_row else op.Size(members)
-    kept = op.minimum(op.Add(k, count), op.length(fill.x, fill.axis))
+    kept = op.minimum(op.Add(k, fill.member_count(op)), fill.lane_length(op))
     scores, positions = op.ours("TopK", fill.x, kept, outputs=2, sorted=0)
     (mask,) = op.ours("IsInRow" if fill.is_by_row else "IsIn", positions, members, invert=fill.invert)
     # The choices keep their order, since ONNX Runtime drops the sign of a zero from the first only.
@@ -136,12 +149,11 @@ def _scatter(op: Builder, node: ir.Node) -> Outputs | None:
     """
     if (fill := _as_fill(node)) is None or not fill.is_sparse() or not op.has("Shape", "start"):
         return None
-    x, filler, members, is_by_row, _, axis = fill
-    members, length = op.cast(members, INT64), fill.length
-    if not is_by_row:
+    x, filler, members, axis = fill.x, fill.filler, op.cast(fill.members, INT64), fill.axis
+    if not fill.is_by_row:
         members = op.Expand(op.flat(members), op.shape_with(x, axis, [1]))
-    is_plain = _are_positions(op, members, op.dimension(x, axis) if length.terms else op.constant(length.constant))
-    for each in range(axis) if is_by_row else ():
+    is_plain = _are_positions(op, members, fill.lane_length(op))
+    for each in range(axis) if fill.is_by_row else ():
         is_plain = op.And(
             is_plain, op.Equal(op.Shape(members, start=each, end=each + 1), op.Shape(x, start=each, end=each + 1))
         )
