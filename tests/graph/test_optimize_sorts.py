@@ -5,7 +5,7 @@ import pytest
 from onnx import numpy_helper
 
 import onnx_ops
-from tests.graph.rewriting import assert_left, assert_rewritten, draw, parse
+from tests.graph.rewriting import LENGTHS, assert_left, assert_rewritten, draw, parse
 from tests.support import TOPK_IS_SOUND
 
 RANKS = "(float[B, N] x) => (int64[B, N] out)"
@@ -148,7 +148,9 @@ def test_a_length_that_is_computed_from_the_batch_and_the_sequence(rng, count, o
         experts = Reshape(chosen, last) m = Shape(experts) v, p = TopK(experts, m)
         z = Expand(zero, k) l = Size(p) r = Range(zero, l, one) {PUT}
     """
-    assert_rewritten(rng, parse("(float[B, N, 4] x) => (int64[?] out)", body), [*ops, "TopK"])
+    # An infinite feature would give a NaN score, which older runtimes' TopK puts anywhere.
+    cases = [{"x": draw(rng, np.int64, (each["B"], each["N"], 4)).astype(np.float32)} for each in LENGTHS * 6]
+    assert_rewritten(rng, parse("(float[B, N, 4] x) => (int64[?] out)", body), [*ops, "TopK"], cases)
 
 
 @pytest.mark.parametrize(("change", "ops"), [(0, ["InvertPermutation", "Sort"]), (1, ["Sort"])])
