@@ -4,6 +4,7 @@ Each step looks one node back and keeps a bounded amount, so a pass in the graph
 """
 
 import contextlib
+from typing import cast
 
 import onnx_ir as ir
 
@@ -41,6 +42,9 @@ def constant_tensor(value: ir.Value) -> ir.TensorProtocol | None:
                 case [texts] if texts.type in (ir.AttributeType.STRING, ir.AttributeType.STRINGS):
                     # onnx-ir's reader drops the NULs that end a string, and takes only ASCII.
                     return tensor_of(texts.value, ir.DataType.STRING)
+                case [held] if held.name == "value" and held.type == ir.AttributeType.TENSOR:
+                    # onnx-ir's reader checks the tensor against a protocol, which is slow in Python 3.11.
+                    return cast("ir.TensorProtocol | None", held.value)
             return ir.convenience.get_const_tensor(value)
     return None
 
