@@ -51,14 +51,14 @@ test: $(INSTALLED)
 	$(BIN)/pytest $(PYTEST_OPTIONS) --part quick
 
 test-slow test-all: test-%: $(INSTALLED) $(ONNXRUNTIME_ROOT) build/linux/glibc
-	$(BIN)/pytest $(PYTEST_OPTIONS) --part $* --durations 20
+	$(BIN)/pytest $(PYTEST_OPTIONS) --part $* --durations 20 $(if $(QUICK),--sample)
 
 # Most of the time goes to these, which try our own code on much data, and ask little of the dependencies.
 MUCH_DATA := $(patsubst %,tests/%.py,kernels/test_methods graph/test_large_graphs \
     conformance/test_large conformance/test_properties conformance/test_rows)
 
 test-oldest: build/oldest/.has-kernels
-	build/oldest/bin/pytest $(PYTEST_OPTIONS) --part quick $(if $(QUICK),$(MUCH_DATA:%=--ignore %))
+	build/oldest/bin/pytest $(PYTEST_OPTIONS) --part quick $(if $(QUICK),--sample $(MUCH_DATA:%=--ignore %))
 
 # These build in the same folders as the slow tests, and as each other, so they wait their turn.
 test-device-code test-provider stress: | $(filter test-slow test-all,$(MAKECMDGOALS))

@@ -90,12 +90,18 @@ def one_node_model(op, dtype, input_count=1, wanted=None, **attributes):
     return typed_node_model(op, [dtype] * input_count, wanted, **attributes)
 
 
-def session_of(model, threads=2, options=None):
-    """A session that bypasses create_session's own checks, so that the library's are what is tested."""
+def quiet_options(options=None):
+    """Log nothing, and let idle threads sleep, since other tests need the cores."""
     options = options or onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
+
+
+def session_of(model, threads=2, options=None):
+    """A session that bypasses create_session's own checks, so that the library's are what is tested."""
+    options = quiet_options(options)
+    options.intra_op_num_threads = threads
     # Without the arena each buffer is an allocation of its own, whose bounds a sanitizer knows.
     options.enable_cpu_mem_arena = False
     options.register_custom_ops_library(LIBRARY or onnx_ops.get_library_path())

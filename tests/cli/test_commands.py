@@ -274,6 +274,7 @@ def test_the_output_is_never_the_data_under_any_name(cli, size):
         cli(command, fails="it holds the data of m.onnx")
 
 
+@pytest.mark.sampled
 @needs_links
 @SIZES
 @pytest.mark.parametrize("output", ["out.onnx", "snapshot/out.onnx", "snapshot/m.onnx"])

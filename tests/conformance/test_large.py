@@ -39,6 +39,7 @@ def check_multi_unique(rng, x, threads):
             assert run_op("MultiUnique", *np.array_split(with_repeat, 3), threads=threads) == [False]
 
 
+@pytest.mark.sampled
 @each_width
 @each_distribution
 def test_every_distribution(rng, distribution, dtype):

@@ -88,6 +88,7 @@ def test_broadcasting_fed_and_constant(rng, dtype, x_shape, shape):
         assert_identical(run_session(session_with_constant(op, inputs, position, **attributes), {"x": x}), expected)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", ["int8", "float16", "int32", "float32", "uint64", "float64"])
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 def test_long_rows(rng, distribution, dtype):

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import onnx_ops
 from onnx_ops.tensorflow import from_function
-from tests.support import assert_identical
+from tests.support import assert_identical, quiet_options
 
 
 def spec(dtype, *shape, name=None):
@@ -42,7 +42,7 @@ def run(session, inputs):
 
 
 def assert_same_results(model, function, cases):
-    session = onnx_ops.create_session(model)
+    session = onnx_ops.create_session(model, quiet_options())
     for inputs in cases:
         assert_identical(run(session, inputs), results_of(function, inputs))
 

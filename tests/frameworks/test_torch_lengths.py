@@ -1,13 +1,12 @@
 """An export holds for the lengths that its trace does, and fails the run for others. It keeps assertions."""
 
-import onnxruntime
 import pytest
 import torch
 
 import onnx_ops
 from onnx_ops import torch as ops
 from tests.frameworks.torch_support import Model, export
-from tests.support import assert_identical
+from tests.support import assert_identical, quiet_options
 
 pytestmark = pytest.mark.frameworks
 
@@ -20,9 +19,7 @@ def vectors(*lengths):
 
 
 def runner(program):
-    quiet = onnxruntime.SessionOptions()
-    quiet.log_severity_level = 4
-    session = onnx_ops.create_session(program.model_proto, quiet)
+    session = onnx_ops.create_session(program.model_proto, quiet_options())
     names = [port.name for port in session.get_inputs()]
     return lambda *inputs: session.run(None, {name: x.numpy() for name, x in zip(names, inputs, strict=True)})
 

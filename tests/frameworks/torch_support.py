@@ -12,7 +12,7 @@ import onnx_ops
 from onnx_ops import torch as ops
 from onnx_ops.cli.feeds import run_session
 from onnx_ops.torch.tensors import to_array
-from tests.support import assert_identical, our_ops
+from tests.support import assert_identical, our_ops, quiet_options
 
 _stock_registry = cache(ONNXRegistry.from_torchlib)
 
@@ -46,7 +46,7 @@ def check(function, cases, expected_ops=None, **options):
     model = export(function, cases[0], **options).model_proto
     assert expected_ops is None or our_ops(model) == expected_ops
     onnx.checker.check_model(model, full_check=True)
-    session = onnx_ops.create_session(model)
+    session = onnx_ops.create_session(model, quiet_options())
     for inputs in cases:
         expected = function(*inputs)
         feeds = {port.name: to_array(x) for port, x in zip(session.get_inputs(), inputs, strict=True)}

@@ -12,7 +12,7 @@ from tests.support import INSTRUCTION_SETS, assert_identical, assert_succeeded, 
 @pytest.mark.parametrize("name", INSTRUCTION_SETS[:-1])
 def test_conformance(name):
     assert f" {name}\n" in run_python("-m", "onnx_ops", "info", ONNX_OPS_ISA=name).stdout
-    cases = ["--few"] if name == "baseline" else []
+    cases = ["--few"] if name == "baseline" else ["--sample"]
     assert_succeeded(run_python("-m", "pytest", "-xq", *cases, "tests/conformance", ONNX_OPS_ISA=name))
 
 

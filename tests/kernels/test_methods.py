@@ -36,6 +36,7 @@ def test_many_workers_give_the_same_results(rng, distribution, dtype):
         assert_identical(outputs_of("Sort", lanes, wanted=ALL[:2], **options), numpy_sort(lanes, -1, False))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("workers", [1, 2, 5, 64])
 @pytest.mark.parametrize("dtype", ["float16", "int32", "float32", "int64"])
 def test_a_table_is_the_same_whoever_fills_it(rng, dtype, workers):

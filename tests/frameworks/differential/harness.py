@@ -1,6 +1,5 @@
 """Runs a case in TensorFlow and as a converted model. Both must give the same results, or both must fail."""
 
-import onnxruntime
 import pytest
 import tensorflow as tf
 
@@ -8,6 +7,7 @@ import onnx_ops
 from onnx_ops.tensorflow import from_function
 from tests.frameworks.cases import assert_close
 from tests.frameworks.tensorflow_support import results_of, run
+from tests.support import quiet_options
 
 
 def spec_of(x, shape):
@@ -28,9 +28,7 @@ def assert_agrees(case, runs, signature, **options):
     function = tf.function(lambda *inputs: case.function(*inputs), input_signature=signature, autograph=False)
     outcomes = [_outcome(function, inputs) for inputs in runs]
     assert outcomes[0] is not None, "the first run of a case must succeed"
-    quiet = onnxruntime.SessionOptions()
-    quiet.log_severity_level = 4
-    session = onnx_ops.create_session(from_function(function, **options), quiet)
+    session = onnx_ops.create_session(from_function(function, **options), quiet_options())
     for inputs, expected in zip(runs, outcomes, strict=True):
         print("inputs:", *(f"{x.shape} {x.tolist()}" for x in inputs))
         if expected is None:

@@ -5,7 +5,7 @@ import pytest
 from tests.frameworks.differential.harness import assert_agrees, spec_of
 from tests.frameworks.differential.test_types import CASES
 
-pytestmark = pytest.mark.frameworks
+pytestmark = [pytest.mark.frameworks, pytest.mark.sampled]
 
 NEED_A_LATER_OPSET = {
     *("cast there and back", "large integers through floats", "arithmetic after rounding", "integer power", "bitwise"),

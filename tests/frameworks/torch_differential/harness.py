@@ -1,7 +1,6 @@
 """Runs a case in eager PyTorch and as an export. Both must give the same results, or both must fail."""
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from torch.utils._pytree import tree_leaves
@@ -9,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 import onnx_ops
 from tests.frameworks.cases import assert_close
 from tests.frameworks.torch_support import export
+from tests.support import quiet_options
 
 INTEGERS = ("int64", "int32", "int8", "uint8")
 IDS = ("int64", "int32")
@@ -43,10 +43,8 @@ def assert_agrees(case, **options):
 
     example = [x for inputs in examples for x in inputs]
     _results(for_all_types, example)  # The first run of a case must succeed.
-    quiet = onnxruntime.SessionOptions()
-    quiet.log_severity_level = 4
     model = export(for_all_types, _tensors(example), **options).model_proto
-    session = onnx_ops.create_session(model, quiet)
+    session = onnx_ops.create_session(model, quiet_options())
     for position, of_one_type in enumerate(runs):
         for varied in of_one_type:
             inputs = [x for each in (*examples[:position], varied, *examples[position + 1 :]) for x in each]
