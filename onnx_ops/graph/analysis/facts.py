@@ -93,6 +93,11 @@ def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
     return None if value is None else facts_of(value).constant
 
 
+def is_minus_infinity(value: ir.Value) -> bool:
+    """Whether the value is that constant, as a scalar."""
+    return (fixed := constant_of(value)) is not None and fixed.ndim == 0 and bool(fixed == -math.inf)
+
+
 def rank_of(value: ir.Value) -> int | None:
     return None if value.shape is None else len(value.shape)
 
@@ -120,6 +125,11 @@ def size_of(value: ir.Value) -> SymbolicInt:
 def length_of(value: ir.Value, axis: int) -> SymbolicInt:
     """Return the length of an axis of a value whose rank is known."""
     return facts_of(value).lengths[axis]
+
+
+def is_column(value: ir.Value) -> bool:
+    """Whether the value is known to be a matrix of one column."""
+    return list(facts_of(value).lengths[1:]) == [ONE]
 
 
 def matching_axis(value: ir.Value, axis: int, reshaped: ir.Value) -> int | None:

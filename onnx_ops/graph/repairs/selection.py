@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import constant_of, operand
+from onnx_ops.graph.analysis.facts import constant_of, is_minus_infinity, operand
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
@@ -20,10 +20,6 @@ def _may_be_mixed(condition: ir.Value) -> bool:
     if not (shape := condition.shape):
         return False
     return shape[-1] != 1 and not (shape.is_static() and np.prod(shape.numpy()) < _MIN_ELEMENTS)
-
-
-def _is_minus_infinity(x: ir.Value) -> bool:
-    return (fixed := constant_of(x)) is not None and fixed.ndim == 0 and bool(fixed == -np.inf)
 
 
 def _may_hold_negative_zero(x: ir.Value) -> bool:
@@ -86,7 +82,7 @@ def _where(op: Builder, node: ir.Node) -> Outputs | None:
     if dtype.is_integer():  # A difference that wraps around comes back in the sum.
         return [op.Add(otherwise, op.Mul(op.Cast(condition, to=dtype), op.Sub(then, otherwise)))]
     for filler, scores in (then, otherwise), (otherwise, then):
-        if _is_minus_infinity(filler):
+        if is_minus_infinity(filler):
             return [_masked_scores(op, node, scores, dtype)]
     return [_by_bounds(op, condition, then, otherwise, dtype)]
 

@@ -6,6 +6,7 @@ from onnx_ops.graph.analysis.facts import (
     attribute,
     facts_of,
     fixed_integers,
+    is_column,
     made_by,
     operand,
     rank_of,
@@ -79,7 +80,7 @@ def _tile_as_broadcast(op: Builder, node: ir.Node) -> Outputs | None:
     Tile(column, [1, n])  ->  Expand(column, [1, n])
     """
     x, repeats = operand(node), facts_of(operand(node, 1)).integers
-    if list(facts_of(x).lengths[1:]) != [ONE] or not repeats or len(repeats) != 2 or repeats[0] != ONE:
+    if not is_column(x) or not repeats or len(repeats) != 2 or repeats[0] != ONE:
         return None
     return [op.Expand(x, operand(node, 1))] if op.has("Expand") and len(node.inputs) == 2 else None
 

@@ -1,6 +1,5 @@
 """Rules for a fill of the positions that are in a set, as when seen items are masked in a whole catalogue."""
 
-import math
 from dataclasses import dataclass
 
 import onnx_ir as ir
@@ -9,8 +8,9 @@ from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import (
     attribute,
-    constant_of,
     facts_of,
+    is_minus_infinity,
+    length_of,
     made_by,
     operand,
     origin_of,
@@ -42,12 +42,12 @@ class _Fill:
 
     @property
     def length(self) -> SymbolicInt:
-        return facts_of(self.x).lengths[-1]
+        return length_of(self.x, -1)
 
     @property
     def count(self) -> SymbolicInt:
         """The number of members for each lane."""
-        return facts_of(self.members).lengths[-1] if self.is_by_row else size_of(self.members)
+        return length_of(self.members, -1) if self.is_by_row else size_of(self.members)
 
     # Fixed numbers are constants, since the nodes that read a shape count for a batch of one.
     def lane_length(self, op: Builder) -> ir.Value:
@@ -105,7 +105,7 @@ def _shortlist(op: Builder, node: ir.Node) -> Outputs | None:
     if (where := made_by(filled, "Where")) is None or (fill := _as_fill(where)) is None or len(node.inputs) < 2:
         return None
     is_usual = attribute(node, "largest", 1) == attribute(node, "sorted", 1) == 1 and not is_a_sort(node)
-    if not is_usual or attribute(node, "axis", -1) not in (-1, fill.axis) or constant_of(fill.filler) != -math.inf:
+    if not is_usual or attribute(node, "axis", -1) not in (-1, fill.axis) or not is_minus_infinity(fill.filler):
         return None
     if few_readers(filled) != [node] or facts_of(filled).is_model_output or not fill.is_sparse(top_k_count(node)):
         return None

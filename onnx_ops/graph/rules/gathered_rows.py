@@ -1,5 +1,6 @@
 """Traces the rows that a node pools back to the table that they were gathered from, and to their weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import onnx_ir as ir
@@ -57,6 +58,11 @@ class Rows:
         indices = op.wrapped(indices, length) if self.negative == "wrap" else indices
         cause = f"an index into {self.table.name!r} is out of range"
         return replace(self, indices=op.checked(indices, op.all_within(indices, length), cause), negative=None)
+
+
+def one_for_each_row(op: Builder, value: ir.Value, rank: int, row_axes: Sequence[int]) -> ir.Value:
+    """Drop the axes along which a weight or a flag is broadcast over the rows of a tensor of this rank."""
+    return op.squeeze(op.unsqueeze(value, range(rank - (rank_of(value) or 0))), row_axes)
 
 
 def _unchanged_from(indices: ir.Value) -> ir.Value | None:
@@ -165,7 +171,7 @@ class _Search:
         search = replace(self, takes_weights=False)
         if (rows := search.behind_or_itself(x) if row_axes else search.behind(x)) is None:
             return None
-        weights = op.squeeze(op.unsqueeze(factor, range(rank - (rank_of(factor) or 0))), row_axes)
+        weights = one_for_each_row(op, factor, rank, row_axes)
         if any(lengths[each] != facts_of(x).lengths[each] for each in self.axes):
             rows, indices = rows.with_indices(op)
             rows = replace(rows, indices=(indices := op.Expand(indices, op.Shape(weights))))

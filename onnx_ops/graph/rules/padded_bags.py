@@ -11,7 +11,7 @@ from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT64, Build
 from onnx_ops.graph.editing.links import few_readers
 from onnx_ops.graph.rules.comparisons import known_axes, padded_lengths
 from onnx_ops.graph.rules.fusion import pool_rows
-from onnx_ops.graph.rules.gathered_rows import flattened, rows_behind
+from onnx_ops.graph.rules.gathered_rows import flattened, one_for_each_row, rows_behind
 from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding
 
 _MIN_ELEMENTS = 16_384
@@ -27,7 +27,7 @@ def _unmasked(op: Builder, x: ir.Value, leading: int) -> tuple[ir.Value, ir.Valu
         if rank_of(rows) != rank or set(padded_lengths(mask, rank)[leading:]) != {ONE} or not is_filled_with(zeros, 0):
             continue
         if rank_of(zeros) == 0 or list(facts_of(zeros).lengths) == list(facts_of(rows).lengths):
-            flags = op.squeeze(op.unsqueeze(mask, range(rank - (rank_of(mask) or 0))), range(leading, rank))
+            flags = one_for_each_row(op, mask, rank, range(leading, rank))
             return rows, flags if side == 1 else op.Not(flags)
     return x, None
 

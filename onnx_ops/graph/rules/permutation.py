@@ -12,13 +12,14 @@ from onnx_ops.graph.analysis.facts import (
     attribute,
     constant_of,
     facts_of,
+    is_column,
     length_of,
     made_by,
     operand,
     rank_of,
     size_of,
 )
-from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.building.segments import in_corner
 from onnx_ops.graph.editing.links import is_read
@@ -184,7 +185,7 @@ def _from_scatter(op: Builder, node: ir.Node) -> Outputs | None:
     if data.dtype is None or data.dtype not in INTEGERS or not -rank <= axis < rank or rank_of(updates) != rank:
         return None
     is_nd = node.op_type == "ScatterND"
-    fits = (rank == 1 and facts_of(indices).lengths[1:] == [ONE]) if is_nd else rank_of(indices) == rank
+    fits = (rank == 1 and is_column(indices)) if is_nd else rank_of(indices) == rank
     if not fits or not counts_up(updates, axis % rank, length_of(indices, axis)):
         return None
     if attribute(node, "reduction", "none") != "none":

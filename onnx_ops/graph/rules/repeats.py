@@ -2,16 +2,7 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import (
-    attribute,
-    facts_of,
-    fixed_integers,
-    made_by,
-    operand,
-    origin_of,
-    rank_of,
-)
-from onnx_ops.graph.analysis.symbolic_int import ONE
+from onnx_ops.graph.analysis.facts import attribute, fixed_integers, is_column, made_by, operand, origin_of, rank_of
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
 from onnx_ops.graph.building.segments import segments_of_positions
 from onnx_ops.graph.rules.rule import Outputs, Rule
@@ -21,10 +12,6 @@ def _before_widening(value: ir.Value) -> ir.Value:
     origin = origin_of(value)
     cast = made_by(origin, "Cast")
     return origin_of(operand(cast)) if cast and (operand(cast).dtype, origin.dtype) == (INT32, INT64) else origin
-
-
-def _is_column(value: ir.Value) -> bool:
-    return list(facts_of(value).lengths[1:]) == [ONE]
 
 
 def _repeat(op: Builder, node: ir.Node) -> Outputs | None:
@@ -50,7 +37,7 @@ def _repeat(op: Builder, node: ir.Node) -> Outputs | None:
     x, counts, longest = operand(tile), operand(less, 1), operand(steps, 1)
     is_from_zero = fixed_integers(operand(steps)) == [0] and fixed_integers(operand(steps, 2)) == [1]
     is_same = _before_widening(longest) is _before_widening(operand(repeats, 1))
-    if not (is_from_zero and is_same and _is_column(x) and _is_column(counts)) or counts.dtype not in (INT32, INT64):
+    if not (is_from_zero and is_same and is_column(x) and is_column(counts)) or counts.dtype not in (INT32, INT64):
         return None
     clipped = op.maximum(op.minimum(op.flat(counts), longest), 0)
     ends = op.CumSum(op.cast(clipped, INT64), 0)
