@@ -5,8 +5,7 @@ import onnxruntime
 
 from onnx_ops.domain import DOMAIN, OPERATORS
 from onnx_ops.files.reading import SMALL_TENSOR_BYTES
-from onnx_ops.graph.building.builder import ML_DOMAIN
-from onnx_ops.graph.editing.walking import nodes_of
+from onnx_ops.graph.editing.walking import ML_DOMAIN, nodes_of
 from onnx_ops.runtime.sessions import create_session
 
 _STANDARD_DOMAINS = ("", ML_DOMAIN)

@@ -7,12 +7,11 @@ analysis/                      proves facts about its values
 building/                      makes new nodes
 rules/, lowering/, repairs/    rewrite it: to our nodes, back to standard ones, and around ONNX Runtime's faults
 
-older_opsets.py converts a model to an older opset. Like the repairs, it runs on `rules.sweep`.
+older_opsets.py converts a model to an older opset. Like the repairs, it runs on `sweep`.
+optimizing.py is `optimize`: it applies the rules, and survey.py finds what they leave.
 """
 
-from onnx_ops.graph import rules
-from onnx_ops.graph.lowering import keeping_fallbacks, lower, with_fallback
+from onnx_ops.graph.lowering import lower, with_fallback
+from onnx_ops.graph.optimizing import optimize
 
 __all__ = ["lower", "optimize", "with_fallback"]
-
-optimize = keeping_fallbacks(rules.optimize)

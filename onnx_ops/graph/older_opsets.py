@@ -11,8 +11,8 @@ from onnx import helper
 from onnx_ops.graph.analysis.facts import UnprovenError, attribute, fixed_integers, operand
 from onnx_ops.graph.building.builder import ALLOW_ZERO_FROM, HIGHEST, SCATTER_REDUCTIONS_FROM, Builder
 from onnx_ops.graph.editing.walking import differs_between, nodes_of, schema_of
-from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
+from onnx_ops.graph.rules.sweeping import sweep
 
 _MIN_OPSET = 13  # Before it, Softmax means something else, and a check needs other nodes.
 

@@ -18,7 +18,8 @@ from onnx_ops.graph.editing.substitution import drop_unread_outputs
 from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.older_opsets import convert_down
 from onnx_ops.graph.repairs import repair, settle_checks
-from onnx_ops.graph.rules import apply_rules, sweep
+from onnx_ops.graph.rules import apply_rules
+from onnx_ops.graph.rules.sweeping import sweep
 from onnx_ops.runtime.sessions import create_session
 from onnx_ops.torch import repairs
 from onnx_ops.torch.checking import check_guards

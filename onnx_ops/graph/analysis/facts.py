@@ -5,6 +5,7 @@ read from. Symbolic names are not relied on, since models reuse one name for len
 """
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -19,6 +20,13 @@ FACTS_KEY = "onnx_ops.facts"  # In a value's `meta`, which is never saved.
 MISTYPED_KEY = "onnx_ops.mistyped"  # In a node's `meta`: the attributes that don't match its schema.
 MAX_CONSTANT_SIZE = 64  # The facts keep the elements of constants up to this size: shapes, axes and scalars.
 MAX_LOOKBACK = 16  # Steps from one node. Without a limit, many readers of one long chain would take quadratic time.
+COMPARISONS = {
+    "Equal": operator.eq,
+    "Less": operator.lt,
+    "Greater": operator.gt,
+    "LessOrEqual": operator.le,
+    "GreaterOrEqual": operator.ge,
+}
 
 
 class UnprovenError(Exception):

@@ -26,6 +26,7 @@ from onnx_ops.graph.analysis.facts import (
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt, unknown
 from onnx_ops.graph.analysis.symbolic_shapes import symbolic_shape
 from onnx_ops.graph.analysis.symbolic_values import symbolic_elements
+from onnx_ops.graph.editing.loading import MAPPED_KEY
 from onnx_ops.graph.editing.tensors import elements_of, tensor_of
 
 _RESHAPES = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
@@ -50,9 +51,9 @@ def constant_tensor(value: ir.Value) -> ir.TensorProtocol | None:
 
 
 def readable_constant(value: ir.Value) -> ir.TensorProtocol | None:
-    """Return the tensor of a constant, unless it is external: a ModelProto doesn't say where that data is."""
+    """Return the tensor of a constant, unless it is external and nobody has said where its file is."""
     tensor = constant_tensor(value)
-    return None if isinstance(tensor, ir.ExternalTensor) else tensor
+    return value.meta.get(MAPPED_KEY) if isinstance(tensor, ir.ExternalTensor) else tensor
 
 
 def _transposes_only_ones(node: ir.Node) -> bool:

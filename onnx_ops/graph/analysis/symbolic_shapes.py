@@ -9,6 +9,7 @@ from onnx_ops.domain import DOMAIN, OPERATORS, Extent
 from onnx_ops.graph.analysis.barriers import barrier_behind
 from onnx_ops.graph.analysis.checks import check_behind
 from onnx_ops.graph.analysis.facts import (
+    COMPARISONS,
     attribute,
     facts_of,
     fixed_integers,
@@ -22,16 +23,17 @@ from onnx_ops.graph.analysis.facts import (
 )
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt, total, unknown
 from onnx_ops.graph.analysis.symbolic_values import fits
+from onnx_ops.graph.editing.walking import ML_DOMAIN
 
 _Lengths = Sequence[SymbolicInt | None]
 
 # These are the ops that usually stand between a tensor whose shape is read and a sort of it.
 _KEEP_THE_SHAPE = (
     *("Identity", "Cast", "Neg", "Not", "Abs", "Exp", "Log", "Sqrt", "Relu", "Sigmoid", "Tanh", "Gelu", "Clip"),
-    *("Softmax", "LogSoftmax", "CumSum", "Scatter", "ScatterElements", "ScatterND"),
+    *("Softmax", "LogSoftmax", "CumSum", "Scatter", "ScatterElements", "ScatterND", "Trilu", "EyeLike", "CastLike"),
 )
 _OURS_THAT_KEEP_THE_SHAPE = ("IsIn", "InvertPermutation", "Sort", "HashBucket")
-_BROADCAST = ("Add", "Sub", "Mul", "Div", "Pow", "Where", "Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
+BROADCASTING = ("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Where", "And", "Or", "Xor", *COMPARISONS)
 
 
 def _shape_source(value: ir.Value) -> ir.Value | None:
@@ -68,10 +70,15 @@ def _with_other_ones(earlier: ir.Value, shape: ir.Shape) -> _Lengths:
 
 
 def _reshape_lengths(node: ir.Node, own: Sequence[SymbolicInt]) -> _Lengths:
-    """Return the lengths of a Reshape's result. A 0 in the target may copy the input's length; a -1 is the rest."""
+    """Return the lengths of a Reshape's result. A -1 in the target is the rest.
+
+    A 0 may copy the input's length, which fails the run past the input's last axis.
+    """
     lowest = SymbolicInt(-1 if attribute(node, "allowzero", 0) else 0)
     lengths = [
-        item if item and (item.exceeds(lowest) or item in own[axis : axis + 1]) else None
+        item
+        if item and (item.exceeds(lowest if axis < len(own) else SymbolicInt(-1)) or item in own[axis : axis + 1])
+        else None
         for axis, item in enumerate(facts_of(operand(node, 1)).integers or ())
     ]
     others = [length.constant for length in lengths if length and not length.terms and length.constant > 0]
@@ -101,7 +108,11 @@ def _trace_lengths(value: ir.Value, shape: ir.Shape) -> _Lengths:
     if node := made_by(value, *OPERATORS, domain=DOMAIN):
         return _lengths_with_given_one(node, value, len(shape))
     node = value.producer()
-    if node is None or not node.inputs or not made_by(value, node.op_type):
+    if (
+        node is None
+        or not node.inputs
+        or not (made_by(value, node.op_type) or made_by(value, "OneHotEncoder", domain=ML_DOMAIN))
+    ):
         return []
     own, rank = facts_of(operand(node)).lengths, len(shape)
     if any(each is not None and rank_of(each) is None for each in node.inputs):
@@ -121,6 +132,9 @@ def _trace_lengths(value: ir.Value, shape: ir.Shape) -> _Lengths:
             return own
         case "Transpose":
             return [dict(enumerate(own)).get(axis) for axis in attribute(node, "perm", range(rank)[::-1])]
+        case "OneHot" | "OneHotEncoder":
+            axis = attribute(node, "axis", -1) % rank
+            return [*own[:axis], None, *own[axis:]]
         case "Squeeze" | "Unsqueeze":
             return _with_other_ones(operand(node), shape)
         case "Reshape" if len(node.inputs) == 2:
@@ -133,7 +147,7 @@ def _trace_lengths(value: ir.Value, shape: ir.Shape) -> _Lengths:
             return [a if b == ONE else b if a == ONE else None for a, b in zip(own, repeats, strict=True)]
         case "Range" if fixed_integers(operand(node)) == [0] and fixed_integers(operand(node, 2)) == [1]:
             return [limit for limit in integers_of(operand(node, 1)) or () if limit.exceeds(SymbolicInt(-1))]
-        case name if name in _BROADCAST and "axis" not in node.attributes:
+        case name if name in BROADCASTING and "axis" not in node.attributes:
             return _broadcast([facts_of(operand(node, index)).lengths for index in range(len(node.inputs))], rank)
     return []
 

@@ -14,7 +14,7 @@ from onnx_ops.graph.editing.tensors import Literal, tensor_of
 BOOL, INT32, INT64, STRING = ir.DataType.BOOL, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.STRING
 FLOAT, DOUBLE = ir.DataType.FLOAT, ir.DataType.DOUBLE
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
-ML_DOMAIN = "ai.onnx.ml"
+LABEL_ENCODER_FROM = 2  # The first version of ai.onnx.ml in which LabelEncoder maps integers to integers.
 
 # The first opsets that have these features.
 _SLICE_INPUTS_FROM, _EQUAL_FLOATS_FROM, _INTEGER_MAX_FROM = 10, 11, 12
@@ -135,6 +135,17 @@ class Builder(Tape):
 
     def slice(self, value: ir.Value, start: int, end: int, axis: int = 0) -> ir.Value:
         return self.slice_axes(value, [start], [end], [axis])
+
+    def flipped(self, value: ir.Value, axis: int) -> ir.Value:
+        return self.slice_axes(value, [-1], [LOWEST], [axis], [-1])
+
+    def picked(self, vector: ir.Value, positions: ir.Value, rank: int | None) -> ir.Value:
+        """Return `vector[positions]`, where the positions have this rank. Gather takes 7 times as long for each."""
+        if rank == 1 and self.has("GatherElements"):
+            return self.GatherElements(vector, positions)
+        if self.opset < ALLOW_ZERO_FROM:
+            return self.Gather(vector, positions)
+        return self.reshape_like(self.GatherElements(vector, self.flat(positions)), positions)
 
     def slice_axes(
         self, value: ir.Value, starts: Operand, ends: Operand, axes: Sequence[int], steps: Operand | None = None

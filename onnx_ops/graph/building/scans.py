@@ -8,12 +8,13 @@ from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 
 
 def scan_by_doubling(
-    op: Builder, combine: str | Callable[..., ir.Value], x: ir.Value, axis: int, rank: int
+    op: Builder, combine: str | Callable[..., ir.Value], x: ir.Value, axis: int, rank: int, is_idempotent: bool = False
 ) -> ir.Value:
     """Return the inclusive scan of `x` along the axis, by Hillis and Steele's method.
 
     In turn, each element is combined with the one that is 1, 2, 4 and so on positions before it. `combine` must be
-    associative. It names an op, or builds one from the builder and two values.
+    associative. It names an op, or builds one from the builder and two values. If it `is_idempotent`, as a maximum is, the scan
+    ends with the first step that changes nothing.
     """
     body, so_far, reach = op.inner(), ir.val("so_far", op.type_of(x), [None] * rank), ir.val("reach", INT64, [1])
     done, rest = body.slice_axes(so_far, [0], reach, [axis]), body.slice_axes(so_far, reach, [HIGHEST], [axis])
@@ -21,6 +22,8 @@ def scan_by_doubling(
     further = body.node(combine, rest, earlier)[0] if isinstance(combine, str) else combine(body, rest, earlier)
     states = {so_far: body.join(done, further, axis=axis), reach: body.Add(reach, reach)}
     goes_on = body.Less(body.squeeze(states[reach], [0]), body.dimension(so_far, axis))
+    if is_idempotent:
+        goes_on = body.And(goes_on, body.Not(body.all_of(body.Equal(further, rest))))
     loop = body.loop_body("double", states, goes_on)
     return op.node("Loop", None, True, x, op.constant([1]), body=loop, outputs=2)[0]
 

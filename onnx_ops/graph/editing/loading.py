@@ -1,13 +1,18 @@
 """Turns a ModelProto into onnx-ir's form and back, or refuses one that would not come back the same."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
 from onnx import GraphProto, ModelProto, NodeProto
 
+from onnx_ops.domain import NUMERIC_OR_BOOL
 from onnx_ops.graph.editing.proto_types import put_types_back, set_types_aside
 from onnx_ops.graph.editing.walking import nodes_of, scopes
+
+MAPPED_KEY = "onnx_ops.mapped"  # In the `meta` of an external initializer: its data, as a tensor.
 
 
 def _check_nodes(
@@ -72,6 +77,18 @@ def to_editable(model: ModelProto) -> ir.Model:
         if not _is_in_order(scope):
             scope.sort()
     return editable
+
+
+def map_external_data(editable: ir.Model, files: Mapping[str, Path]) -> None:
+    """Let the rules read the external initializers, given the file at each location. Only what they read is loaded."""
+    mapped = {location: np.memmap(file, mode="r") for location, file in files.items() if file.stat().st_size}
+    for value in (value for graph in editable.graphs() for value in graph.initializers.values()):
+        tensor = value.const_value
+        if isinstance(tensor, ir.ExternalTensor) and tensor.dtype in NUMERIC_OR_BOOL and str(tensor.location) in mapped:
+            data = mapped[str(tensor.location)][tensor.offset or 0 :][: tensor.nbytes]
+            value.meta[MAPPED_KEY] = ir.Tensor(
+                np.asarray(data).view(tensor.dtype.numpy()).reshape(tensor.shape.numpy())
+            )
 
 
 def from_editable(editable: ir.Model) -> ModelProto:

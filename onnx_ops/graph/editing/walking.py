@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 import onnx_ir as ir
 from onnx import defs
 
+ML_DOMAIN = "ai.onnx.ml"
+
 
 def scopes(model: ir.Model) -> list[ir.Graph]:
     """Return the graphs with opset imports of their own: the main one, and the body of each function."""

@@ -8,10 +8,10 @@ import onnx_ir as ir
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.facts import facts_of
 from onnx_ops.graph.analysis.propagation import readable_constant
-from onnx_ops.graph.building.builder import FLOAT, INT64, ML_DOMAIN, STRING, Builder
+from onnx_ops.graph.building.builder import FLOAT, INT64, LABEL_ENCODER_FROM, STRING, Builder
 from onnx_ops.graph.editing.tensors import elements_of
+from onnx_ops.graph.editing.walking import ML_DOMAIN
 
-LABEL_ENCODER_FROM = 2  # The first version of ai.onnx.ml in which LabelEncoder maps integers to integers.
 # A runtime builds a table for each LabelEncoder, but sorts a constant once for all its searches. So a large numeric
 # constant with many readers is searched instead. Strings never are: their search would sort them again in each run.
 _MAX_TABLES, _MAX_SMALL_TABLE_KEYS = 4, 1000

@@ -12,13 +12,12 @@ from onnx_ops.domain import DOMAIN, OPERATORS, Port
 from onnx_ops.graph.analysis.facts import doubt_of
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.analysis.propagation import constant_tensor
-from onnx_ops.graph.building.builder import ML_DOMAIN, Builder
+from onnx_ops.graph.building.builder import LABEL_ENCODER_FROM, Builder
 from onnx_ops.graph.building.shape_barriers import insert_barriers
 from onnx_ops.graph.editing.links import is_read, set_inputs
 from onnx_ops.graph.editing.loading import from_editable, to_editable
 from onnx_ops.graph.editing.substitution import Editor
-from onnx_ops.graph.editing.walking import describe, name_of, nodes_of, opset_of, scopes
-from onnx_ops.graph.lowering.encoding import LABEL_ENCODER_FROM
+from onnx_ops.graph.editing.walking import ML_DOMAIN, describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.graph.lowering.inlining import inline_functions_with
 from onnx_ops.graph.lowering.registry import LOWERINGS, InexpressibleError
 from onnx_ops.graph.lowering.segments import as_gather

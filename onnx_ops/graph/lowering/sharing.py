@@ -9,11 +9,10 @@ from collections.abc import Hashable, Iterator, Sized
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import MAX_CONSTANT_SIZE, made_by
-from onnx_ops.graph.building.builder import ML_DOMAIN
 from onnx_ops.graph.editing.links import set_inputs
 from onnx_ops.graph.editing.names import Names
 from onnx_ops.graph.editing.substitution import Editor
-from onnx_ops.graph.editing.walking import nodes_of, opset_of, subgraphs_of, values_defined_in
+from onnx_ops.graph.editing.walking import ML_DOMAIN, nodes_of, opset_of, subgraphs_of, values_defined_in
 
 _TABLES_DOMAIN = "onnx_ops.tables"
 _FUNCTIONS_FROM = 8  # An IR version.

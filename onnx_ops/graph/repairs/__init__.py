@@ -27,10 +27,13 @@ from onnx_ops.graph.repairs import (
     strings,
     widening,
 )
-from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
+from onnx_ops.graph.rules.sweeping import sweep
 
 _CHECKING_OPS = ("Squeeze", "Reshape")
+KNOWN_FAULTS = [
+    rule for each in (strings, integers, extremes, floats, empty_input) for rule in each.RULES if rule.fault
+]
 
 
 def _settle_check(op: Builder, node: ir.Node) -> Outputs | None:

@@ -86,7 +86,12 @@ def _pool(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 RULES = (
-    Rule("a layer that takes an empty batch", ("LSTM", "GRU"), _recurrent_layer),
-    Rule("an Einsum that takes empty operands", ("Einsum",), _einsum),
+    Rule(
+        "a layer that takes an empty batch",
+        ("LSTM", "GRU"),
+        _recurrent_layer,
+        fault="can end the process on an empty input",
+    ),
+    Rule("an Einsum that takes empty operands", ("Einsum",), _einsum, fault="can end the process on an empty input"),
     Rule("a pool that refuses too small an input", ("MaxPool", "AveragePool"), _pool),
 )

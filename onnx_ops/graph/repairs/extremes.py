@@ -9,12 +9,11 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import attribute, operand, static_size
+from onnx_ops.graph.analysis.facts import COMPARISONS, attribute, operand, static_size
 from onnx_ops.graph.analysis.propagation import constant_tensor
 from onnx_ops.graph.analysis.ranges import MAX_LENGTH, range_of
 from onnx_ops.graph.building.builder import DOUBLE, HIGHEST, INT64, LOWEST, Builder
 from onnx_ops.graph.repairs.integers import EXACT_IN_FLOAT64
-from onnx_ops.graph.rules.comparisons import COMPARISONS
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _WIDE = (INT64, ir.DataType.UINT32, ir.DataType.UINT64)
@@ -112,7 +111,8 @@ def _reduction(op: Builder, node: ir.Node) -> Outputs | None:
     return [op.Where(op.Less(0, op.Size(x)), extreme, of_nothing)]
 
 
+_MISORDERED = "misorders integers that don't fit an int32, before ONNX Runtime 1.32"
 RULES = (
-    Rule("an extreme by comparisons", ("Max", "Min", "Clip", "Sign"), _elementwise),
+    Rule("an extreme by comparisons", ("Max", "Min", "Clip", "Sign"), _elementwise, fault=_MISORDERED),
     Rule("an exact extreme", ("ReduceMax", "ReduceMin"), _reduction),
 )

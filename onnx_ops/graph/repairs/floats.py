@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 import onnx_ir as ir
 
+from onnx_ops.graph.analysis.axes import known_axes
 from onnx_ops.graph.analysis.facts import attribute, facts_of, is_never_zero, made_by, operand, origin_of
 from onnx_ops.graph.building.builder import BOOL, DOUBLE, Builder
-from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 
@@ -140,10 +140,10 @@ def _wrapping_cast(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 RULES = (
-    Rule("a reduction that keeps NaN", ("ReduceMax", "ReduceMin"), _extreme),
+    Rule("a reduction that keeps NaN", ("ReduceMax", "ReduceMin"), _extreme, fault="loses a NaN at some positions"),
     Rule("a mean that may be of nothing", ("ReduceMean",), _mean),
     Rule("a sigmoid with a small relative error", ("Sigmoid",), _sigmoid),
-    Rule("a log-softmax that spreads a NaN", ("LogSoftmax",), _log_softmax),
+    Rule("a log-softmax that spreads a NaN", ("LogSoftmax",), _log_softmax, fault="gives finite float64 beside a NaN"),
     Rule("a cast that rounds", ("Cast",), _rounding_cast),
     Rule("a cast of what has been rounded", ("Cast",), _cast_of_rounded),
     Rule("a cast that wraps around", ("Cast",), _wrapping_cast),

@@ -8,10 +8,10 @@ from functools import reduce
 
 import onnx_ir as ir
 
+from onnx_ops.graph.analysis.axes import known_axes
 from onnx_ops.graph.analysis.facts import attribute, constant_of, integers_of, operand, rank_of, size_of
 from onnx_ops.graph.analysis.ranges import range_of, range_of_symbolic
 from onnx_ops.graph.building.builder import DOUBLE, INT64, Builder
-from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 EXACT_IN_FLOAT64 = 2**53
@@ -158,9 +158,15 @@ def _division(op: Builder, node: ir.Node) -> Outputs | None:
     return [result]
 
 
+_INEXACT = "rounds integers above 2^53, and saturates where they should wrap"
 RULES = (
-    Rule("an exact sum", ("ReduceSum",), _sum),
-    Rule("an exact product", ("ReduceProd",), _product),
-    Rule("an exact power", ("Pow",), _power),
-    Rule("a safe division", ("Div", "Mod"), _division),
+    Rule("an exact sum", ("ReduceSum",), _sum, fault=_INEXACT),
+    Rule("an exact product", ("ReduceProd",), _product, fault=_INEXACT),
+    Rule("an exact power", ("Pow",), _power, fault=_INEXACT),
+    Rule(
+        "a safe division",
+        ("Div", "Mod"),
+        _division,
+        fault="can end the process on a divisor of 0, or of -1 under the least integer",
+    ),
 )

@@ -2,9 +2,9 @@
 
 import onnx_ir as ir
 
+from onnx_ops.graph.analysis.axes import known_axes
 from onnx_ops.graph.analysis.facts import attribute, fixed_integers, is_never_zero, operand, rank_of, static_size
 from onnx_ops.graph.building.builder import INT64, Builder
-from onnx_ops.graph.rules.comparisons import known_axes
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _REDUCTIONS = ("ReduceSum", "ReduceProd", "ReduceMean", "ReduceMax", "ReduceMin")

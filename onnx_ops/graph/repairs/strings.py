@@ -25,4 +25,4 @@ def _gather(op: Builder, node: ir.Node) -> Outputs | None:
     return [op.Gather(op.flat(x), op.Gather(positions, indices, axis=axis))]
 
 
-RULES = (Rule("a gather of whole slices", ("Gather",), _gather),)
+RULES = (Rule("a gather of whole slices", ("Gather",), _gather, fault="copies only the first string of each slice"),)

@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE, DOMAIN
 from onnx_ops.graph.analysis.facts import (
+    COMPARISONS,
     UnprovenError,
     attribute,
     facts_of,
@@ -16,7 +17,6 @@ from onnx_ops.graph.analysis.facts import (
 )
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt, measured_tensors
 from onnx_ops.graph.building.builder import Builder
-from onnx_ops.graph.rules.comparisons import COMPARISONS
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule
 

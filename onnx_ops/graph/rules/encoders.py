@@ -1,4 +1,4 @@
-"""IndexOf and GatherElements from a LabelEncoder with many keys."""
+"""IndexOf and GatherElements from a LabelEncoder or a CategoryMapper of many elements."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,12 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.domain import ANY_TYPE
-from onnx_ops.graph.analysis.facts import UnprovenError, attribute, is_never_zero, operand, rank_of, size_of
-from onnx_ops.graph.building.builder import ALLOW_ZERO_FROM, Builder
+from onnx_ops.graph.analysis.facts import UnprovenError, attribute, operand, rank_of, static_size
+from onnx_ops.graph.building.builder import INT64, STRING, Builder
+from onnx_ops.graph.editing.walking import ML_DOMAIN
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
-_MIN_KEYS = 1000
-_MIN_LOOKUPS = 1000  # Below this, starting the added nodes costs more than they save.
+_MIN_LOOKUPS = {"LabelEncoder": 16_384, "CategoryMapper": 4096}
 # For each type that an attribute can hold without a tensor: its word in their names, and ONNX's default.
 _PLAIN_TYPES = {
     ir.DataType.INT64: ("int64", -1),
@@ -64,50 +64,53 @@ def _default(node: ir.Node, dtype: ir.DataType) -> Any:
     return found[1][0]
 
 
-def _gathered(op: Builder, table: ir.Value, positions: ir.Value, x: ir.Value) -> ir.Value:
-    """Return `table[positions]` in the shape of `x`.
+def _table_of_encoder(node: ir.Node) -> tuple[_Column, _Column]:
+    keys, values = _column(node, "keys"), _column(node, "values")
+    if STRING in (keys[0], values[0]):
+        raise UnprovenError("ONNX Runtime's own table is as fast as ours for strings")
+    return keys, values
 
-    Gather would do it in one node, but in ONNX Runtime that alone takes longer than the LabelEncoder.
-    """
-    if rank_of(x) == 1:
-        return op.GatherElements(table, positions)
-    chosen = op.GatherElements(table, op.flat(positions))
-    # To Reshape, a length of 0 means the input's length, which is right for the first axis.
-    if x.shape is not None and all(is_never_zero(length) for length in x.shape[1:]):
-        return op.Reshape(chosen, op.Shape(x))
-    op.require_opset(ALLOW_ZERO_FROM)  # Before that, the copies would undo the gain.
-    return op.reshape_like(chosen, x)
+
+def _table_of_mapper(node: ir.Node) -> tuple[_Column, _Column]:
+    numbers = _plain(INT64, attribute(node, "cats_int64s", ()))
+    texts = _plain(STRING, attribute(node, "cats_strings", ()))
+    return (texts, numbers) if operand(node).dtype == STRING else (numbers, texts)
 
 
 def _index_of(op: Builder, node: ir.Node) -> Outputs | None:
-    """Replace a large LabelEncoder by a lookup of positions.
+    """Replace an encoder of many elements by a lookup of positions.
 
         LabelEncoder<keys, values, default>(x)  ->  GatherElements([*values, default], IndexOf(x, keys))
         LabelEncoder<keys, 0..n-1, -1>(x)       ->  IndexOf(x, keys)
 
-    It applies to at least 1,000 keys of the type of `x`, all distinct and none NaN, unless `x` is known to have fewer
-    than 1,000 elements. The first form needs opset 14 if an axis of `x` after the first may be empty.
+    A CategoryMapper is treated alike. The keys must have the type of `x`, and be distinct and not NaN. `x` must be known
+    to be large, since the gain is modest and the new nodes take longer to start.
     """
-    if not any(name.startswith("keys_") for name in node.attributes):
-        return None
-    x, (key_type, keys) = operand(node), _column(node, "keys")
-    if len(keys) < _MIN_KEYS:
-        return None
-    value_type, values = _column(node, "values")
+    is_mapper = node.op_type == "CategoryMapper"
+    if not is_mapper and not any(name.startswith("keys_") for name in node.attributes):
+        raise UnprovenError(f"it has the form of version 1 of {ML_DOMAIN}")
+    x, ((key_type, keys), (value_type, values)) = (
+        operand(node),
+        (_table_of_mapper if is_mapper else _table_of_encoder)(node),
+    )
     if x.dtype != key_type or len(values) != len(keys):
         raise UnprovenError("its keys are not known to match its input's type and its values' number")
-    if size_of(x).is_fixed_below(_MIN_LOOKUPS):
-        raise UnprovenError(f"IndexOf is no faster on fewer than {_MIN_LOOKUPS:,} elements")
+    if (static_size(x) or 0) < (least := _MIN_LOOKUPS[node.op_type]):
+        advice = "" if static_size(x) is not None else ": if every batch is that large, give the input a fixed shape"
+        raise UnprovenError(f"IndexOf is faster only on {least:,} elements or more{advice}")
     if key_type.is_floating_point() and np.isnan(keys).any():
         raise UnprovenError("one of its keys is NaN, which IndexOf never finds")
     if len(set(keys)) != len(keys):
         raise UnprovenError("a key is repeated, and ONNX and ONNX Runtime disagree on which one counts")
     default = _default(node, value_type)
     (positions,) = op.ours("IndexOf", x, op.constant(keys, key_type))
-    if value_type == ir.DataType.INT64 and default == -1 and values == list(range(len(keys))):
+    if value_type == INT64 and default == -1 and values == list(range(len(keys))):
         return [positions]
-    # The -1 of a missing key picks the last entry.
-    return [_gathered(op, op.constant([*values, default], value_type), positions, x)]
+    # The -1 of a missing key picks the last entry. Gather alone would take longer than the encoder.
+    chosen = op.GatherElements(
+        op.constant([*values, default], value_type), positions if rank_of(x) == 1 else op.flat(positions)
+    )
+    return [chosen if rank_of(x) == 1 else op.Reshape(chosen, op.Shape(x))]
 
 
-INDEX_OF = Rule("IndexOf", ("ai.onnx.ml.LabelEncoder",), _index_of)
+INDEX_OF = Rule("IndexOf", tuple(f"{ML_DOMAIN}.{op_type}" for op_type in _MIN_LOOKUPS), _index_of)

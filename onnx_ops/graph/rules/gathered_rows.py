@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.analysis.axes import padded_lengths
 from onnx_ops.graph.analysis.checks import check_behind, refused_if_negative
 from onnx_ops.graph.analysis.expansions import is_filled_with
 from onnx_ops.graph.analysis.facts import (
@@ -21,7 +22,6 @@ from onnx_ops.graph.analysis.facts import (
 from onnx_ops.graph.analysis.ranges import MAX_LENGTH, range_of
 from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
-from onnx_ops.graph.rules.comparisons import padded_lengths
 
 # A product of these is rounded to 16 bits, where SegmentReduce would keep float32.
 _SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)

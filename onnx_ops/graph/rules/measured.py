@@ -1,12 +1,16 @@
 """Computes the shape of a tensor whose elements nothing reads any more, so that the tensor is not made."""
 
+from functools import reduce
+
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import attribute, facts_of, made_by, operand, rank_of, static_size
+from onnx_ops.graph.analysis.symbolic_shapes import BROADCASTING
 from onnx_ops.graph.building.builder import HIGHEST, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
-_TRACED = ("Gather", "GatherND", "Mul", "Expand", "ConstantOfShape", "Transpose", "Identity")
+_KEEP_THE_SHAPE = ("Identity", "Cast", "Not", "Trilu")
+_TRACED = ("Gather", "GatherND", "Expand", "ConstantOfShape", "Transpose", "OneHot", *_KEEP_THE_SHAPE, *BROADCASTING)
 _MAX_STEPS = 4
 
 
@@ -19,8 +23,8 @@ def _is_only_measured(value: ir.Value, steps: int) -> bool:
 
 
 def _broadcast(op: Builder, rank: int, *shapes: tuple[ir.Value, int]) -> ir.Value:
-    a, b = (shape if own == rank else op.join([1] * (rank - own), shape) for shape, own in shapes)
-    return op.Where(op.Equal(a, 1), b, a)
+    padded = (shape if own == rank else op.join([1] * (rank - own), shape) for shape, own in shapes)
+    return reduce(lambda a, b: op.Where(op.Equal(a, 1), b, a), padded)
 
 
 def _shape_from_inputs(op: Builder, value: ir.Value, steps: int) -> ir.Value | None:
@@ -35,8 +39,12 @@ def _shape_from_inputs(op: Builder, value: ir.Value, steps: int) -> ir.Value | N
     match node.op_type:
         case "ConstantOfShape":
             return x
-        case "Identity":
+        case name if name in _KEEP_THE_SHAPE:
             return shape_of(x)
+        case "OneHot" if value.shape is not None and isinstance(
+            depth := value.shape[axis := attribute(node, "axis", -1) % rank], int
+        ):
+            return op.join(op.slice(op.Shape(x), 0, axis), [depth], op.slice(op.Shape(x), axis, HIGHEST))
         case "Transpose":
             return op.Gather(shape_of(x), list(attribute(node, "perm", range(rank)[::-1]))) if rank else None
         case "Gather" if own:
@@ -45,8 +53,9 @@ def _shape_from_inputs(op: Builder, value: ir.Value, steps: int) -> ir.Value | N
         case "GatherND" if others and not attribute(node, "batch_dims", 0):
             depth = own - rank + others - 1
             return op.join(op.slice(op.Shape(other), 0, -1), op.slice(shape_of(x), depth, HIGHEST))
-        case "Mul" if "axis" not in node.attributes:
-            return _broadcast(op, rank, (shape_of(x), own), (shape_of(other), others))
+        case name if name in BROADCASTING and "axis" not in node.attributes:
+            inputs = [each for each in node.inputs if each and rank_of(each)] or [x]
+            return _broadcast(op, rank, *((shape_of(each), rank_of(each) or 0) for each in inputs))
         case "Expand" if (count := static_size(other)) is not None:
             return _broadcast(op, rank, (shape_of(x), own), (other, count))
     return None

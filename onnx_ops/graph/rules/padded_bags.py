@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import onnx_ir as ir
 
+from onnx_ops.graph.analysis.axes import known_axes, padded_lengths
 from onnx_ops.graph.analysis.expansions import is_filled_with
 from onnx_ops.graph.analysis.facts import attribute, facts_of, is_never_zero, made_by, operand, rank_of, size_of
 from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT64, Builder
 from onnx_ops.graph.editing.links import few_readers
-from onnx_ops.graph.rules.comparisons import known_axes, padded_lengths
 from onnx_ops.graph.rules.fusion import pool_rows
 from onnx_ops.graph.rules.gathered_rows import flattened, one_for_each_row, rows_behind
 from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding

@@ -1,7 +1,7 @@
 """The interface of a rewrite rule, and the records of what the rules did."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
@@ -19,16 +19,21 @@ class Rule:
     near miss it raises UnprovenError, whose reason is reported.
     """
 
-    makes: str  # What the report says that the node was replaced by.
+    makes: str  # What the report says that the node was replaced by. If empty, it names the new nodes of ours.
     roots: tuple[str, ...]
     rewrite: Callable[[Builder, ir.Node], Outputs | None]
     is_last_resort: bool = False  # Tried after all the others, which may make its node unnecessary.
+    needs: tuple[str, ...] = ()  # A model that has none of these ops is not searched for the rule's sake.
+    fault: str = ""  # For a repair: the wrong result that ONNX Runtime gives, if a verdict should name it.
     change: str = ""  # How the result changes, if that is the rule's purpose.
     remark: Callable[[ir.Node], str] = lambda _: ""  # What else the report must say of a replaced node.
 
 
+MAY_ROUND = "may differ by rounding"
+
+
 def remark_on_rounding(_: ir.Node) -> str:
-    return "floats are added in another order, so the result may differ by rounding"
+    return f"floats are added in another order, so the result {MAY_ROUND}"
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Replacement:
     made: str
     change: str = ""
     remark: str = ""
+    node: ir.Node | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         change = self.change and f", which changes the result: {self.change}"
@@ -54,6 +60,7 @@ class NearMiss:
     op_type: str
     node_name: str
     reason: str
+    node: ir.Node | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"left {describe(self.op_type, self.node_name)}: {self.reason}"

@@ -7,8 +7,8 @@ from typing import Any
 import onnx_ir as ir
 
 from onnx_ops.graph.building.builder import Builder
-from onnx_ops.graph.rules import sweep
 from onnx_ops.graph.rules.rule import NearMiss, Outputs, Rule
+from onnx_ops.graph.rules.sweeping import sweep
 from onnx_ops.tensorflow.adapter.markers import MARKER, TRANSLATION, Marker, loop_starts_of, mark
 from onnx_ops.tensorflow.adapter.stages import Stage
 from onnx_ops.tensorflow.loading.tables import Table

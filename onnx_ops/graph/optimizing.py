@@ -1,0 +1,94 @@
+"""`optimize`, and the verdict on a model that `onnx-ops optimize` prints."""
+
+import copy
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import onnx_ir as ir
+from onnx import ModelProto
+
+from onnx_ops.graph.editing.loading import from_editable, map_external_data, to_editable
+from onnx_ops.graph.editing.walking import name_of
+from onnx_ops.graph.lowering import keeping_fallbacks
+from onnx_ops.graph.rules import apply_rules
+from onnx_ops.graph.rules.rule import NearMiss, Replacement
+from onnx_ops.graph.survey import Survey, is_removed
+
+_ONLY_OVERWRITES = "it only overwrites elements, and no op of ours does that faster"
+
+
+@dataclass
+class Verdict:
+    replaced: list[Replacement] = field(default_factory=list)
+    left: list[NearMiss] = field(default_factory=list)
+    # The names of the nodes that are still there, by their op and by what ONNX Runtime gets wrong in it.
+    faults: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
+def _add_survey(verdict: Verdict, survey: Survey) -> None:
+    """Give each all-pairs tensor to one line, and add lines for what no rule spoke of."""
+    last_replaced = {survey.region_near(each.node): index for index, each in enumerate(verdict.replaced)}
+    first_left = {survey.region_near(each.node): index for index, each in reversed(list(enumerate(verdict.left)))}
+    for region in survey.regions:
+        if (removed := region.sizes(are_removed=True)) and (index := last_replaced.get(region)) is not None:
+            line = verdict.replaced[index]
+            verdict.replaced[index] = replace(line, remark="; ".join(filter(None, [f"removes {removed}", line.remark])))
+        if not (kept := region.sizes(are_removed=False)):
+            continue
+        if (index := first_left.get(region)) is not None:
+            verdict.left[index] = replace(verdict.left[index], reason=f"{verdict.left[index].reason}; it keeps {kept}")
+        else:
+            node = next(each.node for each in region.tensors if not is_removed(each.node))
+            verdict.left.append(NearMiss(node.op_type, name_of(node), f"{region.purpose()}; it keeps {kept}"))
+    explained = {each.node for each in verdict.left}
+    for node in survey.overwriting_scatters:
+        if node not in explained and not is_removed(node):
+            verdict.left.append(NearMiss(node.op_type, name_of(node), _ONLY_OVERWRITES))
+    for node, fault in survey.faults:
+        if not is_removed(node):
+            verdict.faults[node.op_type, fault].append(name_of(node))
+
+
+def _optimized(model: ModelProto, editable: ir.Model, verdict: Verdict, survey: Survey | None) -> ModelProto:
+    verdict.replaced, verdict.left = apply_rules(editable, is_converted=False)
+    if survey:
+        _add_survey(verdict, survey)
+    return from_editable(editable) if verdict.replaced else copy.deepcopy(model)
+
+
+@keeping_fallbacks
+def optimize(model: ModelProto, *, report: Callable[[str], object] | None = None) -> ModelProto:
+    """Return a copy of the model that uses our nodes wherever that provably gives the same results.
+
+    `report` is called with one line for each replacement, and with the reason for each all-pairs subgraph, sort, scatter
+    or encoder that is left. A line says so if floats are added in another order, or if the node mends a race. One rule
+    mends a wrong hash, and so changes a result. Its line is a warning if there is no `report`.
+    """
+    editable, verdict = to_editable(model), Verdict()
+    optimized = _optimized(model, editable, verdict, Survey(editable, with_faults=False) if report else None)
+    for record in (*verdict.replaced, *verdict.left):
+        if report:
+            report(str(record))
+        elif isinstance(record, Replacement) and record.change:
+            warnings.warn(str(record), stacklevel=3)
+    return optimized
+
+
+def assess(
+    model: ModelProto, data_files: Mapping[str, Path], report: Callable[[str], object]
+) -> tuple[ModelProto, Verdict]:
+    """Return the optimized model and the verdict. `data_files` has the file at each location of external data.
+
+    `report` is called for each new node that can't have a fallback, in a model that has them.
+    """
+    verdict = Verdict()
+
+    @keeping_fallbacks
+    def rewrite(model: ModelProto, *, report: Callable[[str], object] | None = None) -> ModelProto:
+        map_external_data(editable := to_editable(model), data_files)
+        return _optimized(model, editable, verdict, Survey(editable, with_faults=True))
+
+    return rewrite(model, report=report), verdict

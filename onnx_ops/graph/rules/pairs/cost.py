@@ -1,0 +1,93 @@
+"""Weighs a rewrite against the all-pairs work that it replaces, on the smallest input that the model is likely to get.
+
+The times are rough, in nanoseconds on one core. `python -m benchmarks rules` shows how the decisions turn out.
+"""
+
+import math
+from collections.abc import Iterable
+
+import onnx_ir as ir
+
+from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.analysis.constants import stored_array
+from onnx_ops.graph.analysis.facts import FACTS_KEY, UnprovenError, facts_of
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
+from onnx_ops.graph.editing.walking import nodes_of
+from onnx_ops.graph.rules.pairs.layout import Layout
+from onnx_ops.graph.rules.pairs.one_hot import Features
+
+# The time to start a node, and its time for each probe and each member that is not constant.
+_STANDARD, _OURS = (220, 0.3), (650, 1.0)
+_OTHERS = {"Sort": (650, 5.0), "Unique": (800, 4.0), "IndexOf": (650, 1.5), "If": (1200, 0.0), "Loop": (6000, 3.0)}
+_PER_PAIR, _PER_WEIGHT, _PER_CELL, _PER_LOOKUP = 0.6, 0.05, 0.1, 8.0
+# What a length that only the run tells is taken to be. That of a batch of sets is taken to be 1.
+_DYNAMIC_PROBES, _DYNAMIC_MEMBERS, _DYNAMIC_FEATURES = 32, 1024, 16
+
+
+def _running(nodes: Iterable[ir.Node], result: ir.Value) -> list[ir.Node]:
+    """Return the nodes that the result needs, but for those that ONNX Runtime computes as it loads the model."""
+    constants: set[ir.Value | None] = {None}
+    computed = []
+    for node in nodes:
+        constants.update(x for x in node.inputs if x and FACTS_KEY in x.meta and stored_array(x) is not None)
+        if node.domain or node.op_type in _OTHERS or not constants.issuperset(node.inputs):
+            computed.append(node)
+        else:
+            constants.update(node.outputs)
+    needed, running = {result}, []
+    for node in reversed(computed):
+        if needed.intersection(node.outputs):
+            running.append(node)
+            needed.update(x for each in nodes_of([node]) for x in each.inputs if x)
+    return running
+
+
+def _size(lengths: Iterable[SymbolicInt], if_dynamic: int) -> int:
+    lengths = list(lengths)
+    return math.prod(each.constant for each in lengths if not each.terms) * if_dynamic ** any(
+        each.terms for each in lengths
+    )
+
+
+def check_gains(layout: Layout, nodes: Iterable[ir.Node], result: ir.Value, old_count: int) -> None:
+    """Raise UnprovenError if the new nodes may well be slower than the matrix and `old_count` more nodes."""
+    lengths = layout.matrix.lengths
+    lanes = [length for label, length in layout.probes.lengths.items() if label not in layout.batch]
+    if layout.set_length.terms and any(each.terms for each in lanes):
+        return
+    sets = _size((lengths[label] for label in layout.batch), 1)
+    probes, members = sets * _size(lanes, _DYNAMIC_PROBES), _size([layout.set_length], _DYNAMIC_MEMBERS)
+    features = _size((lengths[label] for label in layout.features), _DYNAMIC_FEATURES)
+    old = _STANDARD[0] * (layout.matrix.steps + old_count) + probes * members * (_PER_PAIR + _PER_WEIGHT * features)
+    elements = probes + (0 if layout.members.is_constant else sets * members)
+    costs = [
+        _OTHERS.get(node.op_type, _OURS if node.domain == DOMAIN else _STANDARD) for node in _running(nodes, result)
+    ]
+    weights = 0 if layout.matrix.on.is_constant else sets * members * features * _STANDARD[1]
+    if sum(start + each * elements for start, each in costs) + weights > old:
+        given = "a few elements" if any(each.terms for each in lanes) else f"{probes // max(sets, 1):,} elements"
+        among = "a set" if layout.set_length.terms else f"{members:,}"
+        raise UnprovenError(f"comparing {given} with {among} is no slower than a lookup")
+
+
+def check_lookup_gains(
+    matrix: ir.Value,
+    features: Features,
+    outputs: int,
+    nodes: Iterable[ir.Node],
+    result: ir.Value,
+    is_node_kept: bool = False,
+) -> None:
+    """Raise UnprovenError if a lookup of weights may be slower than their product with a one-hot matrix, at batch 1."""
+    rows = _size(facts_of(matrix).lengths[:-1], 1)
+    ids = rows * sum(_DYNAMIC_PROBES if each.bag is None else each.bag or 1 for each in features.sparse)
+    cells = rows * sum((_DYNAMIC_PROBES if each.bag is None else 1) * each.columns.size for each in features.sparse)
+    old = (
+        _STANDARD[0] * (features.node_count + (not is_node_kept))
+        + cells * _PER_CELL
+        + rows * features.width * outputs * _PER_WEIGHT
+    )
+    new = sum(_OURS[0] if node.domain == DOMAIN else _STANDARD[0] for node in _running(nodes, result))
+    new += ids * (_PER_LOOKUP + outputs * _STANDARD[1]) + is_node_kept * rows * outputs**2 * _PER_WEIGHT
+    if new > old:
+        raise UnprovenError(f"a lookup is no faster than a product with {features.width:,} columns")

@@ -1,0 +1,176 @@
+"""The rules for a product of all pairs with weights, which is a lookup and a pooled sum."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from onnx_ops.graph.analysis.constants import is_finite, stored_array
+from onnx_ops.graph.analysis.facts import UnprovenError, attribute, operand, rank_of
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.editing.walking import ML_DOMAIN
+from onnx_ops.graph.rules.pairs.contractions import PRODUCTS, Contraction, contractions_of, scaled_and_shifted
+from onnx_ops.graph.rules.pairs.cost import check_gains, check_lookup_gains
+from onnx_ops.graph.rules.pairs.factors import Factor
+from onnx_ops.graph.rules.pairs.layout import layout_of
+from onnx_ops.graph.rules.pairs.matrix import SOURCES, matrix_of
+from onnx_ops.graph.rules.pairs.one_hot import Features, features_of
+from onnx_ops.graph.rules.pairs.reducing import join_for, summed
+from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding
+
+_NOT_FINITE = "its weights are not known to be finite constants, and a product with 0 would keep a NaN"
+_ENCODER = f"{ML_DOMAIN}.OneHotEncoder"
+
+
+def _looked_up(
+    op: Builder, features: Features, rank: int, table_of: Callable[[NDArray[Any] | None], ir.Value]
+) -> ir.Value:
+    """Return the sum of the rows of weights that the ids pick. `rank` is the features'.
+
+    `table_of(columns)` gives the rows for these columns, and zeros for -1. With None, it gives all and then zeros.
+    """
+    blocks, outer = features.sparse, rank - 1
+    is_whole = len(blocks) == 1 and np.array_equal(blocks[0].columns, [np.arange(features.width)])
+    # An id that has no key picks the zeros before its run of rows, which for the first run are the last row.
+    runs = [np.append(run, -1) for block in blocks for run in block.columns]
+    places, start = [], 0
+    for block in blocks:
+        count, width = block.columns.shape
+        found = block.look_up(op, block.ids(op), start)
+        found = op.Add(found, np.arange(count) * (width + 1)) if count > 1 else found
+        places.append(op.unsqueeze(found, [outer]) if block.bag == 0 and len(blocks) > 1 else found)
+        start += count * (width + 1)
+    rows = op.join(*places, axis=outer) if len(blocks) > 1 else places[0]
+    picked = op.Gather(table_of(None if is_whole else np.concatenate(runs)), rows)
+    if any(block.is_strict for block in blocks):
+        op.nodes[-1].name = "an unknown category, which a OneHotEncoder with zeros=0 refuses"
+    return picked if len(blocks) == 1 and blocks[0].bag == 0 else op.reduce("ReduceSum", picked, [outer])
+
+
+def _dense_part(op: Builder, features: Features, rank: int) -> tuple[list[ir.Value], NDArray[Any]]:
+    columns = [each.columns for each in features.dense]
+    return [each.values(op) for each in features.dense], np.concatenate([np.zeros(0, int), *columns])
+
+
+def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace a product of one-hot features with constant weights.
+
+        MatMul(Concat(OneHot(a), OneHot(b)), w)  ->  ReduceSum(Gather(w, Concat(IndexOf(a), len(a) + IndexOf(b))))
+
+    one_hot.py has the other forms of the features. Those that are not one-hot keep a small product of their own. The
+    weights must be finite, since the old product multiplies each by 0 or 1.
+    """
+    for each in contractions_of(node):
+        extra = each.weight_axes.replace(each.summed, "")
+        is_linear = each.summed == each.x_axes[-1] and len(extra) < 2 and each.output_axes == each.x_axes[:-1] + extra
+        if is_linear and extra not in list(each.x_axes) and (features := features_of(each.x)):
+            break
+    else:
+        return None
+    array, rank, dtype = stored_array(each.weights), len(each.x_axes), each.weights.dtype
+    if array is None or not is_finite(each.weights) or dtype not in (INT32, INT64, FLOAT, DOUBLE):
+        if matrix_of(each.x) is None:  # Otherwise the rule for any pairs has its turn.
+            raise UnprovenError(_NOT_FINITE if dtype in (FLOAT, DOUBLE) else f"its weights are {str(dtype).lower()}")
+        return None
+    if array.shape[each.weight_axes.index(each.summed)] != features.width:
+        return None
+    weights = op.reordered(each.weights, each.weight_axes, each.summed + extra)
+    outputs = array.size // features.width
+    padded = op.join(weights, op.zeros([1, outputs][: 1 + len(extra)], dtype))
+    result = _looked_up(op, features, rank, lambda columns: padded if columns is None else op.Gather(padded, columns))
+    if features.dense:
+        values, columns = _dense_part(op, features, rank)
+        others = op.join(*values, axis=rank - 1) if len(values) > 1 else values[0]
+        result = op.Add(result, op.MatMul(others, op.Gather(weights, columns)))
+    result = scaled_and_shifted(op, node, result)
+    check_lookup_gains(each.x, features, outputs, op.nodes, result)
+    return [result]
+
+
+def _linear_model(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace the one-hot features of a linear model by their share of each score.
+
+        LinearClassifier<w>(Concat(OneHotEncoder(a), b))  ->  LinearClassifier<[I, w of b]>(Concat(w[lookup of a], b))
+
+    The node stays, so its labels and its transform of the scores are as they were.
+    """
+    x = operand(node)
+    if (features := features_of(x)) is None:
+        return None
+    is_regressor = node.op_type == "LinearRegressor"
+    count = attribute(node, "targets", 1) if is_regressor else len(attribute(node, "intercepts", ()))
+    weights = np.array(attribute(node, "coefficients", ()), np.float32)
+    if rank_of(x) != 2 or not count or weights.size != count * features.width:
+        raise UnprovenError("its input is not known to be a matrix with a column for each coefficient")
+    # The scores are multiplied by the zeros of an identity matrix, so they must not even overflow.
+    if not np.abs(weights, dtype=float).sum() * 2**32 < np.finfo(np.float32).max:
+        raise UnprovenError(_NOT_FINITE)
+    weights = weights.reshape(count, -1)
+    padded = np.vstack([weights.T, np.zeros(count, np.float32)])
+    scores = _looked_up(op, features, 2, lambda columns: op.constant(padded if columns is None else padded[columns]))
+    values, columns = _dense_part(op, features, 2)
+    narrow = op.join(scores, *(op.cast(each, FLOAT) for each in values), axis=1) if values else scores
+    check_lookup_gains(x, features, count, op.nodes, narrow, is_node_kept=True)
+    settings: dict[str, Any] = {
+        **node.attributes,
+        "coefficients": np.hstack([np.eye(count), weights[:, columns]]).ravel().tolist(),
+    }
+    outputs = op.node(node.op_type, narrow, outputs=len(node.outputs), domain=ML_DOMAIN, **settings)
+    op.nodes[-1].name = node.name
+    return outputs
+
+
+def _weighted_pairs(op: Builder, node: ir.Node, product: Contraction) -> Outputs | None:
+    if (matrix := matrix_of(product.x)) is None or not matrix.selection.is_mutual:
+        return None
+    labels = dict(zip(product.x_axes, matrix.labels, strict=True))
+    for letter in product.weight_axes:
+        labels.setdefault(letter, max(labels.values()) + 1)
+    weights, summed_axis = (
+        Factor.of(product.weights, [labels[each] for each in product.weight_axes]),
+        labels[product.summed],
+    )
+    if node.op_type != "Einsum" and summed_axis in weights.lengths and summed_axis in matrix.lengths:
+        # The run fails unless these lengths are equal, so neither operand is broadcast.
+        weights = replace(weights, lengths={**weights.lengths, summed_axis: matrix.lengths[summed_axis]})
+    lengths = {
+        **matrix.lengths,
+        **{label: each for label, each in weights.lengths.items() if label not in matrix.lengths},
+    }
+    matrix = replace(matrix.times(weights), labels=list(labels.values()), lengths=lengths)
+    if (layout := layout_of(matrix, [summed_axis], [labels[each] for each in product.output_axes])) is None:
+        return None
+    result = scaled_and_shifted(op, node, layout.as_output(op, summed(join_for(op, layout))))
+    check_gains(layout, op.nodes, result, 1)
+    return [result]
+
+
+def _product(op: Builder, node: ir.Node) -> Outputs | None:
+    """Replace a product of any pairs with weights, which may be fed.
+
+    MatMul(Cast(x[:, None] == y), w)  ->  SegmentReduce(w, groups of y)[IndexOf(x, y)]
+    MatMul(OneHot(ids).T, rows)       ->  SegmentReduce(rows, ids)
+    """
+    return next(filter(None, (_weighted_pairs(op, node, each) for each in contractions_of(node))), None)
+
+
+def _remark(node: ir.Node) -> str:
+    dtype = node.outputs[-1].dtype
+    return "" if dtype is not None and dtype.is_integer() else remark_on_rounding(node)
+
+
+_LINEAR_MODELS = (f"{ML_DOMAIN}.LinearRegressor", f"{ML_DOMAIN}.LinearClassifier")
+ONE_HOT_PRODUCT = Rule(
+    "a lookup of its weights", PRODUCTS, _one_hot_product, remark=_remark, needs=("Equal", "OneHot", _ENCODER)
+)
+LINEAR_MODEL = Rule(
+    "a lookup of its weights",
+    _LINEAR_MODELS,
+    _linear_model,
+    remark=remark_on_rounding,
+    needs=("Equal", "OneHot", _ENCODER),
+)
+PRODUCT = Rule("", PRODUCTS, _product, remark=_remark, needs=SOURCES)

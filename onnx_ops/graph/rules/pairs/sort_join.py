@@ -1,0 +1,115 @@
+"""Order, by SearchSorted. A probe cuts the sorted members in two, and selects one part."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import onnx_ir as ir
+
+from onnx_ops.domain import DOMAIN
+from onnx_ops.graph.analysis.constants import ascends, has_no_nan
+from onnx_ops.graph.analysis.facts import COMPARISONS, attribute, made_by, matching_axis, origin_of, rank_of
+from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
+from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.building.scans import scan_by_doubling
+from onnx_ops.graph.rules.pairs.factors import Factor
+from onnx_ops.graph.rules.pairs.join import Join
+from onnx_ops.graph.rules.sorting import is_a_sort
+
+
+class _Cut(NamedTuple):
+    places: ir.Value  # The number of members in each probe's first part.
+    takes_first: bool
+    order: ir.Value | None  # The position of each sorted member, or None if they came in order.
+
+
+def _has_no_nan(factor: Factor) -> bool:
+    return factor.is_finite or (factor.source is not None and has_no_nan(factor.source))
+
+
+def _is_sorted(members: Factor, label: int) -> bool:
+    """Whether each set ascends, with any NaN last."""
+    if members.is_positions or members.source is None:
+        return members.is_positions
+    axis, origin = list(members.labels).index(label), origin_of(members.source)
+    sort = made_by(origin, "Sort", domain=DOMAIN) or made_by(origin, "TopK")
+    if sort is None or origin.index() or not (rank := rank_of(origin)):
+        return ascends(members.source, axis)
+    descends = attribute(sort, "descending", 0) if sort.domain else attribute(sort, "largest", 1) or not is_a_sort(sort)
+    return not descends and matching_axis(members.source, axis, origin) == attribute(sort, "axis", -1) % rank
+
+
+class SortJoin(Join):
+    @property
+    def _last_axis(self) -> int:
+        return len(self.layout.set_axes) - 1
+
+    def _in_order(self, values: ir.Value, order: ir.Value) -> ir.Value:
+        return self.op.GatherElements(values, order, axis=self._last_axis)
+
+    def _sorted(self, members: ir.Value, known: Factor | None) -> tuple[ir.Value, ir.Value | None]:
+        if known and _is_sorted(known, self.layout.axis):
+            return members, None
+        if known and (array := known.array(self.layout.set_axes)) is not None:
+            order = self.op.constant(
+                np.argsort(array if array.dtype.kind in "iu" else array.astype(float), kind="stable")
+            )
+            return self._in_order(members, order), order
+        in_order, order = self.op.ours("Sort", members, outputs=2)
+        return in_order, order
+
+    @cached_property
+    def _cut(self) -> _Cut:
+        op, layout, probes, members = self.op, self.layout, self.probes, self.members
+        compare = COMPARISONS[self.selection.relation]
+        takes_lower = compare(1, 0) == layout.probes_are_left
+        # A NaN sorts after the members that are greater than a probe, but is not among them.
+        is_mirrored = not takes_lower and not _has_no_nan(layout.members)
+        if is_mirrored:
+            probes, members, takes_lower = op.Neg(probes), op.Neg(members), True
+        members, order = self._sorted(members, None if is_mirrored else self.known)
+        (places,) = op.ours("SearchSorted", members, probes, side="right" if compare(0, 0) == takes_lower else "left")
+        if takes_lower and not _has_no_nan(layout.probes):  # A NaN is greater than no member.
+            places = op.Where(op.IsNaN(probes), 0, places)
+        return _Cut(places, takes_lower != self.selection.is_negated, order)
+
+    def _count(self) -> ir.Value:
+        if self.layout.member_masks:
+            return super()._count()
+        return self._cut.places if self._cut.takes_first else self.op.Sub(self.length, self._cut.places)
+
+    def _position(self, is_last: bool, missing: int) -> ir.Value:
+        op, (places, takes_first, order) = self.op, self._cut
+        if order is not None or self.layout.member_masks:
+            return super()._position(is_last, missing)
+        if takes_first:
+            return self.or_else(op.Sub(places if is_last else op.minimum(places, 1), 1), missing)
+        if not is_last and not missing and self.layout.set_length.exceeds(SymbolicInt(0)) and op.has("Mod"):
+            return op.Mod(places, self.length)
+        return op.Where(op.Less(places, self.length), op.Sub(self.length, 1) if is_last else places, missing)
+
+    def first_or_length(self) -> ir.Value:
+        """The position of a probe's first member, or else the number of members."""
+        places, takes_first, order = self._cut
+        if not takes_first and order is None and not self.selection.is_masked:
+            return places
+        return super().first_or_length()
+
+    def _pool(self, values: ir.Value, reduction: str, initial: float, features: Sequence[int]) -> ir.Value:
+        """Scan the values from the end at which the selected part starts, and read each probe's result at its cut."""
+        op, (places, takes_first, order), axis = self.op, self._cut, self._last_axis
+        if features and self.layout.batch:
+            raise self.refuse("pools rows of weights by the order in several sets")
+        if order is not None:
+            values = op.Gather(values, order) if features else self._in_order(values, order)
+        if not takes_first:
+            values, places = op.flipped(values, axis), op.Sub(self.length, places)
+        shape = op.shape_with(values, axis, [1]) if axis or features else [1]
+        values = op.join(op.filled(shape, initial, op.type_of(values)), values, axis=axis)
+        if reduction == "sum":
+            scanned = op.CumSum(values, axis)
+        else:
+            combine = Builder.maximum if reduction == "max" else Builder.minimum
+            scanned = scan_by_doubling(op, combine, values, axis, axis + 1 + len(features), is_idempotent=True)
+        return op.Gather(scanned, places) if features else self.in_rows(scanned, places)
