@@ -24,6 +24,7 @@ def _sections() -> dict[str, Callable[[], None]]:
         memory,
         overhead,
         rewrites,
+        rules,
         sweeps,
     )
 
@@ -33,7 +34,7 @@ def _sections() -> dict[str, Callable[[], None]]:
         functions.functions,
         *(cores.cores, cores.threads, overhead.tiny, overhead.small, overhead.constant),
         *(bad_keys.bad_keys, memory.memory),
-        *(rewrites.rewrites, lowered.lowered),
+        *(rules.rules, rewrites.rewrites, lowered.lowered),
         *(sweeps.sizes, sweeps.sets, sweeps.duplicates, sweeps.types, sweeps.batches),
     )
     return {section.__name__: section for section in sections}

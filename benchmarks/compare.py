@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.peers import Peer, peers_for
 from benchmarks.processes import Process
-from benchmarks.timing import SETTLE_SECONDS, seconds_per_call
 from benchmarks.work import Work
 from onnx_ops.arrays.operands import Array
+from onnx_ops.cli.timing import SETTLE_SECONDS, seconds_per_call
 
 _HOPELESS_RATIO = 4  # A peer that is this much slower than another won't be the fastest at ten times the size.
 _CLOSE_RATIO = 1.5  # A peer that is this much slower than another in its trial is not timed in full.

@@ -18,7 +18,7 @@ import onnxruntime
 import tensorflow as tf
 
 import onnx_ops
-from benchmarks.timing import duration, seconds_in_turns
+from onnx_ops.cli.timing import duration, seconds_in_turns
 from onnx_ops.graph.building.builder import Builder
 from onnx_ops.tensorflow import conversion
 from onnx_ops.tensorflow.translations import joining

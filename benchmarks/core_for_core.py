@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 
 from benchmarks.peers.cpp import cpp_peers_for
 from benchmarks.report import count, progress, row, table, times
-from benchmarks.timing import duration, seconds_in_turns
 from benchmarks.work import (
     M,
     Work,
@@ -22,6 +21,7 @@ from benchmarks.work import (
     repeated,
     with_indices,
 )
+from onnx_ops.cli.timing import duration, seconds_in_turns
 
 _TURNS = 3
 

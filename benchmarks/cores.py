@@ -6,9 +6,9 @@ import statistics
 
 from benchmarks.report import progress, row, table, times
 from benchmarks.rows import NUMBERS
-from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import M, Work
 from onnx_ops.arrays.kernels import run_kernel
+from onnx_ops.cli.timing import duration, seconds_per_call
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 

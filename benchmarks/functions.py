@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import onnx_ops
 from benchmarks.compare import TURNS
 from benchmarks.report import row, table, times
-from benchmarks.timing import duration, seconds_in_turns
 from benchmarks.work import M, lookups, repeated
+from onnx_ops.cli.timing import duration, seconds_in_turns
 
 Call = Callable[[], Any]
 

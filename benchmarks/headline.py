@@ -13,9 +13,9 @@ from benchmarks.peers.ordering import top_k
 from benchmarks.processes import Process
 from benchmarks.report import progress, row, table, times
 from benchmarks.rows import BEST, NUMBERS, POOLING, STRINGS, Rows
-from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import M, Work, distinct_keys, repeated, with_indices
 from onnx_ops import _native
+from onnx_ops.cli.timing import duration, seconds_per_call
 
 _COLUMNS = ("Work", "onnx-ops", "Fastest peer", "Speed-up")
 

@@ -17,9 +17,10 @@ from onnx import ModelProto, helper, numpy_helper
 
 import onnx_ops
 from benchmarks.report import row, table, times
-from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import Work, dense_keys, distinct_keys, lookups, repeated, rng
-from onnx_ops.graph.building.builder import HIGHEST, INT64, ML_DOMAIN, Builder
+from onnx_ops.cli.timing import duration, seconds_per_call
+from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
+from onnx_ops.graph.editing.walking import ML_DOMAIN
 from onnx_ops.runtime.models import DEFAULT_OPSET
 
 _MILLION = 10**6

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.compare import compare
 from benchmarks.peers import peers_for
 from benchmarks.report import count, row, table, times
-from benchmarks.timing import duration, seconds_in_turns, seconds_per_call
 from benchmarks.work import ON_ONE_VECTOR, Work, dense_keys, distinct_keys, lookups, summing
+from onnx_ops.cli.timing import duration, seconds_in_turns, seconds_per_call
 
 _MORE_NODES = 16
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.timing import seconds_per_call
 from benchmarks.work import Work
+from onnx_ops.cli.timing import seconds_per_call
 
 _run: Callable[[], object]
 

@@ -8,7 +8,7 @@ from onnx import ModelProto, parser
 
 import onnx_ops
 from benchmarks.report import count, row, table, times
-from benchmarks.timing import duration
+from onnx_ops.cli.timing import duration
 
 _SIZES = (1000, 10_000)
 _IMPORTS = f'opset_import: ["": 20, "ai.onnx.ml": 2, "local": 1, "{onnx_ops.DOMAIN}": 1]'

@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 from benchmarks.chart import draw_speed_ups
 from benchmarks.compare import Comparison, compare
 from benchmarks.report import count, row, table, times
-from benchmarks.timing import duration, seconds_per_call
 from benchmarks.work import (
     ON_ONE_VECTOR,
     M,
@@ -21,6 +20,7 @@ from benchmarks.work import (
     repeated,
     rng,
 )
+from onnx_ops.cli.timing import duration, seconds_per_call
 
 _SIZES = (16, 256, 3000, 10_000, 30_000, 100_000, 300_000, M, 10 * M)
 

@@ -16,7 +16,7 @@ import onnx_ops
 
 sys.path.append(str(Path(__file__).parents[1]))
 
-from benchmarks.timing import duration, seconds_in_turns
+from onnx_ops.cli.timing import duration, seconds_in_turns
 
 Run = Callable[[], Any]
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import onnxruntime
 
-from onnx_ops.cli import check, convert, info, rewrite, run
+from onnx_ops.cli import check, convert, info, lower, optimize, run
 from onnx_ops.cli.text import complain, describe, escape_unprintable
 from onnx_ops.files.signals import ENDED_BY_SIGNAL
 
@@ -44,7 +44,7 @@ def _own_messages_only() -> Iterator[None]:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="onnx-ops", description="Run, check and convert ONNX models that use onnx-ops.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run, check, convert, rewrite, info):
+    for module in (run, check, convert, optimize, lower, info):
         module.add_commands(commands.add_parser)
     options = parser.parse_args(arguments)
     try:

@@ -17,11 +17,10 @@ from onnx import ModelProto
 from onnx_ops.arrays.operands import Array
 from onnx_ops.cli.inputs import read_inputs
 from onnx_ops.cli.text import errors_naming, say
-from onnx_ops.cli.verify import Runner, add_output_options, runner_for, verify
+from onnx_ops.cli.verify import ROUNDING_TOLERANCE, Runner, add_output_options, runner_for, verify
 from onnx_ops.files.writing import write_model
 
 # The two runtimes round floating-point arithmetic differently.
-_TOLERANCE = 1e-4
 _STDOUT, _STDERR = 1, 2
 
 
@@ -161,7 +160,7 @@ def _convert(options: Namespace) -> None:
         def try_out(draft: Path) -> None:
             after = runner_for(draft, feeds or {})
             if feeds is not None:
-                verify(original(feeds), after, [output.name for output in model.graph.output], _TOLERANCE)
+                verify(original(feeds), after, [output.name for output in model.graph.output], ROUNDING_TOLERANCE)
 
         write_model(model, options.output, accept=try_out)
     for line in *printed.getvalue().splitlines(), f"wrote {options.output}":

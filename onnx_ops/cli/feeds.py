@@ -9,17 +9,19 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from onnx import TensorProto
-from onnxruntime import InferenceSession, OrtValue
+from onnxruntime import InferenceSession, OrtValue, SessionOptions
 
 from onnx_ops.arrays.operands import Array
 from onnx_ops.runtime.sessions import Providers, create_session
 
 
-def start_session(path: Path, providers: Providers | None = None, has_library: bool = True) -> InferenceSession:
+def start_session(
+    path: Path, providers: Providers | None = None, has_library: bool = True, options: SessionOptions | None = None
+) -> InferenceSession:
     # ONNX Runtime prints some errors, with the model's names in them, before it tries again and raises them.
     with redirect_stdout(None):
         try:
-            return create_session(path, providers=providers) if has_library else InferenceSession(path)
+            return create_session(path, options, providers) if has_library else InferenceSession(path)
         except UnicodeDecodeError as error:  # Its message quotes a name that is not UTF-8.
             raise ValueError(error.object.decode(errors="backslashreplace")) from None
 

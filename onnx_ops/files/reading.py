@@ -9,7 +9,7 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto, external_data_helper
 
-# Rewrites read constants up to this size, so these are loaded. Larger external tensors never are.
+# External tensors up to this size are loaded, since shape inference may read them.
 SMALL_TENSOR_BYTES = 1024
 
 
@@ -18,6 +18,7 @@ class ExternalData(NamedTuple):
     file: Path  # With every link resolved.
     offset: int
     length: int
+    location: str  # As the model gives it.
 
 
 def tensors_in(message: Message) -> Iterator[TensorProto]:
@@ -65,7 +66,7 @@ def external_data(model: ModelProto, model_path: Path) -> list[ExternalData]:
             raise ValueError(f"{model_path} is damaged: the length of tensor {tensor.name!r} doesn't fit its shape")
         if where.location not in files:
             files[where.location] = _data_file(tensor, where.location, model_path)
-        data = ExternalData(tensor, files[where.location], where.offset or 0, length)
+        data = ExternalData(tensor, files[where.location], where.offset or 0, length, where.location)
         if data.file.stat().st_size < data.offset + length:
             path = model_path.parent / where.location
             raise ValueError(f"{path} is cut short: it lacks the data of tensor {tensor.name!r}")

@@ -2,7 +2,6 @@
 
 import copy
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from onnx_ops.graph.editing.loading import from_editable, map_external_data, to_
 from onnx_ops.graph.editing.walking import name_of
 from onnx_ops.graph.lowering import keeping_fallbacks
 from onnx_ops.graph.rules import apply_rules
-from onnx_ops.graph.rules.rule import NearMiss, Replacement
+from onnx_ops.graph.rules.rule import MAY_ROUND, NearMiss, Replacement
 from onnx_ops.graph.survey import Survey, is_removed
 
 _ONLY_OVERWRITES = "it only overwrites elements, and no op of ours does that faster"
@@ -24,12 +23,19 @@ _ONLY_OVERWRITES = "it only overwrites elements, and no op of ours does that fas
 class Verdict:
     replaced: list[Replacement] = field(default_factory=list)
     left: list[NearMiss] = field(default_factory=list)
-    # The names of the nodes that are still there, by their op and by what ONNX Runtime gets wrong in it.
-    faults: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    # For each node that is still there and may give a wrong result: its op, its name, and what the kernel does.
+    faults: list[tuple[str, str, str]] = field(default_factory=list)
+
+    @property
+    def may_round(self) -> bool:
+        return any(MAY_ROUND in each.remark for each in self.replaced)
 
 
 def _add_survey(verdict: Verdict, survey: Survey) -> None:
     """Give each all-pairs tensor to one line, and add lines for what no rule spoke of."""
+    # A rule may take another's new node further, which is of no interest to the model's owner.
+    verdict.replaced = [each for each in verdict.replaced if each.node in survey.nodes]
+    verdict.left = [each for each in verdict.left if each.node in survey.nodes]
     last_replaced = {survey.region_near(each.node): index for index, each in enumerate(verdict.replaced)}
     first_left = {survey.region_near(each.node): index for index, each in reversed(list(enumerate(verdict.left)))}
     for region in survey.regions:
@@ -47,16 +53,15 @@ def _add_survey(verdict: Verdict, survey: Survey) -> None:
     for node in survey.overwriting_scatters:
         if node not in explained and not is_removed(node):
             verdict.left.append(NearMiss(node.op_type, name_of(node), _ONLY_OVERWRITES))
-    for node, fault in survey.faults:
-        if not is_removed(node):
-            verdict.faults[node.op_type, fault].append(name_of(node))
+    verdict.faults = [(node.op_type, name_of(node), fault) for node, fault in survey.faults if not is_removed(node)]
 
 
 def _optimized(model: ModelProto, editable: ir.Model, verdict: Verdict, survey: Survey | None) -> ModelProto:
     verdict.replaced, verdict.left = apply_rules(editable, is_converted=False)
+    optimized = from_editable(editable) if verdict.replaced else copy.deepcopy(model)
     if survey:
         _add_survey(verdict, survey)
-    return from_editable(editable) if verdict.replaced else copy.deepcopy(model)
+    return optimized
 
 
 @keeping_fallbacks

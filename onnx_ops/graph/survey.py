@@ -15,7 +15,7 @@ from onnx_ops.graph.analysis.facts import COMPARISONS, UnprovenError, attribute,
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.editing.links import is_read
-from onnx_ops.graph.editing.walking import ML_DOMAIN, describe, name_of, opset_of
+from onnx_ops.graph.editing.walking import ML_DOMAIN, describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.graph.repairs import KNOWN_FAULTS
 from onnx_ops.graph.rules.pairs.factors import before_expansion, long_lengths
 from onnx_ops.graph.rules.pairs.matrix import STEPS
@@ -124,6 +124,7 @@ class Survey:
     """Looks at a model before the rules run. Afterwards, `is_removed` tells what has become of each node."""
 
     def __init__(self, model: ir.Model, with_faults: bool) -> None:
+        self.nodes = {node for scope in scopes(model) for node in nodes_of(scope)}
         self.overwriting_scatters: list[ir.Node] = []
         self.faults: list[tuple[ir.Node, str]] = []
         self._regions: dict[ir.Value, Region] = {}

@@ -19,7 +19,7 @@ class Case:
     feeds: list[dict[str, np.ndarray]]
 
 
-class _Writer:
+class Writer:
     """Writes nodes in onnx's text form. Each method returns the name of what it computed."""
 
     def __init__(self, rng):
@@ -194,16 +194,16 @@ class _Writer:
 
 
 _KINDS = (
-    _Writer.membership,
-    _Writer.row_membership,
-    _Writer.selection,
-    _Writer.count_of_comparisons,
-    _Writer.sorting,
-    _Writer.ranks,
-    _Writer.scattering,
-    _Writer.encoding,
-    _Writer.distinct,
-    _Writer.all_distinct,
+    Writer.membership,
+    Writer.row_membership,
+    Writer.selection,
+    Writer.count_of_comparisons,
+    Writer.sorting,
+    Writer.ranks,
+    Writer.scattering,
+    Writer.encoding,
+    Writer.distinct,
+    Writer.all_distinct,
 )
 
 
@@ -256,7 +256,7 @@ def _feeds(writer):
 
 def near_miss(seed):
     """Return a case, which ONNX Runtime may still refuse, for want of a kernel or on some of the feeds."""
-    writer = _Writer(np.random.default_rng(seed))
+    writer = Writer(np.random.default_rng(seed))
     result = _KINDS[seed % len(_KINDS)](writer)
     body, functions = _placed(writer, result, ["x", "y", "z", "flag", *writer.defaults])
     length = writer.pick(_LENGTH, "N")

@@ -8,8 +8,9 @@ import onnx
 import onnx_ir as ir
 from onnx import defs, helper, numpy_helper
 
-from onnx_ops.graph.analysis.facts import constant_of, facts_of, fixed_integers, made_by, operand
+from onnx_ops.graph.analysis.facts import constant_of, facts_of, fixed_integers, made_by, operand, static_size
 from onnx_ops.graph.editing.proto_types import type_and_shape, type_proto
+from onnx_ops.graph.editing.walking import ML_DOMAIN
 
 _MAX_RANK = 64  # A chain of Unsqueeze nodes would otherwise take quadratic time.
 
@@ -90,6 +91,17 @@ def _with_target_shape(node: ir.Node, form: Form) -> Form:
     return Form(form.type, tuple(lengths))
 
 
+def _of_ml_op(node: ir.Node) -> Form | None:
+    """Return the form of a result of ai.onnx.ml for which onnx infers less than ONNX Runtime always gives."""
+    if made_by(node.outputs[0], "Scaler", "Normalizer", "Imputer", domain=ML_DOMAIN) and node.inputs:
+        x = form_of(node.inputs[0])
+        return Form(x.type if node.op_type == "Imputer" else ir.TensorType(ir.DataType.FLOAT), x.shape or None)
+    if made_by(node.outputs[0], "ArrayFeatureExtractor", domain=ML_DOMAIN) and len(node.inputs) == 2:
+        x, count = form_of(node.inputs[0]), node.inputs[1] and static_size(node.inputs[1])
+        return Form(x.type, (*x.shape[:-1], count)) if x.shape and len(x.shape) > 1 else None
+    return None
+
+
 def _as_function(
     schema: defs.OpSchema, node: onnx.NodeProto, version: int, input_types: Sequence[onnx.TypeProto]
 ) -> onnx.FunctionProto:
@@ -119,6 +131,8 @@ def output_forms(
 
     `attributes` are the node's own, with those that a function's caller sets filled in.
     """
+    if node.outputs and (form := _of_ml_op(node)):
+        return [form]
     inputs = {f"in{index}": value for index, value in enumerate(node.inputs) if value is not None}
     outputs = [f"out{index}" for index in range(len(node.outputs))]
     input_names = ["" if value is None else f"in{index}" for index, value in enumerate(node.inputs)]

@@ -77,7 +77,8 @@ def scatter_rows(
     op: Builder, target: ir.Value, ids: ir.Value, rows: ir.Value, reduction: str, negative: str
 ) -> ir.Value:
     """Reduce each of the rows into the row of `target` that its id names."""
-    count = op.slice(shape_of_target(op, target), 0, 1)
+    length = target.shape[0] if target.shape else None
+    count = op.constant([length]) if isinstance(length, int) else op.slice(shape_of_target(op, target), 0, 1)
     return pool(op, rows, ids, count, reduction, negative, initial=target)[0]
 
 

@@ -4,8 +4,6 @@ Each rule's function shows its pattern as `before -> after`, with attributes in 
 under which it applies.
 """
 
-from collections.abc import Sequence
-
 import onnx_ir as ir
 
 from onnx_ops.graph.rules import (
@@ -24,7 +22,7 @@ from onnx_ops.graph.rules import (
     tensorflow_nodes,
 )
 from onnx_ops.graph.rules.pairs import products, reductions
-from onnx_ops.graph.rules.rule import NearMiss, Replacement, Rule
+from onnx_ops.graph.rules.rule import NearMiss, Replacement
 from onnx_ops.graph.rules.sweeping import has_candidates, sweep
 
 RULES = (
@@ -47,7 +45,6 @@ RULES = (
     scatters.SCATTER_ELEMENTS,
     scatters.SCATTER_ND,
     bag_loops.BAG_LOOP,
-    padded_bags.PADDED_BAGS,
     repeats.REPEAT,
     encoders.INDEX_OF,
     distinct.MULTI_UNIQUE,
@@ -55,16 +52,15 @@ RULES = (
 )
 
 
-def apply_rules(
-    model: ir.Model, rules: Sequence[Rule] = RULES, *, is_converted: bool = True
-) -> tuple[list[Replacement], list[NearMiss]]:
+def apply_rules(model: ir.Model, *, is_converted: bool = True) -> tuple[list[Replacement], list[NearMiss]]:
     """Rewrite the model in place, in a few sweeps. Return the replacements and the near misses.
 
     `is_converted` is as for `Inference`.
     """
+    rules = [*RULES, padded_bags.PADDED_BAGS if is_converted else padded_bags.LARGE_PADDED_BAGS]
     replaced, left = sweep(model, [rule for rule in rules if not rule.is_last_resort], is_converted=is_converted)
-    # A replacement can also remove the reader that stood in an earlier one's way.
-    if (replaced and left) or has_candidates(model, [rule for rule in rules if rule.is_last_resort]):
+    # A replacement can remove the reader that stood in an earlier one's way, or make a node that a rule takes further.
+    if replaced or has_candidates(model, [rule for rule in rules if rule.is_last_resort]):
         more, left = sweep(model, rules, is_converted=is_converted)
         replaced += more
     replaced += sweep(model, [fusion.FUSION], is_converted=is_converted)[0]

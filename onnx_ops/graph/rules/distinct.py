@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from onnx_ops.domain import ANY_TYPE, DOMAIN
+from onnx_ops.domain import ANY_TYPE, DOMAIN, FLOATS
 from onnx_ops.graph.analysis.facts import (
     COMPARISONS,
     UnprovenError,
@@ -20,6 +20,8 @@ from onnx_ops.graph.building.builder import Builder
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
+_MIN_ELEMENTS = 5
+
 
 def _check_type(x: ir.Value) -> None:
     if x.dtype not in ANY_TYPE:
@@ -31,12 +33,14 @@ def _unique(op: Builder, node: ir.Node) -> Outputs:
 
         Unique<sorted, axis>(x)  ->  our Unique<sorted, axis>(x)
 
-    It applies if `x` has a type that we take, `sorted` is 0 or 1, and `check_rounding_is_kept` passes. It is tried
-    last, since MultiUnique may remove the node.
+    It applies if `x` has a type that we take, `sorted` is 0 or 1, and `check_rounding_is_kept` passes. Unless it may
+    mend a NaN, there must be a few elements. It is tried last, since MultiUnique may remove the node.
     """
     _check_type(operand(node))
     if attribute(node, "sorted", 1) not in (0, 1):
         raise UnprovenError("its attribute 'sorted' is neither 0 nor 1")
+    if operand(node).dtype not in FLOATS and size_of(operand(node)).is_fixed_below(_MIN_ELEMENTS):
+        raise UnprovenError(f"our Unique is no faster on fewer than {_MIN_ELEMENTS} elements")
     check_rounding_is_kept([operand(node)], node.outputs[0])
     attributes = {name: attribute(node, name) for name in ("sorted", "axis")}
     return op.ours("Unique", operand(node), outputs=len(node.outputs), **attributes)

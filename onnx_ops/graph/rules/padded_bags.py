@@ -1,12 +1,23 @@
 """SegmentReduce from a sum or a mean over bags of one length."""
 
+import math
 from dataclasses import replace
+from functools import partial
 
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.axes import known_axes, padded_lengths
 from onnx_ops.graph.analysis.expansions import is_filled_with
-from onnx_ops.graph.analysis.facts import attribute, facts_of, is_never_zero, made_by, operand, rank_of, size_of
+from onnx_ops.graph.analysis.facts import (
+    UnprovenError,
+    attribute,
+    facts_of,
+    is_never_zero,
+    made_by,
+    operand,
+    rank_of,
+    size_of,
+)
 from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT64, Builder
 from onnx_ops.graph.editing.links import few_readers
@@ -14,7 +25,7 @@ from onnx_ops.graph.rules.fusion import pool_rows
 from onnx_ops.graph.rules.gathered_rows import flattened, one_for_each_row, rows_behind
 from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding
 
-_MIN_ELEMENTS = 16_384
+_MIN_ELEMENTS, _MIN_FOR_A_BATCH_OF_ONE = 16_384, 3072
 
 
 def _unmasked(op: Builder, x: ir.Value, leading: int) -> tuple[ir.Value, ir.Value | None]:
@@ -32,7 +43,7 @@ def _unmasked(op: Builder, x: ir.Value, leading: int) -> tuple[ir.Value, ir.Valu
     return x, None
 
 
-def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
+def _from_reduction(op: Builder, node: ir.Node, least_in_a_bag: int = 0) -> Outputs | None:
     """Replace a reduction of gathered rows over the last axis of their ids.
 
         ReduceSum(Gather(table, ids) * mask[..., None], [1])  ->  SegmentReduce(table, row of each id, ids, mask)
@@ -40,7 +51,8 @@ def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
         ReduceMean(Gather(table, ids), [1])                   ->  SegmentReduce<mean>(table, row of each id, ids)
 
     It applies to float32 and float64 rows of which nothing else reads the elements, unless they are known to have
-    fewer than 16,384 elements in all. The ids have two axes or more.
+    fewer than 16,384 elements in all. The ids have two axes or more. Where the batch alone is dynamic, each of its
+    entries must have `least_in_a_bag` elements.
     """
     x, is_sum = operand(node), node.op_type == "ReduceSum"
     is_own = not x.is_graph_output() and [each for each in few_readers(x) if each.op_type != "Shape"] == [node]
@@ -54,6 +66,16 @@ def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
             return None
     if rows is None or rows.indices is None:
         return None
+    batch, *others = facts_of(x).lengths
+    if (
+        batch.terms
+        and not any(each.terms for each in others)
+        and math.prod(each.constant for each in others) < least_in_a_bag
+    ):
+        raise UnprovenError(
+            f"its bags are so small that SegmentReduce would be slower for a batch of one: if each batch has {_MIN_ELEMENTS:,}"
+            " elements or more, give the input a fixed shape"
+        )
     shape = op.Shape(rows.indices)
     if kept:
         shape = op.Shape(kept := op.Expand(kept, shape))
@@ -61,8 +83,12 @@ def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
             rows, indices=op.Expand(rows.indices, shape), weights=rows.weights and op.Expand(rows.weights, shape)
         )
     outer, length = op.slice(shape, 0, -1), op.slice(shape, -1, HIGHEST)
-    count = op.product(outer) if axis > 1 else outer
-    bags = op.flat(op.Expand(op.column(op.arange(op.squeeze(count, [0]))), op.join(count, length)))
+    if is_never_zero(fixed := (x.shape or ())[axis]) and least_in_a_bag and not kept:  # This starts sooner.
+        size = op.Size(rows.indices)
+        count, bags = op.Div(size, fixed), op.Div(op.arange(size), fixed)
+    else:
+        count = op.product(outer) if axis > 1 else outer
+        bags = op.flat(op.Expand(op.column(op.arange(op.squeeze(count, [0]))), op.join(count, length)))
     if kept:
         bags = op.Sub(op.Mul(op.Add(bags, 1), op.Cast(op.flat(kept), to=INT64)), 1)
     [y] = pool_rows(op, flattened(op, rows), bags, count, "sum" if is_sum else "mean", "drop" if kept else None)
@@ -74,3 +100,5 @@ def _from_reduction(op: Builder, node: ir.Node) -> Outputs | None:
 
 
 PADDED_BAGS = Rule("SegmentReduce", ("ReduceSum", "ReduceMean"), _from_reduction, remark=remark_on_rounding)
+# A converter gives up a microsecond at batch 1 for several times the speed at large batches. `optimize` doesn't.
+LARGE_PADDED_BAGS = replace(PADDED_BAGS, rewrite=partial(_from_reduction, least_in_a_bag=_MIN_FOR_A_BATCH_OF_ONE))

@@ -47,10 +47,14 @@ class Replacement:
     remark: str = ""
     node: ir.Node | None = field(default=None, compare=False)
 
-    def __str__(self) -> str:
+    @property
+    def outcome(self) -> str:
         change = self.change and f", which changes the result: {self.change}"
         remark = self.remark and f": {self.remark}"
-        return f"replaced {describe(self.op_type, self.node_name)} by {self.made}{change}{remark}"
+        return f" by {self.made}{change}{remark}"
+
+    def __str__(self) -> str:
+        return f"replaced {describe(self.op_type, self.node_name)}{self.outcome}"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from onnx_ops.graph.rules.pairs.one_hot import Features
 
 # The time to start a node, and its time for each probe and each member that is not constant.
 _STANDARD, _OURS = (220, 0.3), (650, 1.0)
-_OTHERS = {"Sort": (650, 5.0), "Unique": (800, 4.0), "IndexOf": (650, 1.5), "If": (1200, 0.0), "Loop": (6000, 3.0)}
+_OTHERS = {"Sort": (650, 2.5), "Unique": (800, 4.0), "IndexOf": (650, 1.5), "If": (1200, 0.0), "Loop": (6000, 3.0)}
 _PER_PAIR, _PER_WEIGHT, _PER_CELL, _PER_LOOKUP = 0.6, 0.05, 0.1, 8.0
 # What a length that only the run tells is taken to be. That of a batch of sets is taken to be 1.
 _DYNAMIC_PROBES, _DYNAMIC_MEMBERS, _DYNAMIC_FEATURES = 32, 1024, 16
@@ -80,13 +80,13 @@ def check_lookup_gains(
 ) -> None:
     """Raise UnprovenError if a lookup of weights may be slower than their product with a one-hot matrix, at batch 1."""
     rows = _size(facts_of(matrix).lengths[:-1], 1)
-    ids = rows * sum(_DYNAMIC_PROBES if each.bag is None else each.bag or 1 for each in features.sparse)
-    cells = rows * sum((_DYNAMIC_PROBES if each.bag is None else 1) * each.columns.size for each in features.sparse)
-    old = (
-        _STANDARD[0] * (features.node_count + (not is_node_kept))
-        + cells * _PER_CELL
-        + rows * features.width * outputs * _PER_WEIGHT
+    ids, old = (
+        0,
+        _STANDARD[0] * (features.node_count + (not is_node_kept)) + rows * features.width * outputs * _PER_WEIGHT,
     )
+    for block in features.sparse:
+        ids += (count := rows * (_DYNAMIC_PROBES if block.bag is None else block.bag or 1))
+        old += count * block.columns.shape[1] * (_PER_PAIR if block.is_compared else _PER_CELL)
     new = sum(_OURS[0] if node.domain == DOMAIN else _STANDARD[0] for node in _running(nodes, result))
     new += ids * (_PER_LOOKUP + outputs * _STANDARD[1]) + is_node_kept * rows * outputs**2 * _PER_WEIGHT
     if new > old:

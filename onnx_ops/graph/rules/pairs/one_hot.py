@@ -47,6 +47,7 @@ class Sparse:
     columns: NDArray[Any]
     bag: int | None = 0  # Its length, which is None if only the run tells it, or 0 if there is no such axis.
     is_strict: bool = False  # Whether an id that has no key must fail the run.
+    is_compared: bool = False  # Whether the model compares each id with each key, rather than looking it up.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,15 @@ class Features:
     dense: Sequence[Dense] = ()
     steps: int = 1  # The most nodes on one path to it.
     node_count: int = 1
+
+    @property
+    def has_bags(self) -> bool:
+        return len(self.sparse) > 1 or self.sparse[0].bag != 0
+
+    @property
+    def ids_in_bag(self) -> int | None:
+        """The number of ids in each vector of features, if it is known."""
+        return None if any(each.bag is None for each in self.sparse) else sum(each.bag or 1 for each in self.sparse)
 
     def with_columns(self, width: int, move: Callable[[NDArray[Any]], NDArray[Any]]) -> "Features":
         sparse = [replace(each, columns=np.where(each.columns < 0, -1, move(each.columns))) for each in self.sparse]
@@ -124,7 +134,12 @@ def _from_comparison(value: ir.Value) -> Features | None:
         return found
 
     width = keys.lengths[last].constant
-    block = Sparse(places, lambda op, found, first: op.Add(found, first) if first else found, np.arange(width)[None])
+    block = Sparse(
+        places,
+        lambda op, found, first: op.Add(found, first) if first else found,
+        np.arange(width)[None],
+        is_compared=True,
+    )
     return Features(width, [block], node_count=matrix.steps)
 
 
@@ -249,7 +264,9 @@ def _step(value: ir.Value, earlier: list[Features | str | None]) -> Features | s
         if (node := value.producer()) is None or not any(found):
             return next(filter(None, earlier), None)
         steps = 1 + max(each.steps for each in found if each)
-        features = _followed(node, found) if value.shape is not None and steps <= MAX_LOOKBACK else None
+        if value.shape is None:
+            raise UnprovenError("the rank of the features beside its one-hot matrix is not known")
+        features = _followed(node, found) if steps <= MAX_LOOKBACK else None
     except UnprovenError as reason:
         return str(reason)
     return features and replace(features, steps=steps, node_count=1 + sum(each.node_count for each in found if each))

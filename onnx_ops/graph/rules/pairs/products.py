@@ -1,6 +1,5 @@
 """The rules for a product of all pairs with weights, which is a lookup and a pooled sum."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -22,35 +21,48 @@ from onnx_ops.graph.rules.pairs.reducing import join_for, summed
 from onnx_ops.graph.rules.rule import Outputs, Rule, remark_on_rounding
 
 _NOT_FINITE = "its weights are not known to be finite constants, and a product with 0 would keep a NaN"
+_FEW_SCORES, _SHORT_SUM = 8, 256
 _ENCODER = f"{ML_DOMAIN}.OneHotEncoder"
 
 
-def _looked_up(
-    op: Builder, features: Features, rank: int, table_of: Callable[[NDArray[Any] | None], ir.Value]
-) -> ir.Value:
-    """Return the sum of the rows of weights that the ids pick. `rank` is the features'.
+def _table_rows(op: Builder, features: Features, rank: int) -> tuple[ir.Value, NDArray[Any]]:
+    """Return each id's row in a table of weights, and the column of the features that each row is for, or -1 for zeros.
 
-    `table_of(columns)` gives the rows for these columns, and zeros for -1. With None, it gives all and then zeros.
+    `rank` is the features'. The rows have that rank too, unless there is just one id for each vector of features.
     """
-    blocks, outer = features.sparse, rank - 1
-    is_whole = len(blocks) == 1 and np.array_equal(blocks[0].columns, [np.arange(features.width)])
-    # An id that has no key picks the zeros before its run of rows, which for the first run are the last row.
-    runs = [np.append(run, -1) for block in blocks for run in block.columns]
     places, start = [], 0
-    for block in blocks:
+    for block in features.sparse:
         count, width = block.columns.shape
         found = block.look_up(op, block.ids(op), start)
         found = op.Add(found, np.arange(count) * (width + 1)) if count > 1 else found
-        places.append(op.unsqueeze(found, [outer]) if block.bag == 0 and len(blocks) > 1 else found)
+        places.append(op.unsqueeze(found, [rank - 1]) if block.bag == 0 and features.has_bags else found)
         start += count * (width + 1)
-    rows = op.join(*places, axis=outer) if len(blocks) > 1 else places[0]
-    picked = op.Gather(table_of(None if is_whole else np.concatenate(runs)), rows)
-    if any(block.is_strict for block in blocks):
+    # An id that has no key picks the zeros before its run of rows, which for the first run are the last row.
+    columns = np.concatenate([np.append(run, -1) for block in features.sparse for run in block.columns])
+    return op.join(*places, axis=rank - 1) if len(places) > 1 else places[0], columns
+
+
+def _gathered(op: Builder, features: Features, table: ir.Value, rows: ir.Value) -> ir.Value:
+    weights = op.Gather(table, rows)
+    if any(block.is_strict for block in features.sparse):
         op.nodes[-1].name = "an unknown category, which a OneHotEncoder with zeros=0 refuses"
-    return picked if len(blocks) == 1 and blocks[0].bag == 0 else op.reduce("ReduceSum", picked, [outer])
+    return weights
 
 
-def _dense_part(op: Builder, features: Features, rank: int) -> tuple[list[ir.Value], NDArray[Any]]:
+def _pooled(op: Builder, features: Features, table: ir.Value, rows: ir.Value, rank: int, outputs: int) -> ir.Value:
+    """Sum the rows of weights in each bag."""
+    if not features.has_bags:
+        return _gathered(op, features, table, rows)
+    if (
+        features.ids_in_bag is None or features.ids_in_bag * outputs >= _SHORT_SUM
+    ):  # padded_bags.py takes large bags further.
+        return op.reduce("ReduceSum", _gathered(op, features, table, rows), [rank - 1])
+    # ONNX Runtime takes 70 ns for each sum along a middle axis, however short.
+    rows = op.Transpose(rows, perm=[rank - 1, *range(rank - 1)])
+    return op.reduce("ReduceSum", _gathered(op, features, table, rows), [0])
+
+
+def _dense_part(op: Builder, features: Features) -> tuple[list[ir.Value], NDArray[Any]]:
     columns = [each.columns for each in features.dense]
     return [each.values(op) for each in features.dense], np.concatenate([np.zeros(0, int), *columns])
 
@@ -80,9 +92,11 @@ def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
     weights = op.reordered(each.weights, each.weight_axes, each.summed + extra)
     outputs = array.size // features.width
     padded = op.join(weights, op.zeros([1, outputs][: 1 + len(extra)], dtype))
-    result = _looked_up(op, features, rank, lambda columns: padded if columns is None else op.Gather(padded, columns))
+    rows, columns = _table_rows(op, features, rank)
+    table = padded if np.array_equal(columns, [*range(features.width), -1]) else op.Gather(padded, columns)
+    result = _pooled(op, features, table, rows, rank, outputs)
     if features.dense:
-        values, columns = _dense_part(op, features, rank)
+        values, columns = _dense_part(op, features)
         others = op.join(*values, axis=rank - 1) if len(values) > 1 else values[0]
         result = op.Add(result, op.MatMul(others, op.Gather(weights, columns)))
     result = scaled_and_shifted(op, node, result)
@@ -109,15 +123,21 @@ def _linear_model(op: Builder, node: ir.Node) -> Outputs | None:
     if not np.abs(weights, dtype=float).sum() * 2**32 < np.finfo(np.float32).max:
         raise UnprovenError(_NOT_FINITE)
     weights = weights.reshape(count, -1)
-    padded = np.vstack([weights.T, np.zeros(count, np.float32)])
-    scores = _looked_up(op, features, 2, lambda columns: op.constant(padded if columns is None else padded[columns]))
-    values, columns = _dense_part(op, features, 2)
+    rows, columns = _table_rows(op, features, 2)
+    table = np.vstack([weights.T, np.zeros(count, np.float32)])[columns]
+    if features.has_bags and features.ids_in_bag and count <= _FEW_SCORES:  # The node itself adds these up.
+        scores, terms = (
+            _gathered(op, features, op.constant(table.squeeze(1) if count == 1 else table), rows),
+            features.ids_in_bag,
+        )
+        scores = scores if count == 1 else op.Flatten(scores, axis=1)
+    else:
+        scores, terms = _pooled(op, features, op.constant(table), rows, 2, count), 1
+    values, columns = _dense_part(op, features)
     narrow = op.join(scores, *(op.cast(each, FLOAT) for each in values), axis=1) if values else scores
     check_lookup_gains(x, features, count, op.nodes, narrow, is_node_kept=True)
-    settings: dict[str, Any] = {
-        **node.attributes,
-        "coefficients": np.hstack([np.eye(count), weights[:, columns]]).ravel().tolist(),
-    }
+    coefficients = np.hstack([np.tile(np.eye(count), terms), weights[:, columns]])
+    settings: dict[str, Any] = {**node.attributes, "coefficients": coefficients.ravel().tolist()}
     outputs = op.node(node.op_type, narrow, outputs=len(node.outputs), domain=ML_DOMAIN, **settings)
     op.nodes[-1].name = node.name
     return outputs

@@ -11,8 +11,7 @@ from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.constants import ascends, has_no_nan
 from onnx_ops.graph.analysis.facts import COMPARISONS, attribute, made_by, matching_axis, origin_of, rank_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
-from onnx_ops.graph.building.builder import Builder
-from onnx_ops.graph.building.scans import scan_by_doubling
+from onnx_ops.graph.building.scans import running_extreme
 from onnx_ops.graph.rules.pairs.factors import Factor
 from onnx_ops.graph.rules.pairs.join import Join
 from onnx_ops.graph.rules.sorting import is_a_sort
@@ -59,35 +58,56 @@ class SortJoin(Join):
         in_order, order = self.op.ours("Sort", members, outputs=2)
         return in_order, order
 
+    @property
+    def _selects_lower(self) -> bool:
+        """Whether the comparison holds of the members that are less than a probe."""
+        return bool(COMPARISONS[self.selection.relation](1, 0) == self.layout.probes_are_left)
+
+    def _search(self, in_order: ir.Value, probes: ir.Value, selects_lower: bool, order: ir.Value | None) -> _Cut:
+        op, takes_ties = self.op, COMPARISONS[self.selection.relation](0, 0)
+        (places,) = op.ours("SearchSorted", in_order, probes, side="right" if takes_ties == selects_lower else "left")
+        if selects_lower and not _has_no_nan(self.layout.probes):  # A NaN is greater than no member.
+            places = op.Where(op.IsNaN(probes), 0, places)
+        return _Cut(places, selects_lower != self.selection.is_negated, order)
+
     @cached_property
     def _cut(self) -> _Cut:
-        op, layout, probes, members = self.op, self.layout, self.probes, self.members
-        compare = COMPARISONS[self.selection.relation]
-        takes_lower = compare(1, 0) == layout.probes_are_left
-        # A NaN sorts after the members that are greater than a probe, but is not among them.
-        is_mirrored = not takes_lower and not _has_no_nan(layout.members)
-        if is_mirrored:
-            probes, members, takes_lower = op.Neg(probes), op.Neg(members), True
-        members, order = self._sorted(members, None if is_mirrored else self.known)
-        (places,) = op.ours("SearchSorted", members, probes, side="right" if compare(0, 0) == takes_lower else "left")
-        if takes_lower and not _has_no_nan(layout.probes):  # A NaN is greater than no member.
-            places = op.Where(op.IsNaN(probes), 0, places)
-        return _Cut(places, takes_lower != self.selection.is_negated, order)
+        if self._selects_lower or _has_no_nan(self.layout.members):
+            in_order, order = self._sorted(self.members, self.known)
+            return self._search(in_order, self.probes, self._selects_lower, order)
+        # A NaN sorts after the members that are greater than a probe, but is not among them. So the order is mirrored.
+        in_order, order = self._sorted(self.op.Neg(self.members), None)
+        return self._search(in_order, self.op.Neg(self.probes), True, order)
 
     def _count(self) -> ir.Value:
         if self.layout.member_masks:
             return super()._count()
         return self._cut.places if self._cut.takes_first else self.op.Sub(self.length, self._cut.places)
 
-    def _position(self, is_last: bool, missing: int) -> ir.Value:
-        op, (places, takes_first, order) = self.op, self._cut
-        if order is not None or self.layout.member_masks:
-            return super()._position(is_last, missing)
-        if takes_first:
+    def _end_of_part(self, cut: _Cut, is_last: bool, missing: int) -> ir.Value:
+        """Do `position` for members that came in order."""
+        op, places = self.op, cut.places
+        if cut.takes_first:
             return self.or_else(op.Sub(places if is_last else op.minimum(places, 1), 1), missing)
         if not is_last and not missing and self.layout.set_length.exceeds(SymbolicInt(0)) and op.has("Mod"):
             return op.Mod(places, self.length)
         return op.Where(op.Less(places, self.length), op.Sub(self.length, 1) if is_last else places, missing)
+
+    def _position(self, is_last: bool, missing: int) -> ir.Value:
+        op, by_scan = self.op, Join._position
+        if self.layout.member_masks:
+            return by_scan(self, is_last, missing)
+        if self.known.is_constant or _is_sorted(self.known, self.layout.axis):
+            is_in_order = self._cut.order is None
+            return self._end_of_part(self._cut, is_last, missing) if is_in_order else by_scan(self, is_last, missing)
+        # Fed members are nearly always in order, which is much quicker to test than to do without.
+        (in_order,) = op.ours("Sort", self.members)
+        direct = self._end_of_part(self._search(in_order, self.probes, self._selects_lower, None), is_last, missing)
+        return op.choose(
+            op.all_of(op.equal(in_order, self.members)),
+            lambda op: op.Identity(direct),
+            lambda op: by_scan(self.within(op), is_last, missing),
+        )
 
     def first_or_length(self) -> ir.Value:
         """The position of a probe's first member, or else the number of members."""
@@ -110,6 +130,5 @@ class SortJoin(Join):
         if reduction == "sum":
             scanned = op.CumSum(values, axis)
         else:
-            combine = Builder.maximum if reduction == "max" else Builder.minimum
-            scanned = scan_by_doubling(op, combine, values, axis, axis + 1 + len(features), is_idempotent=True)
+            scanned = running_extreme(op, values, axis, axis + 1 + len(features), reduction == "max")
         return op.Gather(scanned, places) if features else self.in_rows(scanned, places)
