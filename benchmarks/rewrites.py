@@ -85,9 +85,28 @@ def _counts(size: int) -> ModelProto:
 
 def _encoder(size: int) -> ModelProto:
     keys = list(range(100 * size))
+    many = "n = Constant <value_ints = [4096, 4]> () x = Expand(x0, n)"
+    table = f"keys_int64s = {keys}, values_int64s = {keys[::-1]}"
+    return _model("int64[?, ?] out", f"{many} out = ai.onnx.ml.LabelEncoder <{table}> (x)")
+
+
+def _masks(size: int) -> ModelProto:
+    start = "c = Unsqueeze(x0, last) e = Equal(c, y0) m0 = Less(x0, y0)"
+    step = "m{next} = And(m{i}, m{i}) a{i} = And(e, m{next}) f{i} = Cast <to = 7> (a{i}) n{i} = ReduceSum(f{i}, last)"
+    return _model(_repeated("int64[N, 1] n{i}", size, ", "), f"{start} {_repeated(step, size)}")
+
+
+def _columns(size: int) -> ModelProto:
+    encoders = _repeated(f"h{{i}} = ai.onnx.ml.OneHotEncoder <cats_int64s = {list(range(100))}> (x0)", size)
+    joined = f"h = Concat <axis = 1> ({_repeated('h{i}', size, ', ')})"
     return _model(
-        "int64[N] out", f"out = ai.onnx.ml.LabelEncoder <keys_int64s = {keys}, values_int64s = {keys[::-1]}> (x0)"
+        "float[N, 1] out",
+        f"{encoders} {joined} out = ai.onnx.ml.LinearRegressor <coefficients = {[0.5] * 100 * size}> (h)",
     )
+
+
+def optimize_and_report(model: ModelProto) -> ModelProto:
+    return onnx_ops.optimize(model, report=[].append)
 
 
 def _sorts(size: int) -> ModelProto:
@@ -130,6 +149,8 @@ LARGE_GRAPHS = (
     LargeGraph("sorts in a row", onnx_ops.optimize, _sorts, "Sort"),
     LargeGraph("reductions of one comparison of rows", onnx_ops.optimize, _row_lookups, "IsInRow"),
     LargeGraph("counts, all against as many bounds", onnx_ops.optimize, _counts, "SearchSorted"),
+    LargeGraph("counts along a chain of masks", optimize_and_report, _masks, "SegmentReduce"),
+    LargeGraph("encoded columns of a linear model", optimize_and_report, _columns),
     LargeGraph("hundreds of keys in a `LabelEncoder`", onnx_ops.optimize, _encoder, "IndexOf"),
     LargeGraph("replaced outputs", onnx_ops.optimize, _outputs("Unique"), "Unique"),
     LargeGraph("functions", onnx_ops.optimize, _functions("Unique"), "Unique"),

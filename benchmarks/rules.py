@@ -100,7 +100,7 @@ _CASES = (
         out = ai.onnx.ml.LinearRegressor<coefficients = {_RNG.normal(size=6000).round(2).tolist()}>(h)""",
     ),
     _Case(
-        "`LabelEncoder`, B × 256",
+        "`LabelEncoder`, B rows of 256",
         "int64[B, 256] x",
         f"out = ai.onnx.ml.LabelEncoder<keys_int64s = {_KEYS.tolist()}, values_int64s = {_KEYS.tolist()}>(x)",
     ),

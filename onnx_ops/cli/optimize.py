@@ -66,6 +66,5 @@ def _optimize(options: Namespace) -> None:
         with TemporaryDirectory() as folder, before_termination(partial(shutil.rmtree, folder, ignore_errors=True)):
             write_model(optimized, Path(folder, "optimized.onnx"), options.model, try_out)
     if verdict.replaced and not options.output:
-        say(
-            f"nothing was written: add --output FILE.onnx{' to keep it' if options.time is not None else ', or --time to measure the gain'}"
-        )
+        advice = ", or --time to measure the gain" if options.time is None else " to keep the new model"
+        say(f"nothing was written: add --output FILE.onnx{advice}")

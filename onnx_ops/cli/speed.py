@@ -36,7 +36,7 @@ def _fixed_shape(value: ValueInfoProto) -> list[int] | None:
 
 def _wanted(value: ValueInfoProto) -> str:
     tensor = value.type.tensor_type
-    lengths = (str(each.dim_value) if each.HasField("dim_value") else each.dim_param or "?" for each in tensor.shape.dim)
+    lengths = (each.dim_param or str(each.dim_value or "?") for each in tensor.shape.dim)
     shape = f"[{', '.join(lengths)}]" * tensor.HasField("shape")
     return f"{value.name!r} as {TensorProto.DataType.Name(tensor.elem_type).lower()}{shape}"
 

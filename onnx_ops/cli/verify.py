@@ -80,5 +80,5 @@ def verify_rewrite(
         after()
         say("not compared: the original doesn't load in ONNX Runtime; the new model runs")
         return
-    names = [output.name for output in model.graph.output]
-    verify(before, after, names, tolerance, " to within rounding" * bool(tolerance) + " without the library" * of_fallbacks)
+    how = " to within rounding" * bool(tolerance) + " without the library" * of_fallbacks
+    verify(before, after, [output.name for output in model.graph.output], tolerance, how)

@@ -36,10 +36,12 @@ def _add_survey(verdict: Verdict, survey: Survey) -> None:
     # A rule may take another's new node further, which is of no interest to the model's owner.
     verdict.replaced = [each for each in verdict.replaced if each.node in survey.nodes]
     verdict.left = [each for each in verdict.left if each.node in survey.nodes]
-    last_replaced = {survey.region_near(each.node): index for index, each in enumerate(verdict.replaced)}
+    first_replaced = {
+        survey.region_near(each.node): index for index, each in reversed(list(enumerate(verdict.replaced)))
+    }
     first_left = {survey.region_near(each.node): index for index, each in reversed(list(enumerate(verdict.left)))}
     for region in survey.regions:
-        if (removed := region.sizes(are_removed=True)) and (index := last_replaced.get(region)) is not None:
+        if (removed := region.sizes(are_removed=True)) and (index := first_replaced.get(region)) is not None:
             line = verdict.replaced[index]
             verdict.replaced[index] = replace(line, remark="; ".join(filter(None, [f"removes {removed}", line.remark])))
         if not (kept := region.sizes(are_removed=False)):
@@ -68,9 +70,9 @@ def _optimized(model: ModelProto, editable: ir.Model, verdict: Verdict, survey: 
 def optimize(model: ModelProto, *, report: Callable[[str], object] | None = None) -> ModelProto:
     """Return a copy of the model that uses our nodes wherever that provably gives the same results.
 
-    `report` is called with one line for each replacement, and with the reason for each all-pairs subgraph, sort, scatter
-    or encoder that is left. A line says so if floats are added in another order, or if the node mends a race. One rule
-    mends a wrong hash, and so changes a result. Its line is a warning if there is no `report`.
+    `report` is called with one line for each replacement, and with the reason for each all-pairs subgraph, sort,
+    scatter or encoder that is left. A line says so if floats are added in another order, or if the node mends a race.
+    One rule mends a wrong hash, and so changes a result. Its line is a warning if there is no `report`.
     """
     editable, verdict = to_editable(model), Verdict()
     optimized = _optimized(model, editable, verdict, Survey(editable, with_faults=False) if report else None)

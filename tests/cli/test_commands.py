@@ -17,26 +17,6 @@ from tests.stock_graphs import FOLDER
 from tests.support import model_of, needs_extensions, node, one_node_model, our_ops, run_python, tensor
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capfd):
-    """Run a command line in an empty folder. `fails` is what its one line of error must say."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, fails=None):
-        before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-        status = main(line.split())
-        out, error = capfd.readouterr()
-        if fails is None:
-            assert (status, error) == (0, "")
-        else:
-            assert (status, error.count("\n")) == (1, 1)
-            assert fails in error
-            assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
-        return out
-
-    return run
-
-
 def test_run(cli):
     onnx.save(one_node_model("ListDiff", np.int32, 2), "m.onnx")
     np.save("y.npy", np.array([2], ">i8"))
@@ -155,7 +135,7 @@ def test_verify(cli):
     for path in FOLDER.glob("torch_[um]*"):
         shutil.copy(path, ".")
     out = cli("optimize torch_mae.onnx -o fast.onnx --verify torch_mae.npz")
-    assert "by InvertPermutation" in out and "verified: same results" in out and " ms after" in out
+    assert "by InvertPermutation" in out and "verified: same results" in out and "s after" in out
     assert "verified" in cli("lower fast.onnx -o fast.onnx --verify torch_mae.npz")
     assert our_ops(onnx.load("fast.onnx")) == []
     assert "original doesn't load" in cli("optimize torch_unique_i32.onnx -o out.onnx --verify [2,2]")

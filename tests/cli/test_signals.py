@@ -13,7 +13,7 @@ from onnx import numpy_helper, parser
 
 import onnx_ops
 from onnx_ops import cli
-from onnx_ops.cli import rewrite
+from onnx_ops.cli import verify as verifying
 from onnx_ops.files.writing import write_model
 
 pytestmark = [
@@ -93,13 +93,13 @@ def test_a_signal_does_not_wait_for_a_verification_that_never_ends(out):
     onnx.save(onnx_ops.make_model(graph), "model.onnx")
 
     def signal_during_the_run():
-        verify = rewrite.verify
+        verify = verifying.verify
 
         def signalled(*arguments):
             threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGTERM]).start()
             verify(*arguments)
 
-        rewrite.verify = signalled
+        verifying.verify = signalled
 
     assert status_in_child([*OPTIMIZE, "--verify", "x=1"], signal_during_the_run) == -signal.SIGTERM
     assert names_in(out) == set()

@@ -14,8 +14,9 @@ class PairWriter(Writer):
 
     def __init__(self, rng):
         super().__init__(rng)
-        self.opset, self.type = self.pick(13, 15, 18, 20), self.pick("int64", "int32", "float", "float")
+        self.opset, self.type = self.pick(13, 15, 18, 20), self.pick("int64", "int32", "float", "float", "double")
         self.is_fixed = {axis: self.pick(True, False, False) for axis in _FIXED}
+        self.lengths = _FIXED | dict.fromkeys("BN", 1) if self.rarely() else _FIXED
         self.inputs, self.constants, self.same_as = {}, [], {}
         self.axes, self.kind, self.may_be_empty = "", "bool", True
         self.stretching = 0.07  # The chance that one input has length 1 where the others don't.
@@ -40,7 +41,7 @@ class PairWriter(Writer):
 
     def tensor(self, kind, axes):
         if all(self.is_fixed[axis] for axis in axes) and self.pick(True, False):
-            return self.constant(self.draw(kind, [_FIXED[axis] for axis in axes], self.pick(True, True, False)))
+            return self.constant(self.draw(kind, [self.lengths[axis] for axis in axes], self.pick(True, True, False)))
         return self.fed(kind, axes)
 
     def placed(self, x, own, axes=None):
@@ -63,9 +64,10 @@ class PairWriter(Writer):
     def comparison(self):
         self.axes = self.pick("NM", "NM", "MN", "BNM", "BNM", "BMN", "NBM")
         own = [self.axes.replace("M", ""), self.axes.replace("N", "")]
-        own[1] = own[1].replace("B", self.pick("B", "B", ""))
+        shared = self.pick(0, 1, 1, None, None, None)
+        own = [each.replace("B", "") if side == shared else each for side, each in enumerate(own)]
         x = self.fed(self.type, own[0])
-        if own[0].replace("N", "M") == own[1] and self.pick(True, False):
+        if own[0].replace("N", "M") == own[1] and self.lengths["N"] > 1 and self.pick(True, False):
             y, self.same_as, self.is_fixed["M"] = x, {"M": "N"}, self.is_fixed["N"]
         elif self.is_fixed["M"] and own[1] == "M" and self.pick(True, False):
             keys = self.pick([-2, -1, 0, 1, 3], [0, 1, 2, 3, 4], [3, 1, -1, 0, 2], [3, 2, 0, 0, -1], [-1, 0, 0, 2, 2])
@@ -86,9 +88,10 @@ class PairWriter(Writer):
                 lengths = [self.with_axes("Unsqueeze", self.length(axis), 0) for axis in self.axes[-2:]]
                 ones = self.node("Expand", self.constant(True), self.node("Concat", *lengths, axis=0))
                 return self.triangle(ones)
-            case "stored" if self.is_fixed["N"] and self.is_fixed["M"]:
+            case "stored" if self.is_fixed["N"] and self.is_fixed["M"] and self.lengths["N"] > 1:
                 offsets = np.subtract.outer(*[np.arange(5)] * 2)
-                flags = self.pick(offsets > 0, offsets <= 1, offsets == 0, offsets != 0, abs(offsets) < 2, offsets % 2 > 0)
+                bands = offsets > 0, offsets <= 1, offsets == 0, offsets != 0, abs(offsets) < 2
+                flags = self.pick(*bands, offsets % 2 > 0)
                 return self.placed(self.constant(flags), "NM")
         i = self.node(self.pick("Add", "Sub"), i, self.constant(self.pick(0, 1, 2))) if self.pick(True, False) else i
         flags = self.node(self.pick("Less", "Greater", "LessOrEqual", "Equal"), *(i, j)[:: self.pick(1, -1)])
@@ -148,7 +151,7 @@ class PairWriter(Writer):
         keeps = self.pick(0, 0, 1)
         if op.startswith("Arg"):
             return self.node(op, x, axis=axis, keepdims=keeps, select_last_index=self.pick(0, 0, 1))
-        axes = sorted({axis, self.pick(*range(len(self.axes)))}) if self.rarely() else [axis]
+        axes = sorted({axis, self.pick(*range(len(self.axes)))}) if self.pick(True, False, False) else [axis]
         if op == "ReduceSum" or self.opset >= 18:
             result = self.node(op, x, self.integers(*axes), keepdims=keeps)
         else:
@@ -177,7 +180,8 @@ class PairWriter(Writer):
                 # ONNX Runtime's kernel may end the process on an empty input, and sums before it broadcasts.
                 self.may_be_empty, self.stretching = False, 0
                 output = "".join(self.rng.permutation(list(self.axes.replace("M", "D"))))
-                return self.node("Einsum", x, self.tensor(self.kind, "DM"), equation=f'"{self.axes},DM->{output}"'.lower())
+                equation = f'"{self.axes},DM->{output}"'.lower()
+                return self.node("Einsum", x, self.tensor(self.kind, "DM"), equation=equation)
         return self.node("MatMul", x, self.tensor(self.kind, last + "D"))
 
     def pairs(self):
@@ -188,10 +192,12 @@ class PairWriter(Writer):
 
     def bins(self):
         self.stretching = 0
-        x, edges = self.fed("float", "N"), self.pick([-1, 0, 0, 2], [-1, 0, 1, np.inf], [2, 0, 1, -1], [0, 1, 2, np.nan])
+        x = self.fed("float", "N")
+        edges = self.constant(self.pick([-1, 0, 0, 2], [-1, 0, 1, np.inf], [2, 0, 1, -1], [0, 1, 2, np.nan]), "float")
         column, other = (self.with_axes("Unsqueeze", each, 1) for each in (x, self.pick(x, self.fed("float", "N"))))
-        flags = self.cast(self.node(self.pick("Less", "Less", "Equal", "Greater"), column, self.constant(edges, "float")), "float")
-        tail = self.node("Add", self.node("Mul", other, self.constant([0], "float")), self.constant([self.pick(1, 1, 1, 0, 2)], "float"))
+        flags = self.cast(self.node(self.pick("Less", "Less", "Equal", "Greater"), column, edges), "float")
+        zeros = self.node("Mul", other, self.constant([0], "float"))
+        tail = self.node("Add", zeros, self.constant([self.pick(1, 1, 1, 0, 2)], "float"))
         return self.node("ArgMax", self.node("Concat", flags, tail, axis=1), axis=1, keepdims=self.pick(0, 1))
 
     def one_hot(self, axes):
@@ -204,19 +210,26 @@ class PairWriter(Writer):
             case "OneHot":
                 values = self.constant(self.pick([0, 1], [0, 1], [0, 1], [1, 2]), "float")
                 return self.node("OneHot", self.fed("int64", axes), self.constant(4), values)
-        flags = self.node("Equal", self.placed(self.fed(self.type, axes), axes, axes + "M"), self.constant(keys, self.type))
+        ids = self.placed(self.fed(self.type, axes), axes, axes + "M")
+        flags = self.node("Equal", ids, self.constant(keys, self.type))
         if self.rarely():
             flags = self.node("And", flags, self.placed(self.fed("bool", axes), axes, axes + "M"))
         return self.cast(flags, "float")
 
     def columns(self):
         """Write a matrix of features, and return it with its width."""
-        match self.pick("ids", "ids", "flat", "flat", "bag", "dropped", "dense"):
+        match self.pick("ids", "ids", "flat", "flat", "nested", "bag", "dropped", "dense"):
             case "flat":
                 self.is_fixed["K"], count = True, self.pick(1, 2)
                 parts = [self.one_hot("NK") for _ in range(count)]
                 joined = self.node("Concat", *parts, axis=self.pick(-1, -1, -1, 1))
                 return self.node("Reshape", joined, self.integers(-1, 8 * count)), 8 * count
+            case "nested":
+                self.is_fixed["K"] = True
+                x = self.node(
+                    "Reshape", self.one_hot("NK"), self.integers(*self.pick((-1, 1, 8), (0, 2, 4), (0, 1, 2, 4)))
+                )
+                return self.node("Flatten", self.with_axes("Unsqueeze", x, self.pick(1, 2)), axis=1), 8
             case "bag":
                 axes = self.pick("NB", "BN")
                 return self.with_axes("ReduceSum", self.one_hot(axes), axes.index("B"), keepdims=0), 4
@@ -249,12 +262,17 @@ class PairWriter(Writer):
         """Draw inputs. A dynamic length is sometimes 0, and sometimes 1 in one input alone, which then broadcasts."""
         lengths = {axis: self.pick(1, 2, 3, 7, 7, 0 if self.may_be_empty else 4) for axis in _FIXED}
         lengths |= {axis: lengths[other] for axis, other in self.same_as.items()}
-        return {
-            name: self.draw(
-                kind, [_FIXED[axis] if self.is_fixed[axis] else 1 if self.rng.random() < self.stretching else lengths[axis] for axis in axes]
+
+        def length(axis):
+            return (
+                self.lengths[axis]
+                if self.is_fixed[axis]
+                else 1
+                if self.rng.random() < self.stretching
+                else lengths[axis]
             )
-            for name, (kind, axes) in self.inputs.items()
-        }
+
+        return {name: self.draw(kind, list(map(length, axes))) for name, (kind, axes) in self.inputs.items()}
 
 
 def pair_near_miss(seed):
@@ -266,7 +284,7 @@ def pair_near_miss(seed):
     model = parser.parse_model(text)
     model.graph.initializer.extend(writer.constants)
     for name, (kind, axes) in writer.inputs.items():
-        shape = [_FIXED[axis] if writer.is_fixed[axis] else axis + name for axis in axes]
+        shape = [writer.lengths[axis] if writer.is_fixed[axis] else axis + name for axis in axes]
         element_type = helper.np_dtype_to_tensor_dtype(np.dtype(_DTYPES[kind]))
         model.graph.input.append(helper.make_tensor_value_info(name, element_type, shape))
     return Case(text, model, [writer.feeds() for _ in range(8)])

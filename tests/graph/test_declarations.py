@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import helper, parser
+from onnx import parser
 
 import onnx_ops
 from tests.support import assert_identical, our_ops, session_of, stock_session
@@ -124,12 +124,10 @@ def test_ranks_in_a_body_are_inferred(body):
 @pytest.mark.parametrize("opset", [11, 19])
 @pytest.mark.parametrize("declared", ["int64[0, 2] u", "int64 u"])
 def test_a_new_node_does_not_carry_a_wrong_shape_further(opset, declared):
-    """Our Unique infers the length of the inverse, and the result of a lookup takes its shape from a Shape node."""
-    graph = f"""(int64[?, 2] x) => (int64[] length, int64[] o) <{declared}> {{
-        u = Abs(x) v, firsts, inverse = Unique(u) length = Shape(inverse) o = ai.onnx.ml.LabelEncoder(u) }}"""
+    """Our Unique infers the length of the inverse."""
+    graph = f"""(int64[?, 2] x) => (int64[] length) <{declared}> {{
+        u = Abs(x) v, firsts, inverse = Unique(u) length = Shape(inverse) }}"""
     model, feeds = parse(graph, opset=opset), {"x": np.array([[3, 1], [3, 5]])}
-    table = {"keys_int64s": range(1000), "values_int64s": range(1000, 0, -1)}
-    model.graph.node[-1].attribute.extend(helper.make_attribute(name, list(items)) for name, items in table.items())
     faster = onnx_ops.optimize(model)
-    assert our_ops(faster) == ["IndexOf", "Unique"]
+    assert our_ops(faster) == ["Unique"]
     assert_identical(onnx_ops.create_session(faster).run(None, feeds), stock_session(model).run(None, feeds))

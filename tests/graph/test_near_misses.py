@@ -1,10 +1,21 @@
 from collections import Counter
 
+import numpy as np
 import onnxruntime
+import pytest
 
 import onnx_ops
+from onnx_ops.graph.rules.pairs import cost
 from tests.graph.near_misses import near_miss
+from tests.graph.pair_near_misses import pair_near_miss
 from tests.support import assert_identical, our_ops
+
+
+@pytest.fixture(autouse=True)
+def every_rewrite_gains(monkeypatch):
+    """The cases are too small for most rewrites of all pairs to be faster."""
+    for name in "_PER_PAIR", "_PER_CELL":
+        monkeypatch.setattr(cost, name, 1e9)
 
 
 def start(model):
@@ -52,3 +63,27 @@ def test_results_are_kept():
     outcomes = Counter(outcome for seed in range(300) for outcome in compare(seed))
     sets = "IsIn", "IsInRow", "ListDiff", "Unique", "MultiUnique"
     assert all(outcomes[each] >= 3 for each in ("left", *sets, "Sort", "InvertPermutation", "SearchSorted", "IndexOf"))
+
+
+def compare_pairs(seed):
+    """Check one all-pairs case, and return the lines of its report."""
+    case, lines = pair_near_miss(seed), []
+    if not (runs := list(runs_of(case))):
+        return []
+    try:
+        optimized = onnx_ops.optimize(case.model, report=lines.append)
+        assert onnx_ops.optimize(optimized) == optimized
+        session = start(optimized)
+        for feeds, (expected,) in runs:
+            tolerance = 1e-6 * any("may differ by rounding" in line for line in lines)
+            np.testing.assert_allclose(session.run(None, feeds)[0], expected, tolerance, tolerance, strict=True)
+    except Exception as error:
+        raise AssertionError(f"seed {seed}: {case.text}") from error
+    return lines
+
+
+def test_results_of_all_pairs_are_kept():
+    lines = [line for seed in range(300) for line in compare_pairs(seed)]
+    made = "IsIn:", "IsInRow", "IndexOf:", "by SearchSorted", "by Sort and", "IndexOf and Sort", "Unique", "a lookup of"
+    left = "masks set pairs", "for each pair", "within a triangle", "finite"
+    assert [each for each in (*made, *left) if not any(each in line for line in lines)] == []

@@ -9,7 +9,7 @@ import onnx_ops
 from tests.graph.rewriting import assert_left, assert_rewritten, draw, parse
 from tests.support import assert_identical, onnx_type, our_ops, strings, tensor
 
-BOUNDS = [-np.inf, -0.0, 0.0, 1, 1, 4, 2000, np.inf]
+BOUNDS = [-np.inf, -0.0, 0.0, 1, 1, 4, *range(5, 2000, 40), np.inf]
 TYPE_NAMES = {"f2": "float16", "f4": "float", "f8": "double", "i4": "int32", "i8": "int64"}
 
 
@@ -39,7 +39,7 @@ def test_a_count_of_comparisons(rng, op, operands, negation):
         {"dtype": "f2", "count": "f4"},
         {"dtype": "f8", "count": "i4"},
         {"dtype": "f8", "opset": 9},
-        {"dtype": "i8", "bounds": [-(2**63), 1, 1, 7, 2**63 - 1]},
+        {"dtype": "i8", "bounds": [-(2**63), 1, 1, *range(7, 50), 2**63 - 1]},
         {"dtype": "i4", "bounds": [[np.arange(500) * 3]]},
     ],
 )
@@ -47,14 +47,15 @@ def test_counts_of_other_types_and_shapes(rng, options):
     assert_rewritten(rng, counter("e = Greater(c, b)", **options), ["SearchSorted"])
 
 
+@pytest.mark.parametrize("bounds", [BOUNDS[::-1], [np.nan, *BOUNDS]], ids=["descending", "NaN"])
+def test_constant_bounds_are_sorted_beforehand(rng, bounds):
+    assert_rewritten(rng, counter("e = Greater(c, b)", bounds * 2), ["SearchSorted"])
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"bounds": [1, 3, 2, 4]}, "ascending"),
-        ({"bounds": [1, 2, 3, np.nan]}, "NaN"),
-        ({"bounds": [1, 2]}, "no faster"),
-        ({"bounds": [[1, 2, 3], [4, 5, 6]]}, "same bounds"),
-        ({"inputs": ", float[8] b"}, "not a constant"),
+        ({"bounds": [1, 2]}, "too few pairs"),
         ({"count": "f2"}, "overflow or be rounded"),
         ({"opset": 8}, "opset 9"),
     ],
@@ -70,6 +71,7 @@ def test_an_ordinary_count_is_not_reported():
 
 
 KEYS = np.arange(1200)[::-1] * 3 - 6
+MANY = 16_384
 WORDS = {"i8": "int64", "f4": "float", "O": "string"}
 
 
@@ -77,7 +79,7 @@ def column(dtype, numbers):
     return strings(*(f"é{each}" + "\0" * (each % 2) for each in numbers)) if dtype == "O" else numbers.astype(dtype)
 
 
-def encoder(keys, values, shape=("N",), opset=20, version=2, **attributes):
+def encoder(keys, values, shape=(MANY,), opset=20, version=2, **attributes):
     for name, items in (("keys", keys), ("values", values)):
         word = WORDS.get(items.dtype.str[1:])
         if version >= 4 and (name == "keys" or word is None):
@@ -90,18 +92,18 @@ def encoder(keys, values, shape=("N",), opset=20, version=2, **attributes):
     return helper.make_model(graph, ir_version=9, opset_imports=imports)
 
 
-def lookups(rng, dtype, shapes=((0,), (1,), (3000,))):
+def lookups(rng, dtype, shapes=((MANY,),)):
     def feed(shape):
         if dtype == "O":
             return column(dtype, rng.integers(-9, 4000, size=shape))
         return draw(rng, dtype, shape)
 
-    return [{"x": feed(shape)} for shape in shapes * 4]
+    return [{"x": feed(shape)} for shape in shapes * 2]
 
 
 @pytest.mark.parametrize("version", [2, 4])
 @pytest.mark.parametrize("has_default", [False, True])
-@pytest.mark.parametrize(("key", "value"), [("i8", "i8"), ("i8", "O"), ("O", "f4"), ("O", "O"), ("f4", "i8")])
+@pytest.mark.parametrize(("key", "value"), [("i8", "i8"), ("i8", "f4"), ("f4", "i8")])
 def test_a_large_label_encoder(rng, key, value, has_default, version):
     default = {f"default_{WORDS[value]}": column(value, np.array([77])).tolist()[0]} if has_default else {}
     model = encoder(column(key, KEYS), column(value, KEYS // 7), version=version, **default)
@@ -114,16 +116,24 @@ def test_a_table_in_tensors(rng):
     assert_rewritten(rng, model, ["IndexOf"], lookups(rng, "f8"))
 
 
-@pytest.mark.parametrize(
-    ("shape", "opset", "fed"),
-    [
-        (("B", "N"), 14, [(0, 3), (3, 0), (40, 50)]),
-        (("B", 2), 11, [(0, 2), (900, 2)]),
-        (("B", "N"), 0, [(3, 0), (40, 50)]),
-    ],
-)
-def test_encoded_matrices(rng, shape, opset, fed):
-    assert_rewritten(rng, encoder(KEYS, KEYS * 2, shape, opset), ["IndexOf"], lookups(rng, "i8", fed))
+@pytest.mark.parametrize("opset", [0, 11, 20])
+def test_encoded_matrices(rng, opset):
+    shape = (MANY // 2, 2)
+    assert_rewritten(rng, encoder(KEYS, KEYS * 2, shape, opset), ["IndexOf"], lookups(rng, "i8", [shape]))
+
+
+def mapper(dtype, shape):
+    table = {"cats_int64s": KEYS.tolist(), "cats_strings": column("O", KEYS).tolist(), "default_string": "none"}
+    node = helper.make_node("CategoryMapper", ["x"], ["y"], domain="ai.onnx.ml", **table)
+    ports = [tensor("x", dtype, shape)], [tensor("y", "i8" if dtype == "O" else "O", shape)]
+    imports = [helper.make_opsetid("ai.onnx.ml", 1), helper.make_opsetid("", 20)]
+    return helper.make_model(helper.make_graph([node], "g", *ports), ir_version=9, opset_imports=imports)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "O"])
+def test_a_category_mapper(rng, dtype):
+    assert_rewritten(rng, mapper(dtype, [4096]), ["IndexOf"], lookups(rng, dtype, [(4096,)]))
+    assert_left(mapper(dtype, ["N"]), "IndexOf", "4,096 elements or more: .* fixed shape")
 
 
 @pytest.mark.parametrize(("default", "nodes"), [(-1, ["IndexOf"]), (0, ["IndexOf", "GatherElements"])])
@@ -136,13 +146,13 @@ def test_values_that_are_the_positions_need_no_table(rng, default, nodes):
 @pytest.mark.parametrize(
     ("keys", "options", "reason"),
     [
-        (KEYS[:999], {}, None),
-        (KEYS, {"shape": [8]}, "no faster"),
+        (KEYS, {"shape": [8]}, "16,384 elements or more$"),
+        (KEYS, {"shape": ["B", 64]}, "fixed shape"),
+        (column("O", KEYS), {}, "as fast as ours for strings"),
         (np.append(KEYS, KEYS[0]), {}, "repeated"),
         (np.append(KEYS, -0.0).astype("f4"), {}, "repeated"),
         (np.append(KEYS, np.nan).astype("f4"), {"version": 4}, "NaN"),
         (KEYS, {"opset": 10}, "opset 11"),
-        (KEYS, {"opset": 13, "shape": ["B", "N"]}, "opset 14"),
     ],
 )
 def test_label_encoder_near_misses(keys, options, reason):

@@ -28,7 +28,11 @@ ANY = f"{COMPARED} r = ReduceMax <keepdims = 0> (f, last) m = Cast <to = 9> (r)"
             "(int32[N, 1] x, int32[1, 1, M] y) => (bool[1, N] out)",
             "e = Equal(x, y) out = ReduceMax <keepdims = 0> (e, last)",
         ),
-        ("(int64[1] x, int64[B, M] y) => (bool[1, 1] out)", "e = Equal(y, x) out = ReduceMax(e)"),
+        ("(int64[1] x, int64[M] y) => (bool[1] out)", "e = Equal(y, x) out = ReduceMax(e)"),
+        (
+            "(int64[N, 1, 1] x, int64[B, M] y) => (bool[N] out)",
+            "e = Equal(y, x) axes = Concat <axis = 0> (second, two) out = ReduceMax <keepdims = 0> (e, axes)",
+        ),
     ],
 )
 def test_is_in(rng, signature, body):
@@ -43,21 +47,20 @@ def test_is_in_with_axes_as_attributes(rng):
 @pytest.mark.parametrize(
     ("signature", "body", "reason"),
     [
-        ("(int64[N] x, int64[N, M] y) => (bool[N] out)", f"{ANY} out = Identity(m)", "fewer than 3"),
+        ("(int64[N] x, int64[N, M] y) => (bool[N] out)", f"{ANY} out = Identity(m)", None),
         (
             "(int64[N, M] x, int64[M] y) => (bool[N] out)",
             "e = Equal(x, y) out = ReduceMax <keepdims = 0> (e, last)",
-            "whole set",
+            None,
         ),
-        (VECTORS, f"{COMPARED} r = ReduceMax(f) out = Cast <to = 9> (r)", "whole set"),
-        (VECTORS, f"{COMPARED} r = ReduceMin <keepdims = 0> (f, last) out = Cast <to = 9> (r)", "not membership"),
-        (VECTORS, "c = Unsqueeze(x, last) e = Equal(c, y) n = Not(e) out = ReduceMax(n, last)", "not membership"),
+        (VECTORS, f"{COMPARED} r = ReduceMin <keepdims = 0> (f, last) out = Cast <to = 9> (r)", None),
+        (VECTORS, "c = Unsqueeze(x, last) e = Equal(c, y) n = Not(e) out = ReduceMax(n, last)", None),
         (VECTORS, f"{COMPARED} r = ReduceSum <keepdims = 0> (f, last) out = Greater(r, one)", None),
         (VECTORS, f"{COMPARED} r = ReduceSum <keepdims = 0> (f, last) out = Greater(zero, r)", None),
         (
             VECTORS,
             f"{COMPARED} r = ReduceSum <keepdims = 0, noop_with_empty_axes = 1> (f) out = Greater(r, zero)",
-            "one axis",
+            "whole set",
         ),
         (VECTORS, "c = Unsqueeze(x, last) e = Less(c, y) out = ReduceMax <keepdims = 0> (e, last)", None),
         (VECTORS, f"{COMPARED} b = Cast <to = 2> (e) r = ReduceSum(b, last) out = Cast <to = 9> (r)", "overflow"),
@@ -85,7 +88,7 @@ PAIRED = "c = Unsqueeze(x, last) d = Unsqueeze(y, second)"
             for t in ("int64", "float", "float16")
         ),
         ("(int64[N] x, int64[B, M] y) => (bool[B, N] out)", f"{PAIRED} {ANY_LAST}"),
-        ("(int64[B, N, M, 1] c, int64[B, 1, 1, 5] d) => (bool[B, N, M] out)", ANY_LAST),
+        ("(int64[B, N, M, 1] c, int64[B, 1, 1, 50] d) => (bool[B, N, M] out)", ANY_LAST),
         ("(int64[N, B, 1] c, int64[B, M] d) => (bool[N, B] out)", ANY_LAST),
         ("(int64[B, 1, N] x, int64[B, M, 1] y) => (bool[B, 1, N] out)", "e = Equal(y, x) out = ReduceMax(e, second)"),
         (
@@ -101,8 +104,8 @@ def test_is_in_row(rng, signature, body):
 @pytest.mark.parametrize(
     ("signature", "body", "reason"),
     [
-        ("(int64[B, 2] x, int64[B, M] y) => (bool[B, 2] out)", f"{PAIRED} {ANY_LAST}", "fewer than 3"),
-        ("(int64[B, N, M] c, int64[B, 1, M] d) => (bool[B, N] out)", ANY_LAST, "whole set"),
+        ("(int64[B, 1] x, int64[B, M] y) => (bool[B, 1] out)", f"{PAIRED} {ANY_LAST}", None),
+        ("(int64[B, N, M] c, int64[B, 1, M] d) => (bool[B, N] out)", ANY_LAST, None),
         (
             "(float16[B, N] z, float16[B, M] y) => (bool[B, N] out)",
             f"x = Add(z, z) {PAIRED} {ANY_LAST}",
@@ -242,4 +245,4 @@ def test_a_function_called_with_two_shapes_is_rewritten_only_if_both_allow_it():
         any (a, b) => (m) { last = Constant <value_ints = [-1]> () e = Equal(a, b) m = ReduceMax(e, last) }
     """
     signature = "(int64[N, 1] x, int64[N, 4] w, int64[4] y) => (bool[N, 1] p, bool[N, 1] q)"
-    assert_left(parse(signature, "p = local.any(x, y) q = local.any(w, y)", function), "IsIn", "whole set")
+    assert_left(parse(signature, "p = local.any(x, y) q = local.any(w, y)", function), "IsIn", None)

@@ -23,10 +23,17 @@ EXPECTED = {
 }
 OP_FOR_FILE = {f"{name}.onnx": op for op, names in EXPECTED.items() for name in names}
 
+# These have several spellings each: the ops that are made of them, and those that must be gone.
+ALL_PAIRS = {
+    "jax_pairs.onnx": ({"IndexOf", "SearchSorted", "SegmentReduce", "Sort"}, {"Trilu", "Gemm", "ArgMax", "Pad"}),
+    "sklearn_logistic.onnx": (set(), {"OneHotEncoder"}),
+    "sklearn_bins.onnx": ({"SearchSorted"}, {"OneHotEncoder", "ArgMax", "Less"}),
+}
+
 
 def test_no_graph_is_forgotten():
     files = {file for file, entry in ENTRIES.items() if entry.get("rewrite") not in (None, "fix at conversion")}
-    assert files == set(OP_FOR_FILE)
+    assert files == {*OP_FOR_FILE, *ALL_PAIRS}
 
 
 @pytest.mark.parametrize(
@@ -54,3 +61,16 @@ def test_the_slow_nodes_are_gone(file):
     op_types = [node.op_type for node in onnx_ops.optimize(onnx.load(FOLDER / file)).graph.node]
     assert "TopK" not in op_types
     assert "Equal" not in op_types
+
+
+@needs_recent_opsets
+@pytest.mark.parametrize("file", ALL_PAIRS)
+def test_all_pairs_from_jax_and_scikit_learn(file):
+    lines, (made, gone) = [], ALL_PAIRS[file]
+    optimized = onnx_ops.optimize(onnx.load(FOLDER / file), report=lines.append)
+    assert all(line.startswith("replaced") for line in lines), lines
+    assert set(our_ops(optimized)) == made
+    assert not gone & {node.op_type for node in optimized.graph.node}
+    onnx.checker.check_model(optimized, full_check=True)
+    assert_gives_recorded_outputs(onnx_ops.create_session(optimized), file)
+    assert_gives_recorded_outputs(stock_session(onnx_ops.with_fallback(optimized)), file)

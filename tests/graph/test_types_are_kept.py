@@ -99,9 +99,10 @@ def test_the_ops_that_onnx_infers_only_by_their_body_are_listed():
 @pytest.mark.parametrize(("op", "opset"), BY_BODY)
 def test_an_op_that_onnx_infers_only_by_its_body(op, opset):
     """The rule needs the type, and the rank."""
-    any_equal = "e = Equal(y, half) f = Cast <to = 6> (e) r = ReduceMax <keepdims = 0> (f) out = Cast <to = 9> (r)"
-    graph = f"""(float[1, 1, 1, 1] x) => (bool out) <float[1] one = {{1}}, float half = {{0.5}}> {{
-        {BY_BODY[op, opset]} {any_equal} }}"""
+    reduction = "ReduceMax(f, first)" if opset >= 18 else "ReduceMax <axes = [0]> (f)"
+    graph = f"""(float[1, 1, 1, N] x, float[M, 1, 1, 1, 1] set) => (bool[] out)
+        <float[1] one = {{1}}, int64[1] first = {{0}}> {{
+        {BY_BODY[op, opset]} e = Equal(y, set) f = Cast <to = 6> (e) r = {reduction} out = Cast <to = 9> (r) }}"""
     assert our_ops(onnx_ops.optimize(parse(graph, opset=max(opset, 11)))) == ["IsIn"]
 
 

@@ -97,7 +97,7 @@ def _of_ml_op(node: ir.Node) -> Form | None:
         x = form_of(node.inputs[0])
         return Form(x.type if node.op_type == "Imputer" else ir.TensorType(ir.DataType.FLOAT), x.shape or None)
     if made_by(node.outputs[0], "ArrayFeatureExtractor", domain=ML_DOMAIN) and len(node.inputs) == 2:
-        x, count = form_of(node.inputs[0]), node.inputs[1] and static_size(node.inputs[1])
+        x, count = form_of(node.inputs[0]), static_size(node.inputs[1]) if node.inputs[1] else None
         return Form(x.type, (*x.shape[:-1], count)) if x.shape and len(x.shape) > 1 else None
     return None
 

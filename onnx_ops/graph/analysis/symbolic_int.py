@@ -26,6 +26,13 @@ class SymbolicInt:
         difference = self.plus(other, -1)
         return difference.constant > 0 and all(count > 0 for _, count in difference.terms)
 
+    def is_zero_with(self, other: "SymbolicInt") -> bool:
+        """Whether this number is known to be 0 if the other is: it is the other, or a product of which that is part."""
+        if self.constant or other.constant or len(self.terms) != 1 or len(other.terms) != 1:
+            return self == other
+        ((factors, _),), ((others, _),) = self.terms, other.terms
+        return set(others) <= set(factors)
+
     def is_fixed_below(self, limit: int) -> bool:
         return not self.terms and self.constant < limit
 

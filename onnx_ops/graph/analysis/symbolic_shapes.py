@@ -58,7 +58,7 @@ def _shape_source(value: ir.Value) -> ir.Value | None:
 
 def _broadcast(shapes: Sequence[_Lengths], rank: int) -> _Lengths:
     columns = zip(*((*[ONE] * (rank - len(shape)), *shape) for shape in shapes), strict=True)
-    return [longer.pop() if len(longer := set(column) - {ONE}) == 1 else None for column in columns]
+    return [longer.pop() if len(longer := set(column) - {ONE} or {ONE}) == 1 else None for column in columns]
 
 
 def _with_other_ones(earlier: ir.Value, shape: ir.Shape) -> _Lengths:
@@ -74,13 +74,13 @@ def _reshape_lengths(node: ir.Node, own: Sequence[SymbolicInt]) -> _Lengths:
 
     A 0 may copy the input's length, which fails the run past the input's last axis.
     """
-    lowest = SymbolicInt(-1 if attribute(node, "allowzero", 0) else 0)
-    lengths = [
-        item
-        if item and (item.exceeds(lowest if axis < len(own) else SymbolicInt(-1)) or item in own[axis : axis + 1])
-        else None
-        for axis, item in enumerate(facts_of(operand(node, 1)).integers or ())
-    ]
+
+    def is_taken(axis: int, item: SymbolicInt) -> bool:
+        keeps_zero = attribute(node, "allowzero", 0) or axis >= len(own) or own[axis].is_zero_with(item)
+        return item.exceeds(SymbolicInt(-1 if keeps_zero else 0))
+
+    items = facts_of(operand(node, 1)).integers or ()
+    lengths = [item if item and is_taken(axis, item) else None for axis, item in enumerate(items)]
     others = [length.constant for length in lengths if length and not length.terms and length.constant > 0]
     if len(others) == len(lengths) - 1 and None in lengths:
         lengths[lengths.index(None)] = size_of(operand(node)).over(math.prod(others))

@@ -95,7 +95,9 @@ def _constant_of_shape(node: ir.Node) -> _Integers:
 
 
 def _reduce_prod(node: ir.Node) -> _Integers:
-    """Return the result of a ReduceProd of a whole shape, which is the tensor's size."""
+    """Return the result of a ReduceProd of a whole shape, which is the tensor's size, or of one element."""
+    if static_size(operand(node)) == 1:
+        return facts_of(operand(node)).integers
     shape = made_by(operand(node), "Shape")
     is_whole = shape is not None and not shape.attributes and not attribute(node, "noop_with_empty_axes")
     return [size_of(operand(shape))] if shape and is_whole else None

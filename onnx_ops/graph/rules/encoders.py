@@ -83,8 +83,8 @@ def _index_of(op: Builder, node: ir.Node) -> Outputs | None:
         LabelEncoder<keys, values, default>(x)  ->  GatherElements([*values, default], IndexOf(x, keys))
         LabelEncoder<keys, 0..n-1, -1>(x)       ->  IndexOf(x, keys)
 
-    A CategoryMapper is treated alike. The keys must have the type of `x`, and be distinct and not NaN. `x` must be known
-    to be large, since the gain is modest and the new nodes take longer to start.
+    A CategoryMapper is treated alike. The keys must have the type of `x`, and be distinct and not NaN. `x` must be
+    known to be large, since the gain is modest and the new nodes take longer to start.
     """
     is_mapper = node.op_type == "CategoryMapper"
     if not is_mapper and not any(name.startswith("keys_") for name in node.attributes):

@@ -73,8 +73,8 @@ def _from_reduction(op: Builder, node: ir.Node, least_in_a_bag: int = 0) -> Outp
         and math.prod(each.constant for each in others) < least_in_a_bag
     ):
         raise UnprovenError(
-            f"its bags are so small that SegmentReduce would be slower for a batch of one: if each batch has {_MIN_ELEMENTS:,}"
-            " elements or more, give the input a fixed shape"
+            "its bags are so small that SegmentReduce would be slower for a batch of one: "
+            f"if each batch has {_MIN_ELEMENTS:,} elements or more, give the input a fixed shape"
         )
     shape = op.Shape(rows.indices)
     if kept:

@@ -1,4 +1,4 @@
-"""All-pairs work: a broadcast comparison that is then reduced. There is one analysis of it, and no pattern for a spelling.
+"""All-pairs work: a broadcast comparison that is then reduced. One analysis covers all its spellings.
 
 matrix.py, masks.py, factors.py    describe the N x M tensor by small ones
 one_hot.py, contractions.py        do the same for joined one-hot features, and for the products that read them

@@ -6,21 +6,12 @@ from functools import cached_property
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import UnprovenError, origin_of
+from onnx_ops.graph.analysis.facts import UnprovenError
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.building.builder import INT64, Builder
 from onnx_ops.graph.rules.pairs.hash_join import HashJoin
 from onnx_ops.graph.rules.pairs.join import Join
 from onnx_ops.graph.rules.pairs.layout import Layout
-
-
-def _are_the_same(layout: Layout) -> bool:
-    """Whether each probe is itself among the members of its set."""
-    probes, members, own = layout.probes, layout.members, layout.rows[-1]
-    if probes.source is None or members.source is None or origin_of(probes.source) is not origin_of(members.source):
-        return False
-    renamed = [(layout.axis if label == own else label, length) for label, length in probes.lengths.items()]
-    return renamed == list(members.lengths.items())
 
 
 class BandJoin(Join):
@@ -72,18 +63,18 @@ class BandJoin(Join):
     def _outermost(self, is_last: bool) -> tuple[ir.Value, ir.Value]:
         """Return the position of the match that is nearest to the window's open end, and whether it is inside."""
         op, layout = self.op, self.layout
-        position = self.unbounded._position(is_last, -1)
+        position = self.unbounded.position_found(is_last, -1)
         if is_last:
             return position, op.at_most(self._edge(self.band.low), position)
         is_inside = op.Less(position, self._edge(self.band.high + 1, is_clipped=False))
-        is_own = layout.probes.is_finite and not layout.member_masks and _are_the_same(layout)
+        is_own = layout.probes.is_finite and not layout.member_masks and self.is_with_itself
         return position, is_inside if is_own else op.And(is_inside, op.Greater(position, -1))
 
     @cached_property
     def _runs(self) -> tuple[ir.Value, ir.Value, ir.Value, ir.Value]:
         """Return the members' sorted codes, each probe's least code, and the start and the end of its run."""
         op = self.op
-        width, (groups,) = op.Add(self.length, 1), op.ours("IndexOf", self.members, self.members)
+        width, groups = op.Add(self.length, 1), self.unbounded.first_of_members
         # A probe that matches nothing has the group -1, which no member may have.
         is_kept = (
             op.Greater(groups, -1) if self.member_mask is None else op.And(op.Greater(groups, -1), self.member_mask)
@@ -91,26 +82,26 @@ class BandJoin(Join):
         if self.member_mask is not None or not self.known.is_finite:
             groups = op.Where(is_kept, groups, -2)
         (codes,) = op.ours("Sort", op.Add(op.Mul(groups, width), op.arange(self.length)))
-        least = op.Mul(op.ours("IndexOf", self.probes, self.members)[0], width)
+        least = op.Mul(self.unbounded.first_equal, width)
         start, end = (
-            op.ours("SearchSorted", codes, op.Add(least, self._edge(offset)))[0]
+            op.ours("SearchSorted", codes, least if offset == -math.inf else op.Add(least, self._edge(offset)))[0]
             for offset in (self.band.low, self.band.high + 1)
         )
         return codes, least, start, end
 
-    def _any(self, invert: bool) -> ir.Value:
+    def finds(self, invert: bool) -> ir.Value:
         for is_last in False, True:
             if self._is_open_towards(is_last):
                 is_inside = self._outermost(is_last)[1]
                 return self.op.Not(is_inside) if invert else is_inside
-        return super()._any(invert)
+        return super().finds(invert)
 
-    def _count(self) -> ir.Value:
+    def number_found(self) -> ir.Value:
         *_, start, end = self._runs
         inside = self.op.Sub(end, start)
-        return self.op.Sub(self.unbounded._count(), inside) if self.band.is_outside else inside
+        return self.op.Sub(self.unbounded.number_found(), inside) if self.band.is_outside else inside
 
-    def _position(self, is_last: bool, missing: int) -> ir.Value:
+    def position_found(self, is_last: bool, missing: int) -> ir.Value:
         op = self.op
         if self.band.is_outside:
             raise self.refuse("finds the first match outside a band")

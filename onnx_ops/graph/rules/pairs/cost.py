@@ -4,7 +4,8 @@ The times are rough, in nanoseconds on one core. `python -m benchmarks rules` sh
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import onnx_ir as ir
 
@@ -16,12 +17,20 @@ from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.rules.pairs.layout import Layout
 from onnx_ops.graph.rules.pairs.one_hot import Features
 
-# The time to start a node, and its time for each probe and each member that is not constant.
-_STANDARD, _OURS = (220, 0.3), (650, 1.0)
-_OTHERS = {"Sort": (650, 2.5), "Unique": (800, 4.0), "IndexOf": (650, 1.5), "If": (1200, 0.0), "Loop": (6000, 3.0)}
-_PER_PAIR, _PER_WEIGHT, _PER_CELL, _PER_LOOKUP = 0.6, 0.05, 0.1, 8.0
+
+class _Time(NamedTuple):
+    to_start: float
+    per_probe: float = 0
+    per_member: float = 0  # Unless the members are constant.
+
+
+_STANDARD, _OURS = _Time(220, 0.3, 0.1), _Time(650, 1, 0.3)
+_OTHERS = {"Sort": _Time(650, 0, 2), "Unique": _Time(800, 4), "If": _Time(1200), "Loop": _Time(6000, 0, 3)}
+# The old nodes' time for each probe, each pair, each product with a weight, and each cell of an encoder's result.
+_PER_ROW, _PER_PAIR, _PER_WEIGHT, _PER_CELL = 12.0, 0.6, 0.05, 0.1
+_PER_LOOKUP = 8.0
 # What a length that only the run tells is taken to be. That of a batch of sets is taken to be 1.
-_DYNAMIC_PROBES, _DYNAMIC_MEMBERS, _DYNAMIC_FEATURES = 32, 1024, 16
+_DYNAMIC_PROBES, _DYNAMIC_MEMBERS, _DYNAMIC_FEATURES = 16, 1024, 16
 
 
 def _running(nodes: Iterable[ir.Node], result: ir.Value) -> list[ir.Node]:
@@ -42,11 +51,9 @@ def _running(nodes: Iterable[ir.Node], result: ir.Value) -> list[ir.Node]:
     return running
 
 
-def _size(lengths: Iterable[SymbolicInt], if_dynamic: int) -> int:
-    lengths = list(lengths)
-    return math.prod(each.constant for each in lengths if not each.terms) * if_dynamic ** any(
-        each.terms for each in lengths
-    )
+def _size(lengths: Sequence[SymbolicInt], if_dynamic: int) -> int:
+    fixed = [each.constant for each in lengths if not each.terms]
+    return math.prod(fixed) * (1 if len(fixed) == len(lengths) else if_dynamic)
 
 
 def check_gains(layout: Layout, nodes: Iterable[ir.Node], result: ir.Value, old_count: int) -> None:
@@ -55,19 +62,22 @@ def check_gains(layout: Layout, nodes: Iterable[ir.Node], result: ir.Value, old_
     lanes = [length for label, length in layout.probes.lengths.items() if label not in layout.batch]
     if layout.set_length.terms and any(each.terms for each in lanes):
         return
-    sets = _size((lengths[label] for label in layout.batch), 1)
+    sets = _size([lengths[label] for label in layout.batch], 1)
     probes, members = sets * _size(lanes, _DYNAMIC_PROBES), _size([layout.set_length], _DYNAMIC_MEMBERS)
-    features = _size((lengths[label] for label in layout.features), _DYNAMIC_FEATURES)
-    old = _STANDARD[0] * (layout.matrix.steps + old_count) + probes * members * (_PER_PAIR + _PER_WEIGHT * features)
-    elements = probes + (0 if layout.members.is_constant else sets * members)
+    features = _size([lengths[label] for label in layout.features], _DYNAMIC_FEATURES)
+    old = _STANDARD.to_start * (layout.matrix.steps + old_count) + probes * (
+        _PER_ROW + members * (_PER_PAIR + _PER_WEIGHT * features)
+    )
+    fed = 0 if layout.members.is_constant else sets * members
     costs = [
         _OTHERS.get(node.op_type, _OURS if node.domain == DOMAIN else _STANDARD) for node in _running(nodes, result)
     ]
-    weights = 0 if layout.matrix.on.is_constant else sets * members * features * _STANDARD[1]
-    if sum(start + each * elements for start, each in costs) + weights > old:
-        given = "a few elements" if any(each.terms for each in lanes) else f"{probes // max(sets, 1):,} elements"
-        among = "a set" if layout.set_length.terms else f"{members:,}"
-        raise UnprovenError(f"comparing {given} with {among} is no slower than a lookup")
+    weights = 0 if layout.matrix.on.is_constant else sets * members * features * _STANDARD.per_probe
+    if sum(each.to_start + each.per_probe * probes + each.per_member * fed for each in costs) + weights > old:
+        advice = ", unless each batch is large: then give the input a fixed shape" * any(
+            each.terms for each in lengths.values()
+        )
+        raise UnprovenError(f"there are too few pairs for a lookup to be faster{advice}")
 
 
 def check_lookup_gains(
@@ -82,12 +92,14 @@ def check_lookup_gains(
     rows = _size(facts_of(matrix).lengths[:-1], 1)
     ids, old = (
         0,
-        _STANDARD[0] * (features.node_count + (not is_node_kept)) + rows * features.width * outputs * _PER_WEIGHT,
+        _STANDARD.to_start * (features.node_count + (not is_node_kept)) + rows * features.width * outputs * _PER_WEIGHT,
     )
     for block in features.sparse:
         ids += (count := rows * (_DYNAMIC_PROBES if block.bag is None else block.bag or 1))
         old += count * block.columns.shape[1] * (_PER_PAIR if block.is_compared else _PER_CELL)
-    new = sum(_OURS[0] if node.domain == DOMAIN else _STANDARD[0] for node in _running(nodes, result))
-    new += ids * (_PER_LOOKUP + outputs * _STANDARD[1]) + is_node_kept * rows * outputs**2 * _PER_WEIGHT
+    new: float = sum(
+        _OURS.to_start if node.domain == DOMAIN else _STANDARD.to_start for node in _running(nodes, result)
+    )
+    new += ids * (_PER_LOOKUP + outputs * _STANDARD.per_probe) + is_node_kept * rows * outputs**2 * _PER_WEIGHT
     if new > old:
         raise UnprovenError(f"a lookup is no faster than a product with {features.width:,} columns")

@@ -51,14 +51,33 @@ def _with_lengths(value: ir.Value, wanted: Sequence[SymbolicInt]) -> ir.Value | 
     return found
 
 
+def unmatched_ones(given: Sequence[SymbolicInt], wanted: Sequence[SymbolicInt]) -> tuple[list[int], list[int]]:
+    """Return the axes of length 1 to drop from one shape, and then to add, to get another with the same long axes."""
+    dropped: list[int] = []
+    added: list[int] = []
+    old = new = 0
+    while old < len(given) or new < len(wanted):
+        if list(given[old : old + 1]) == list(wanted[new : new + 1]):
+            old, new = old + 1, new + 1
+        elif old < len(given) and given[old] == ONE:
+            dropped.append(old)
+            old += 1
+        else:
+            added.append(new)
+            new += 1
+    return dropped, added
+
+
 def _arranged(op: Builder, value: ir.Value, labels: Labels, order: Labels) -> ir.Value:
     lengths = long_lengths(value, labels)
     own = iter(lengths)
     unmoved = [next(own) if label in lengths else label for label in order]
-    if (found := _with_lengths(value, [lengths.get(label, ONE) for label in unmoved])) is None:
-        ones = [axis for axis, length in enumerate(facts_of(value).lengths) if length == ONE]
-        bare = _with_lengths(value, list(lengths.values())) or op.squeeze(value, ones)
-        found = op.unsqueeze(bare, [axis for axis, label in enumerate(unmoved) if label not in lengths])
+    wanted, given = [lengths.get(label, ONE) for label in unmoved], facts_of(value).lengths
+    if (found := _with_lengths(value, wanted)) is None:
+        if bare := _with_lengths(value, list(lengths.values())):
+            value, given = bare, list(lengths.values())
+        dropped, added = unmatched_ones(given, wanted)
+        found = op.unsqueeze(op.squeeze(value, dropped), added)
     return op.reordered(found, unmoved, order)
 
 

@@ -26,7 +26,7 @@ class _Groups(NamedTuple):
 
     of_members: ir.Value  # A vector.
     of_probes: ir.Value | None  # None if the groups are the probes themselves.
-    count: ir.Value
+    size: ir.Value  # The number of groups.
     is_flat: bool = False  # Whether `of_probes` is a vector, and not in the probes' shape.
 
 
@@ -40,18 +40,21 @@ class HashJoin(Join):
         return self.op.ours(op_type, self.probes, self.members, invert=1 if invert else None)[0]
 
     @cached_property
-    def _first_equal(self) -> ir.Value:
-        return self.op.ours("IndexOf", self.probes, self.members)[0]
+    def first_of_members(self) -> ir.Value:
+        return self.op.ours("IndexOf", self.members, self.members)[0]
+
+    @cached_property
+    def first_equal(self) -> ir.Value:
+        return self.first_of_members if self.is_with_itself else self.op.ours("IndexOf", self.probes, self.members)[0]
 
     @cached_property
     def _groups(self) -> _Groups:
-        """Group by the members or by the probes. Hashing a long fed set for a few probes would be slower than a scan."""
+        """Group by the members or by the probes. Hashing a long fed set for a few probes is slower than a scan."""
         op, layout = self.op, self.layout
         if layout.batch:
             return self._groups_by_row()
-        if self.known.is_constant or layout.set_length.is_fixed_below(_FEW_MEMBERS) or self._has_more_probes:
-            (own,) = op.ours("IndexOf", self.members, self.members)
-            return _Groups(own, self._first_equal, op.Add(self.length, 1))
+        if self.known.is_constant or layout.set_length.is_fixed_below(_FEW_MEMBERS) or self._has_as_many_probes:
+            return _Groups(self.first_of_members, self.first_equal, op.Add(self.length, 1))
         keys = self.probes if len(layout.rows) == 1 else op.flat(self.probes)
         if is_a_table(layout.probes):
             return _Groups(op.ours("IndexOf", self.members, keys)[0], None, op.Size(keys), True)
@@ -59,9 +62,9 @@ class HashJoin(Join):
         return _Groups(op.ours("IndexOf", self.members, keys)[0], inverse, op.Size(keys), True)
 
     @property
-    def _has_more_probes(self) -> bool:
+    def _has_as_many_probes(self) -> bool:
         length = self.layout.set_length
-        return not length.terms and any(each.exceeds(length) for each in self.layout.probes.lengths.values())
+        return any(each == length or each.exceeds(length) for each in self.layout.probes.lengths.values())
 
     def _groups_by_row(self) -> _Groups:
         """Give each row a run of groups. Its first is for the probes that match nothing."""
@@ -69,11 +72,11 @@ class HashJoin(Join):
         width, outer = op.Add(self.length, 1), op.slice(op.Shape(self.members), 0, -1)
         count = op.Mul(op.ReduceProd(outer, keepdims=0), width)
         starts = op.reshape(op.Range(1, op.Add(count, 1), width), op.join(outer, [1]))
-        (own,) = op.ours("IndexOf", self.members, self.members)
+        own = self.first_of_members
         numbers = op.Add(own, starts)
         if (dtype := self.known.dtype) and dtype.is_floating_point():  # A NaN is not even equal to itself.
             numbers = op.Where(op.Less(own, 0), -1, numbers)
-        return _Groups(op.flat(numbers), op.Add(self._first_equal, starts), count)
+        return _Groups(op.flat(numbers), op.Add(self.first_equal, starts), count)
 
     def _for_probes(self, pooled: ir.Value, has_features: bool = False) -> ir.Value:
         op, groups, rank = self.op, self._groups, len(self.layout.rows)
@@ -86,15 +89,15 @@ class HashJoin(Join):
         shape = op.Shape(self.probes)
         return op.reshape(pooled, op.shape_with(pooled, 0, shape) if has_features else shape)
 
-    def _any(self, invert: bool) -> ir.Value:
-        return super()._any(invert) if self.selection.is_negated or self.layout.member_masks else self._look_up(invert)
+    def finds(self, invert: bool) -> ir.Value:
+        return super().finds(invert) if self.selection.is_negated or self.layout.member_masks else self._look_up(invert)
 
     def all(self, invert: bool = False) -> ir.Value:
         if self.selection.is_negated and not self.selection.is_masked:
             return self._look_up(not invert)
         return super().all(invert)
 
-    def _count(self) -> ir.Value:
+    def number_found(self) -> ir.Value:
         op, total = self.op, self.length
         if self.member_mask is not None:
             ones = op.Cast(self.member_mask, to=INT64)
@@ -104,7 +107,7 @@ class HashJoin(Join):
         elif self.layout.batch and self.known.dtype in NUMERIC:
             equal = self._length_of_run()
         else:
-            equal = self._for_probes(count_ids(op, self._groups.of_members, self._groups.count, "drop"))
+            equal = self._for_probes(count_ids(op, self._groups.of_members, self._groups.size, "drop"))
         return op.Sub(total, equal) if self.selection.is_negated else equal
 
     def _length_of_run(self) -> ir.Value:
@@ -114,11 +117,11 @@ class HashJoin(Join):
         count = op.Sub(end, start)
         return count if self.layout.probes.is_finite else op.Where(op.IsNaN(self.probes), 0, count)
 
-    def _position(self, is_last: bool, missing: int) -> ir.Value:
+    def position_found(self, is_last: bool, missing: int) -> ir.Value:
         if self.selection.is_negated or self.layout.member_masks:
-            return super()._position(is_last, missing)
+            return super().position_found(is_last, missing)
         if not is_last or self._has_distinct_members:
-            return self.or_else(self._first_equal, missing)
+            return self.or_else(self.first_equal, missing)
         op = self.op
         (from_end,) = op.ours("IndexOf", self.probes, op.flipped(self.members, len(self.layout.set_axes) - 1))
         return op.Where(op.Less(from_end, 0), missing, op.Sub(op.Sub(self.length, 1), from_end))
@@ -135,15 +138,15 @@ class HashJoin(Join):
                 values, op.filled(op.shape_with(values, 0, [1]) if features else [1], initial, op.type_of(values))
             )
             return (
-                op.Gather(table, self._first_equal)
+                op.Gather(table, self.first_equal)
                 if features
-                else op.picked(table, self._first_equal, len(self.layout.rows))
+                else op.picked(table, self.first_equal, len(self.layout.rows))
             )
         groups = self._groups
         rows = as_rows(op, values, op.Shape(groups.of_members), rank) if features or rank == 1 else op.flat(values)
         # An empty group gives 0, and no position or count is less.
         start = (
-            op.filled(op.shape_with(rows, 0, op.flat(groups.count)), initial, op.type_of(values)) if initial else None
+            op.filled(op.shape_with(rows, 0, op.flat(groups.size)), initial, op.type_of(values)) if initial else None
         )
-        (pooled,) = pool(op, rows, groups.of_members, groups.count, reduction, "drop", initial=start)
+        (pooled,) = pool(op, rows, groups.of_members, groups.size, reduction, "drop", initial=start)
         return self._for_probes(pooled, bool(features))

@@ -9,7 +9,7 @@ from typing import Self
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import UnprovenError
+from onnx_ops.graph.analysis.facts import UnprovenError, origin_of
 from onnx_ops.graph.building.builder import INT64, Builder
 from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.pairs.factors import Factor, Labels
@@ -40,6 +40,18 @@ class Join(ABC):
         self.known = (
             replace(layout.members, source=None, is_constant=False, is_positions=False) if stretches else layout.members
         )
+
+    @property
+    def is_with_itself(self) -> bool:
+        """Whether `probes` and `members` are the same tensor."""
+        probes, members, rows, axes = self.layout.probes, self.known, self.layout.rows, self.layout.set_axes
+        if probes.source is None or members.source is None or len(rows) != len(axes):
+            return False
+        orders = [
+            [(order.index(label), length) for label, length in each.lengths.items()]
+            for each, order in ((probes, rows), (members, axes))
+        ]
+        return origin_of(probes.source) is origin_of(members.source) and orders[0] == orders[1]
 
     def within(self, op: Builder) -> Self:
         """Return this join for use in a subgraph, which reads the tensors that are made so far."""
@@ -102,8 +114,8 @@ class Join(ABC):
     def any(self, invert: bool = False) -> ir.Value:
         """Whether a probe selects any member or, with `invert`, none."""
         if not self.layout.probe_masks:
-            return self._any(invert)
-        found = self._unless_masked(self._any(False), None)
+            return self.finds(invert)
+        found = self._unless_masked(self.finds(False), None)
         return self.op.Not(found) if invert else found
 
     def all(self, invert: bool = False) -> ir.Value:
@@ -112,11 +124,11 @@ class Join(ABC):
         return compare(self.count(), self.length)
 
     def count(self) -> ir.Value:
-        return self._unless_masked(self._count(), 0)
+        return self._unless_masked(self.number_found(), 0)
 
     def position(self, is_last: bool, missing: int) -> ir.Value:
         """The position of a probe's first or last member, or else `missing`, which is 0 or -1."""
-        return self._unless_masked(self._position(is_last, missing), missing)
+        return self._unless_masked(self.position_found(is_last, missing), missing)
 
     def first_or_length(self) -> ir.Value:
         """The position of a probe's first member, or else the number of members."""
@@ -145,14 +157,16 @@ class Join(ABC):
             )
         return self._pool(values, reduction, initial, features)
 
-    def _any(self, invert: bool) -> ir.Value:
-        return self.op.Less(self._count(), 1) if invert else self.op.Greater(self._count(), 0)
+    # The next three leave out the masks of the probes. Each kind of join has faster ways for some cases.
 
-    def _count(self) -> ir.Value:
+    def finds(self, invert: bool) -> ir.Value:
+        return self.op.Less(self.number_found(), 1) if invert else self.op.Greater(self.number_found(), 0)
+
+    def number_found(self) -> ir.Value:
         assert self.member_mask is not None
         return self._pool(self.op.Cast(self.member_mask, to=INT64), "sum", 0, ())
 
-    def _position(self, is_last: bool, missing: int) -> ir.Value:
+    def position_found(self, is_last: bool, missing: int) -> ir.Value:
         # A member's number starts at 1 at the other end, so that the greatest is wanted and 0 stands for none.
         op, length = self.op, self.length
         numbers = op.Range(1, op.Add(length, 1), 1) if is_last else op.Range(length, 0, -1)
@@ -170,5 +184,6 @@ class Join(ABC):
     def _pool(self, values: ir.Value, reduction: str, initial: float, features: Sequence[int]) -> ir.Value:
         """Do `pool` as if there were no masks."""
 
-    def refuse(self, work: str) -> UnprovenError:
+    @staticmethod
+    def refuse(work: str) -> UnprovenError:
         return UnprovenError(f"no op of ours {work}")

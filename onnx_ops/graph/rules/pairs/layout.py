@@ -72,11 +72,13 @@ def _with_members(matrix: PairMatrix, probes_are_left: bool, reduced: Collection
     member_masks = [mask for mask in selection.masks if axis in mask.lengths]
     probe_masks = [mask for mask in selection.masks if axis not in mask.lengths]
     compared = {label for each in (probes, members, *selection.masks) for label in each.lengths}
-    features = [label for label in matrix.lengths if label not in compared]
+    weighed = {*matrix.on.lengths, *matrix.off.lengths}
+    features = [label for label in matrix.lengths if label in weighed and label not in (*compared, *own)]
     of_sets = {label for each in (members, *member_masks, matrix.on) for label in each.lengths}
     batch = [label for label in matrix.lengths if label in of_sets and label not in (*own, *features)]
     band = selection.band and (selection.band.towards(axis) if axis in selection.band.labels else selection.band)
-    if not (lanes := [label for label in probes.lengths if label not in batch]):
+    lanes = [label for label in probes.lengths if label not in batch]
+    if batch and not lanes:
         raise UnprovenError("its mask or its weights differ for each pair, so each element has a set of its own")
     if band and (band.labels[0] not in lanes or band.labels[1] != axis):
         raise UnprovenError("its triangle doesn't lie across the two compared axes")
@@ -103,14 +105,12 @@ def _with_members(matrix: PairMatrix, probes_are_left: bool, reduced: Collection
     )
 
 
-def layout_of(matrix: PairMatrix, reduced: Collection[int], output: Labels) -> Layout | None:
-    """Return the layout for a reduction of these axes, or None if there are no more pairs than elements.
+def layout_of(matrix: PairMatrix, reduced: Collection[int], output: Labels) -> Layout:
+    """Return the layout for a reduction of these axes, or raise UnprovenError.
 
     `output` has the labels of the result. Where either operand could hold the members, one set is preferred to many,
     and a constant to an input.
     """
-    if not matrix.selection.is_mutual:
-        return None
     layouts, reason = [], UnprovenError("it is not known to compare each element with a whole set")
     for probes_are_left in True, False:
         try:

@@ -23,6 +23,7 @@ from onnx_ops.graph.analysis.facts import (
     attribute,
     facts_of,
     fixed_integers,
+    integers_of,
     made_by,
     operand,
     rank_of,
@@ -68,6 +69,15 @@ class Selection:
         """Whether each operand is broadcast against the other, so that there are more pairs than elements."""
         left, right = self.left.lengths.keys(), self.right.lengths.keys()
         return bool(left - right and right - left)
+
+    @property
+    def has_one_probe(self) -> bool:
+        return not (self.left.lengths and self.right.lengths)
+
+    @property
+    def is_a_lookup(self) -> bool:
+        """Whether a table could save work: it serves many elements, or is made as the model loads."""
+        return self.is_mutual or (self.has_one_probe and (self.left.is_constant or self.right.is_constant))
 
 
 @dataclass(frozen=True)
@@ -135,7 +145,7 @@ def _applied(op_type: str, dtype: ir.DataType | None, inputs: Sequence[Factor]) 
 
 def _from_comparison(node: ir.Node) -> PairMatrix | None:
     operands = operand(node), operand(node, 1)
-    if any(static_size(x) == 1 and stored_array(x) is not None for x in operands):
+    if any(static_size(x) == 1 and (integers_of(x) or stored_array(x) is not None) for x in operands):
         return None
     if any(x.shape is None or x.dtype is None for x in operands):
         raise UnprovenError(UNKNOWN_RANKS)

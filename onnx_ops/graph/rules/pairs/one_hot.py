@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,10 @@ from onnx_ops.graph.analysis.facts import (
     operand,
     rank_of,
 )
+from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, LABEL_ENCODER_FROM, STRING, Builder
 from onnx_ops.graph.editing.walking import ML_DOMAIN
+from onnx_ops.graph.rules.pairs.factors import unmatched_ones
 from onnx_ops.graph.rules.pairs.hash_join import is_a_table
 from onnx_ops.graph.rules.pairs.matrix import matrix_of
 
@@ -39,7 +42,8 @@ Make = Callable[[Builder], ir.Value]
 class Sparse:
     """Some columns of the features, in which each id adds 1 to the column of its key.
 
-    `columns[p, k]` is the column for key `k` at position `p` of a bag, or -1 for none. One row stands for all positions.
+    `columns[p, k]` is the column for key `k` at position `p` of a bag, or -1 for none. One row stands for
+    all positions.
     """
 
     ids: Make  # In the shape of the features' other axes, and then the bag's axis if there is one.
@@ -181,17 +185,22 @@ def _reshaped(node: ir.Node, features: Features) -> Features | None:
         return None
     if old == new or len(old) == len(new) == 2:
         return features
-    if features.dense or any(each.bag is None for each in features.sparse):
+    is_squeeze = [each for each in old if each != ONE] == [each for each in new if each != ONE]
+    is_reshape = node.op_type == "Reshape" and len(node.inputs) == 2
+    if features.dense or not (is_squeeze or ((is_reshape or len(new) == 2) and features.ids_in_bag)):
         return None
 
-    def follow(bag: int | None) -> Callable[[Builder, ir.Value], ir.Value]:
-        def shape(op: Builder) -> ir.Value:
-            outer = op.constant([-1]) if len(new) == 2 else op.slice(op.Shape(result), 0, -1)
-            return op.join(outer, [bag]) if bag else outer
+    def follow(bag: int | None, op: Builder, ids: ir.Value) -> ir.Value:
+        if is_squeeze:
+            dropped, added = unmatched_ones(old, new)
+            return op.unsqueeze(op.squeeze(ids, dropped), added)
+        if len(new) == 2:
+            return op.Reshape(ids, [-1, bag] if bag else [-1])
+        outer = op.slice(operand(node, 1), 0, -1)
+        return op.Reshape(ids, op.join(outer, [bag]) if bag else outer, allowzero=attribute(node, "allowzero"))
 
-        return lambda op, ids: op.Reshape(ids, shape(op)) if len(new) == 2 else op.reshape(ids, shape(op))
-
-    return replace(features, sparse=[replace(each, ids=_then(each.ids, follow(each.bag))) for each in features.sparse])
+    sparse = [replace(each, ids=_then(each.ids, partial(follow, each.bag))) for each in features.sparse]
+    return replace(features, sparse=sparse)
 
 
 def _joined(node: ir.Node, found: Sequence[Features | None]) -> Features | None:
@@ -205,7 +214,7 @@ def _joined(node: ir.Node, found: Sequence[Features | None]) -> Features | None:
             if x.shape is None or (length := facts_of(x).lengths[-1]).terms:
                 raise UnprovenError("the number of features beside its one-hot matrix is not known")
             part = Features(length.constant, [], [Dense(lambda _, x=x: x, np.arange(length.constant))])  # type: ignore[misc]
-        moved = part.with_columns(0, np.int64(width).__add__)
+        moved = part.with_columns(0, partial(np.add, width))
         sparse, dense, width = [*sparse, *moved.sparse], [*dense, *moved.dense], width + part.width
     return Features(width, sparse, dense) if len(sparse) + len(dense) <= _MAX_BLOCKS else None
 

@@ -161,8 +161,7 @@ def _weighted_pairs(op: Builder, node: ir.Node, product: Contraction) -> Outputs
         **{label: each for label, each in weights.lengths.items() if label not in matrix.lengths},
     }
     matrix = replace(matrix.times(weights), labels=list(labels.values()), lengths=lengths)
-    if (layout := layout_of(matrix, [summed_axis], [labels[each] for each in product.output_axes])) is None:
-        return None
+    layout = layout_of(matrix, [summed_axis], [labels[each] for each in product.output_axes])
     result = scaled_and_shifted(op, node, layout.as_output(op, summed(join_for(op, layout))))
     check_gains(layout, op.nodes, result, 1)
     return [result]

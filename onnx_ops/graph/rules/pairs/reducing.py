@@ -10,6 +10,7 @@ from onnx_ops.graph.rules.pairs.band_join import BandJoin
 from onnx_ops.graph.rules.pairs.hash_join import HashJoin
 from onnx_ops.graph.rules.pairs.join import Join
 from onnx_ops.graph.rules.pairs.layout import Layout
+from onnx_ops.graph.rules.pairs.matrix import PairMatrix
 from onnx_ops.graph.rules.pairs.sort_join import SortJoin
 
 _POOLED_TYPES = (INT32, INT64, FLOAT, DOUBLE)
@@ -60,9 +61,9 @@ def summed(join: Join) -> ir.Value:
     return op.Add(*terms) if len(terms) > 1 else terms[0]
 
 
-def selects_extreme(layout: Layout, is_max: bool) -> bool:
+def selects_extreme(matrix: PairMatrix, is_max: bool) -> bool:
     """Whether the selected pairs have the greater of two known values or, without `is_max`, the less."""
-    on, off = layout.matrix.on.scalar, layout.matrix.off.scalar
+    on, off = matrix.on.scalar, matrix.off.scalar
     if on is None or off is None or not (on < off or off < on):
         raise UnprovenError("it is not known to choose between two numbers")
     return bool(on > off) == is_max
@@ -83,7 +84,7 @@ def extreme(join: Join, is_max: bool) -> ir.Value:
     """Return each probe's maximum or minimum over a set that is not empty."""
     op, layout, on, off = join.op, join.layout, join.layout.matrix.on, join.layout.matrix.off
     if on.scalar is not None and off.scalar is not None and on.dtype is not None:
-        ask = join.any if selects_extreme(layout, is_max) else join.all
+        ask = join.any if selects_extreme(layout.matrix, is_max) else join.all
         if {on.scalar.item(), off.scalar.item()} == {0, 1}:
             return op.cast(ask(invert=on.is_number(0)), on.dtype)
         return op.Where(ask(), op.constant(on.scalar), op.constant(off.scalar))

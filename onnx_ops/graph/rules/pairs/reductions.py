@@ -36,16 +36,18 @@ from onnx_ops.graph.rules.rule import MAY_ROUND, Outputs, Rule, remark_on_roundi
 _TESTED = ("ReduceMax", "ReduceSum", "ReduceMin")
 
 
-def _layout(matrix: PairMatrix, axes: Sequence[int], keeps_axes: bool) -> Layout | None:
+def _layout(matrix: PairMatrix, axes: Sequence[int], keeps_axes: bool) -> Layout:
     reduced = [matrix.labels[axis] for axis in axes]
     # An axis that is kept with length 1 is no longer the one that was reduced.
     output = [~label if label in reduced else label for label in matrix.labels if keeps_axes or label not in reduced]
     return layout_of(matrix, reduced, output)
 
 
-def _layout_of_reduction(node: ir.Node) -> Layout | None:
-    if (matrix := matrix_of(operand(node))) is None or not matrix.selection.is_mutual:
-        return None
+def _looked_up(value: ir.Value) -> PairMatrix | None:
+    return matrix if (matrix := matrix_of(value)) and matrix.selection.is_a_lookup else None
+
+
+def _layout_of_reduction(node: ir.Node, matrix: PairMatrix) -> Layout:
     return _layout(matrix, reduced_axes(node, len(matrix.labels)), attribute(node, "keepdims", 1))
 
 
@@ -92,7 +94,14 @@ def _any_or_all(op: Builder, node: ir.Node) -> Outputs | None:
         return None
     reduction, asks_for_zero = tested
     try:
-        if (layout := _layout_of_reduction(reduction)) is None or layout.later:
+        if (matrix := matrix_of(operand(reduction))) is None:
+            return None
+        # IsIn scans a fed set for one probe faster than the old nodes do.
+        if not (
+            matrix.selection.is_a_lookup or (matrix.selection.has_one_probe and matrix.selection.relation == "Equal")
+        ):
+            return None
+        if (layout := _layout_of_reduction(reduction, matrix)).later:
             return None
         on, off, dtype = layout.matrix.on, layout.matrix.off, operand(reduction).dtype
         is_inverted = on.is_number(0) and off.is_number(1)
@@ -117,14 +126,13 @@ def _reduce(op: Builder, node: ir.Node) -> Outputs | None:
 
     Any other axes are then reduced by a node like the old one.
     """
-    if (layout := _layout_of_reduction(node)) is None:
+    if (matrix := _looked_up(operand(node))) is None:
         return None
+    layout = _layout_of_reduction(node, matrix)
     join, rank = join_for(op, layout), len(layout.rows) + len(layout.features)
     later = [[*layout.rows, *layout.features].index(label) for label in layout.later]
-    if node.op_type in ("ReduceMax", "ReduceMin"):
-        result = extreme(join, node.op_type == "ReduceMax")
-    else:
-        result = summed(join)
+    is_sum = node.op_type in ("ReduceSum", "ReduceMean")
+    result = summed(join) if is_sum else extreme(join, node.op_type == "ReduceMax")
     if node.op_type == "ReduceMean":
         if (dtype := node.outputs[0].dtype) is None or not dtype.is_floating_point():
             raise UnprovenError("it takes a mean of integers")
@@ -145,7 +153,7 @@ def _last_of_running_total(op: Builder, node: ir.Node) -> Outputs | None:
     pad = scan and made_by(operand(scan), "Pad")
     if not scan or not pad or attribute(scan, "exclusive", 0) or attribute(scan, "reverse", 0) or any(pad.inputs[3:]):
         return None
-    if len(pad.inputs) < 2 or (matrix := matrix_of(operand(pad))) is None:
+    if len(pad.inputs) < 2 or (matrix := _looked_up(operand(pad))) is None:
         return None
     rank, pads = len(matrix.labels), fixed_integers(operand(pad, 1)) or [-1]
     axis = attribute(node, "axis", 0) % rank
@@ -156,9 +164,9 @@ def _last_of_running_total(op: Builder, node: ir.Node) -> Outputs | None:
     is_along = (
         fixed_integers(operand(scan, 1)) in ([axis], [axis - rank]) and sum(pads[axis::rank]) == sum(map(abs, pads)) > 0
     )
-    if not (is_last and is_of_zeros and is_along) or (layout := _layout(matrix, [axis], False)) is None:
+    if not (is_last and is_of_zeros and is_along):
         return None
-    join = join_for(op, layout)
+    join = join_for(op, _layout(matrix, [axis], False))
     return _finished(join, summed(join), 3)
 
 
@@ -196,14 +204,12 @@ def _arg_extreme(op: Builder, node: ir.Node) -> Outputs | None:
         attribute(node, "select_last_index", 0),
     )
     tail = _tail_of(operand(node), axis) if is_max and not is_last else None
-    if (matrix := matrix_of(tail.flags if tail else operand(node))) is None:
+    if (matrix := _looked_up(tail.flags if tail else operand(node))) is None:
         return None
     if not -len(matrix.labels) <= axis < len(matrix.labels):
         return None
-    if (layout := _layout(matrix, [axis], attribute(node, "keepdims", 1))) and not selects_extreme(layout, is_max):
-        layout = _layout(matrix.negated(), [axis], attribute(node, "keepdims", 1))
-    if layout is None:
-        return None
+    matrix = matrix if selects_extreme(matrix, is_max) else matrix.negated()
+    layout = _layout(matrix, [axis], attribute(node, "keepdims", 1))
     join = join_for(op, layout)
     if tail is None:
         return _finished(join, place_of_extreme(join, is_last))
@@ -219,9 +225,10 @@ def _arg_extreme(op: Builder, node: ir.Node) -> Outputs | None:
 
 def _remark(node: ir.Node) -> str:
     """Say so if a float sum is not a count that its type holds exactly."""
-    dtype, layout = node.outputs[0].dtype, _layout_of_reduction(node)
-    if node.op_type not in ("ReduceSum", "ReduceMean") or layout is None or not (dtype and dtype.is_floating_point()):
+    dtype, matrix = node.outputs[0].dtype, matrix_of(operand(node))
+    if node.op_type not in ("ReduceSum", "ReduceMean") or matrix is None or not (dtype and dtype.is_floating_point()):
         return ""
+    layout = _layout_of_reduction(node, matrix)
     is_count = all(each.is_number(0) or each.is_number(1) for each in (layout.matrix.on, layout.matrix.off))
     if not is_count or layout.later or node.op_type == "ReduceMean":
         return remark_on_rounding(node)

@@ -79,9 +79,9 @@ class SortJoin(Join):
         in_order, order = self._sorted(self.op.Neg(self.members), None)
         return self._search(in_order, self.op.Neg(self.probes), True, order)
 
-    def _count(self) -> ir.Value:
+    def number_found(self) -> ir.Value:
         if self.layout.member_masks:
-            return super()._count()
+            return super().number_found()
         return self._cut.places if self._cut.takes_first else self.op.Sub(self.length, self._cut.places)
 
     def _end_of_part(self, cut: _Cut, is_last: bool, missing: int) -> ir.Value:
@@ -93,8 +93,8 @@ class SortJoin(Join):
             return op.Mod(places, self.length)
         return op.Where(op.Less(places, self.length), op.Sub(self.length, 1) if is_last else places, missing)
 
-    def _position(self, is_last: bool, missing: int) -> ir.Value:
-        op, by_scan = self.op, Join._position
+    def position_found(self, is_last: bool, missing: int) -> ir.Value:
+        op, by_scan = self.op, Join.position_found
         if self.layout.member_masks:
             return by_scan(self, is_last, missing)
         if self.known.is_constant or _is_sorted(self.known, self.layout.axis):
