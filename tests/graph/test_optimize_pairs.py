@@ -53,7 +53,8 @@ def test_edges_that_the_model_has_sorted_are_not_sorted_again(rng):
 def test_strings_are_counted():
     model = parse("(string[N] x, string[M] y) => (int64[N] out)", f"{EQUAL} {COUNT}")
     feeds = {"x": strings("a", "b\0", "", "a"), "y": strings("a", "b", "a", "")}
-    assert our_ops(optimized := onnx_ops.optimize(model))
+    optimized = onnx_ops.optimize(model)
+    assert our_ops(optimized)
     assert session_of(optimized).run(None, feeds)[0].tolist() == [2, 0, 1, 2]
 
 
@@ -153,7 +154,8 @@ def test_pairs_that_are_only_measured_are_not_made():
 def test_small_bags_are_left_for_a_batch_of_one(length, ops):
     body = "g = Gather(table, x) out = ReduceSum <keepdims = 0> (g, second)"
     model = parse(f"(int64[B, {length}] x, float[9, 16] table) => (float[B, 16] out)", body)
-    assert our_ops(optimized := onnx_ops.optimize(model)) == ops
+    optimized = onnx_ops.optimize(model)
+    assert our_ops(optimized) == ops
     assert ops or "a batch of one" in report_of(model)[0]
     for batch in 0, 3:
         ids, table = (

@@ -89,13 +89,14 @@ def _rewrite(
         if len(rule.roots) == 1:
             raise UnprovenError("its function's caller sets one of its attributes")
         return None
+    opset = op.opset  # A rule that converts to another opset changes the builder's.
     if (outputs := rule.rewrite(op, node)) is None:
         return None
     if scope is not model.graph:
         outputs = _with_stated_types(op, node, outputs)
     new_nodes = _behind_barriers(op, is_in_function=scope is not model.graph)
     for new_node in new_nodes:
-        if new_node.domain == "" and differs_between(new_node, op.opset, opset_of(model.graph) or op.opset):
+        if new_node.domain == "" and differs_between(new_node, opset, opset_of(model.graph) or opset):
             raise UnprovenError(
                 f"it needs {new_node.op_type}, which differs between its function's opset and the model's"
             )
