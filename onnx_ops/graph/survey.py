@@ -11,10 +11,20 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
-from onnx_ops.graph.analysis.facts import COMPARISONS, UnprovenError, attribute, facts_of, is_set_by_caller, operand
+from onnx_ops.graph.analysis.ancestors import fold_ancestors
+from onnx_ops.graph.analysis.facts import (
+    COMPARISONS,
+    UnprovenError,
+    attribute,
+    constant_of,
+    facts_of,
+    is_set_by_caller,
+    made_by,
+    operand,
+)
 from onnx_ops.graph.analysis.inference import Inference
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
-from onnx_ops.graph.editing.links import is_read
+from onnx_ops.graph.editing.links import few_readers, is_read
 from onnx_ops.graph.editing.walking import ML_DOMAIN, describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.graph.repairs import KNOWN_FAULTS
 from onnx_ops.graph.rules.pairs.factors import before_expansion, long_lengths
@@ -23,7 +33,7 @@ from onnx_ops.graph.rules.rule import Rule
 from onnx_ops.graph.rules.sweeping import root_name, trial
 
 _ONE_HOT = ("OneHot", f"{ML_DOMAIN}.OneHotEncoder")
-_KEEP_THE_PAIRS = (*STEPS, "Concat", "Pad", "CumSum")
+_KEEP_THE_PAIRS = (*STEPS, "Abs", "Concat", "Pad", "CumSum")
 _SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
 _REACH = 3  # How many nodes after an all-pairs tensor a rule's own node may be.
 _LISTED = 3
@@ -100,12 +110,28 @@ def _described(value: ir.Value, names: Mapping[SymbolicInt, str]) -> tuple[str, 
 
 
 def _makes_pairs(node: ir.Node) -> bool:
-    if root_name(node) not in COMPARISONS or len(node.inputs) != 2:
+    is_tested = root_name(node) == "Sub" and any(
+        each.op_type in ("Abs", *COMPARISONS) for each in few_readers(node.outputs[0])
+    )
+    if not (root_name(node) in COMPARISONS or is_tested) or len(node.inputs) != 2:
         return root_name(node) in _ONE_HOT
     operands = [before_expansion(operand(node, side)) for side in (0, 1)]
     labels = range(max(len(facts_of(each).lengths) for each in operands))
     left, right = (long_lengths(each, labels).keys() for each in operands)
     return bool(left - right and right - left)
+
+
+def _is_about_shapes(value: ir.Value) -> bool:
+    """Whether the value is computed from lengths and small constants alone. Such integers are small."""
+
+    def sources(x: ir.Value) -> list[ir.Value]:
+        node = x.producer()
+        return [] if node is None or made_by(x, "Shape", "Size") else [each for each in node.inputs if each]
+
+    def combine(x: ir.Value, earlier: list[bool]) -> bool:
+        return all(earlier) if earlier else bool(made_by(x, "Shape", "Size")) or constant_of(x) is not None
+
+    return fold_ancestors(value, "is about shapes", sources, combine)
 
 
 def _own_fault(node: ir.Node) -> str:
@@ -157,6 +183,8 @@ class Survey:
     def _faults_of(self, node: ir.Node, opset: int) -> Iterator[str]:
         yield _own_fault(node)
         for rule in self._repairs.get(root_name(node), ()):
+            if _is_about_shapes(node.outputs[0]):
+                return
             with trial(opset) as op:
                 try:
                     applies = rule.rewrite(op, node) is not None

@@ -79,7 +79,12 @@ class PairWriter(Writer):
                 y = self.node("TopK", y, count, outputs=2, axis=axis, largest=self.pick(0, 0, 1))[:-1] + "0"
         self.operands = {"N": (x, own[0]), "M": (y, own[1])}
         relation = self.pick(*["Equal"] * 4, "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
-        return self.node(relation, *(self.placed(x, own[0]), self.placed(y, own[1]))[:: self.pick(1, -1)])
+        operands = (self.placed(x, own[0]), self.placed(y, own[1]))[:: self.pick(1, -1)]
+        if self.rarely():
+            difference = self.node("Sub", *operands)
+            difference = self.node("Abs", difference) if self.rarely() else difference
+            operands = (difference, self.constant(0, self.type))[:: self.pick(1, -1)]
+        return self.node(relation, *operands)
 
     def band(self):
         i, j = self.positions("N"), self.positions("M")

@@ -30,6 +30,7 @@ def report_of(model):
     [
         (IDS, f"{EQUAL} {FIRST}", ["IndexOf"]),
         (IDS, f"{EQUAL} {FIRST.replace('axis', 'select_last_index = 1, axis')}", ["IndexOf"]),
+        (IDS, f"c = Unsqueeze(x, last) d = Sub(c, y) e = Equal(d, zero) {FIRST}", ["IndexOf"]),
         (IDS, f"{EQUAL} {COUNT}", ["IndexOf", "SegmentReduce", "Unique"]),
         (FLOATS, f"{LESS} {COUNT}", ["SearchSorted", "Sort"]),
         (FLOATS, f"{LESS} {FIRST}", ["SearchSorted", "SearchSorted", "Sort", "Sort"]),
@@ -61,7 +62,8 @@ def test_strings_are_counted():
 def test_a_weight_that_is_not_finite_spoils_the_sums_that_it_did():
     model = parse(f"({IDS}, float[M, 2] w) => (float[N, 2] out)", f"{EQUAL} f = Cast <to = 1> (e) out = MatMul(f, w)")
     feeds = {"x": np.array([7, 8, 9]), "y": np.array([7, 8, 7]), "w": np.float32([[1, 2], [np.inf, 3], [4, 5]])}
-    assert "MatMul" not in op_types(optimized := onnx_ops.optimize(model))
+    optimized = onnx_ops.optimize(model)
+    assert "MatMul" not in op_types(optimized)
     np.testing.assert_array_equal(session_of(optimized).run(None, feeds)[0], [[np.nan, 7], [np.inf, 3], [np.nan, 0]])
 
 
@@ -117,6 +119,8 @@ def test_a_batch_that_is_fixed_at_one_is_looked_up(rng):
         (f"{IDS}, bool[N, M] m", f"{EQUAL.replace('e =', 'g =')} e = And(g, m) {COUNT}", "differ for each pair"),
         (IDS, f"{LESS} {EARLIER} out = ReduceSum(t, last)", "within a triangle"),
         (IDS, f"{EQUAL} out = Cast <to = 7> (e)", r"are an output; it keeps int64\[N, M\] and bool\[N, M\]"),
+        # The difference may wrap around.
+        (IDS, f"c = Unsqueeze(x, last) d = Sub(c, y) e = Less(d, zero) {COUNT}", "the work of ReduceSum"),
         (IDS, f"{EQUAL} out = NonZero(e)", "the work of NonZero node 'out'"),
         (IDS, "out = ScatterElements(x, y, y)", "only overwrites"),
     ],

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from onnx_ops.domain import ANY_TYPE, NUMERIC_OR_BOOL
 from onnx_ops.graph.analysis.ancestors import fold_ancestors
 from onnx_ops.graph.analysis.checks import check_behind
-from onnx_ops.graph.analysis.constants import cast_exactly, stored_array
+from onnx_ops.graph.analysis.constants import cast_exactly, is_finite, stored_array
+from onnx_ops.graph.analysis.expansions import is_filled_with
 from onnx_ops.graph.analysis.facts import (
     COMPARISONS,
     MAX_LOOKBACK,
@@ -31,7 +32,7 @@ from onnx_ops.graph.analysis.facts import (
 )
 from onnx_ops.graph.analysis.ranges import range_of
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
-from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT32, INT64, Builder
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.pairs.factors import Factor, Labels, Lengths, before_expansion, long_lengths
 from onnx_ops.graph.rules.pairs.masks import Band, is_flags, terms_of, triangle_of
@@ -143,8 +144,29 @@ def _applied(op_type: str, dtype: ir.DataType | None, inputs: Sequence[Factor]) 
     return Factor.computed(dtype, lambda op, *given: op.node(op_type, *given)[0], *inputs)
 
 
-def _from_comparison(node: ir.Node) -> PairMatrix | None:
+def _compared(node: ir.Node) -> tuple[ir.Value, ir.Value]:
+    """Return a comparison's operands. Those of `a - b > 0` are `a` and `b`, where that is the same as `a > b`."""
     operands = operand(node), operand(node, 1)
+    for side, (x, zero) in enumerate((operands, operands[::-1])):
+        magnitude = made_by(x, "Abs") if node.op_type == "Equal" else None
+        difference = made_by(operand(magnitude) if magnitude else x, "Sub")
+        if not difference or "axis" in difference.attributes or rank_of(zero) != 0 or not is_filled_with(zero, 0):
+            continue
+        a, b = operand(difference), operand(difference, 1)
+        if x.dtype in (FLOAT, DOUBLE):  # The difference of two equal infinities is NaN.
+            is_exact = node.op_type in ("Less", "Greater") or is_finite(a) or is_finite(b)
+        elif x.dtype in (INT32, INT64):
+            spread = max(range_of(a).high - range_of(b).low, range_of(b).high - range_of(a).low)
+            is_exact = node.op_type == "Equal" or spread <= int(x.dtype.max)
+        else:
+            is_exact = False
+        if is_exact:
+            return (b, a) if side else (a, b)
+    return operands
+
+
+def _from_comparison(node: ir.Node) -> PairMatrix | None:
+    operands = _compared(node)
     if any(static_size(x) == 1 and (integers_of(x) or stored_array(x) is not None) for x in operands):
         return None
     if any(x.shape is None or x.dtype is None for x in operands):
