@@ -14,7 +14,7 @@ class PairWriter(Writer):
 
     def __init__(self, rng):
         super().__init__(rng)
-        self.opset, self.type = self.pick(13, 15, 18, 20), self.pick("int64", "int32", "float", "float", "double")
+        self.opset, self.type = self.pick(11, 13, 15, 18, 20), self.pick("int64", "int32", "float", "float", "double")
         self.is_fixed = {axis: self.pick(True, False, False) for axis in _FIXED}
         self.lengths = _FIXED | dict.fromkeys("BN", 1) if self.rarely() else _FIXED
         self.inputs, self.constants, self.same_as = {}, [], {}
@@ -47,7 +47,12 @@ class PairWriter(Writer):
     def placed(self, x, own, axes=None):
         """Give a tensor that has some of the axes, in their order, the rank of all."""
         missing = [place for place, axis in enumerate(axes or self.axes) if axis not in own]
-        return self.node("Unsqueeze", x, self.integers(*missing)) if missing else x
+        return self.along("Unsqueeze", x, missing) if missing else x
+
+    def along(self, op, x, axes, inputs_from=13, **attributes):
+        if self.opset >= inputs_from:
+            return self.node(op, x, self.integers(*axes), **attributes)
+        return self.node(op, x, axes=axes, **attributes)
 
     def beside(self, kind, wanted):
         own = "".join(axis for axis in self.axes if axis in wanted)
@@ -157,10 +162,7 @@ class PairWriter(Writer):
         if op.startswith("Arg"):
             return self.node(op, x, axis=axis, keepdims=keeps, select_last_index=self.pick(0, 0, 1))
         axes = sorted({axis, self.pick(*range(len(self.axes)))}) if self.pick(True, False, False) else [axis]
-        if op == "ReduceSum" or self.opset >= 18:
-            result = self.node(op, x, self.integers(*axes), keepdims=keeps)
-        else:
-            result = self.node(op, x, axes=axes, keepdims=keeps)
+        result = self.along(op, x, axes, 13 if op == "ReduceSum" else 18, keepdims=keeps)
         if self.pick(True, False):
             return result
         self.may_be_empty = op in ("ReduceSum", "ReduceMean")  # Otherwise the original finds a match in an empty set.

@@ -51,6 +51,13 @@ def test_edges_that_the_model_has_sorted_are_not_sorted_again(rng):
     assert_rewritten(rng, parse("(int64[N] x, int64[M] z) => (int64[N] out)", body), ["SearchSorted", "Sort"])
 
 
+def test_the_greatest_weight_below_each_masked_element(rng):
+    body = f"""{LESS} m = Unsqueeze(mask, last) a = And(e, m) f = Cast <to = 6> (a) p = Mul(f, w)
+        out = ReduceMax <keepdims = 0> (p, last)"""
+    model = parse(f"({IDS}, bool[N] mask, int32[M] w) => (int32[N] out)", body)
+    assert_rewritten(rng, model, ["SearchSorted", "Sort"])
+
+
 def test_strings_are_counted():
     model = parse("(string[N] x, string[M] y) => (int64[N] out)", f"{EQUAL} {COUNT}")
     feeds = {"x": strings("a", "b\0", "", "a"), "y": strings("a", "b", "a", "")}

@@ -273,6 +273,4 @@ class Builder(Tape):
             result = build(inner := self.inner())
             result.dtype = inner.type_of(result)  # type: ignore[assignment]
             branches[name] = ir.Graph([], [result], nodes=inner.nodes, name=name)
-        chosen = self.If(condition, **branches)
-        self._types[chosen] = result.dtype
-        return chosen
+        return self.typed(self.If(condition, **branches), result.dtype)

@@ -30,7 +30,7 @@ def scan_by_doubling(
     else:
         starts, goes_on = op.constant(True), body.Less(body.squeeze(states[reach], [0]), body.dimension(so_far, axis))
     loop = body.loop_body("double", states, goes_on)
-    return op.node("Loop", None, starts, x, op.constant([1]), body=loop, outputs=2)[0]
+    return op.typed(op.node("Loop", None, starts, x, op.constant([1]), body=loop, outputs=2)[0], op.type_of(x))
 
 
 def running_extreme(op: Builder, x: ir.Value, axis: int, rank: int, is_max: bool) -> ir.Value:

@@ -67,6 +67,11 @@ class Tape:
         """Return the value's element type, or None for a literal and where the type isn't known."""
         return self._types.get(value) or value.dtype if isinstance(value, ir.Value) else None
 
+    def typed(self, value: ir.Value, dtype: ir.DataType | None) -> ir.Value:
+        """Record the type of a result of a subgraph, which no schema tells."""
+        self._types[value] = dtype
+        return value
+
     def constant(self, value: Literal, dtype: ir.DataType | None = None) -> ir.Value:
         tensor = tensor_of(value, dtype)
         [made] = self._record("Constant", [], {"value": tensor})

@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.constants import stored_array
-from onnx_ops.graph.analysis.facts import FACTS_KEY, UnprovenError, facts_of
+from onnx_ops.graph.analysis.facts import FACTS_KEY, UnprovenError, facts_of, size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.rules.pairs.layout import Layout
@@ -31,10 +31,11 @@ _PER_ROW, _PER_PAIR, _PER_WEIGHT, _PER_CELL = 12.0, 0.6, 0.05, 0.1
 _PER_LOOKUP = 8.0
 # What a length that only the run tells is taken to be. That of a batch of sets is taken to be 1.
 _DYNAMIC_PROBES, _DYNAMIC_MEMBERS, _DYNAMIC_FEATURES = 16, 1024, 16
+_FIX_THE_SHAPE = ", unless each batch is large: then give the input a fixed shape"
 
 
-def _running(nodes: Iterable[ir.Node], result: ir.Value) -> list[ir.Node]:
-    """Return the nodes that the result needs, but for those that ONNX Runtime computes as it loads the model."""
+def _times(nodes: Iterable[ir.Node], result: ir.Value) -> list[_Time]:
+    """Return the times of the nodes that the result needs, but for those that are computed as the model loads."""
     constants: set[ir.Value | None] = {None}
     computed = []
     for node in nodes:
@@ -43,12 +44,12 @@ def _running(nodes: Iterable[ir.Node], result: ir.Value) -> list[ir.Node]:
             computed.append(node)
         else:
             constants.update(node.outputs)
-    needed, running = {result}, []
+    needed, times = {result}, []
     for node in reversed(computed):
         if needed.intersection(node.outputs):
-            running.append(node)
+            times.append(_OTHERS.get(node.op_type, _OURS if node.domain == DOMAIN else _STANDARD))
             needed.update(x for each in nodes_of([node]) for x in each.inputs if x)
-    return running
+    return times
 
 
 def _size(lengths: Sequence[SymbolicInt], if_dynamic: int) -> int:
@@ -65,18 +66,13 @@ def check_gains(layout: Layout, nodes: Iterable[ir.Node], result: ir.Value, old_
     sets = _size([lengths[label] for label in layout.batch], 1)
     probes, members = sets * _size(lanes, _DYNAMIC_PROBES), _size([layout.set_length], _DYNAMIC_MEMBERS)
     features = _size([lengths[label] for label in layout.features], _DYNAMIC_FEATURES)
-    old = _STANDARD.to_start * (layout.matrix.steps + old_count) + probes * (
-        _PER_ROW + members * (_PER_PAIR + _PER_WEIGHT * features)
-    )
+    old_for_each = _PER_ROW + members * (_PER_PAIR + _PER_WEIGHT * features)
+    old = _STANDARD.to_start * (layout.matrix.steps + old_count) + probes * old_for_each
     fed = 0 if layout.members.is_constant else sets * members
-    costs = [
-        _OTHERS.get(node.op_type, _OURS if node.domain == DOMAIN else _STANDARD) for node in _running(nodes, result)
-    ]
-    weights = 0 if layout.matrix.on.is_constant else sets * members * features * _STANDARD.per_probe
-    if sum(each.to_start + each.per_probe * probes + each.per_member * fed for each in costs) + weights > old:
-        advice = ", unless each batch is large: then give the input a fixed shape" * any(
-            each.terms for each in lengths.values()
-        )
+    new = sum(each.to_start + each.per_probe * probes + each.per_member * fed for each in _times(nodes, result))
+    new += 0 if layout.matrix.on.is_constant else sets * members * features * _STANDARD.per_probe
+    if new > old:
+        advice = _FIX_THE_SHAPE if any(each.terms for each in lengths.values()) else ""
         raise UnprovenError(f"there are too few pairs for a lookup to be faster{advice}")
 
 
@@ -90,16 +86,13 @@ def check_lookup_gains(
 ) -> None:
     """Raise UnprovenError if a lookup of weights may be slower than their product with a one-hot matrix, at batch 1."""
     rows = _size(facts_of(matrix).lengths[:-1], 1)
-    ids, old = (
-        0,
-        _STANDARD.to_start * (features.node_count + (not is_node_kept)) + rows * features.width * outputs * _PER_WEIGHT,
-    )
+    ids, old = 0, _STANDARD.to_start * (features.node_count + (not is_node_kept))
+    old += rows * features.width * outputs * _PER_WEIGHT
     for block in features.sparse:
         ids += (count := rows * (_DYNAMIC_PROBES if block.bag is None else block.bag or 1))
         old += count * block.columns.shape[1] * (_PER_PAIR if block.is_compared else _PER_CELL)
-    new: float = sum(
-        _OURS.to_start if node.domain == DOMAIN else _STANDARD.to_start for node in _running(nodes, result)
-    )
+    new = sum(each.to_start for each in _times(nodes, result))
     new += ids * (_PER_LOOKUP + outputs * _STANDARD.per_probe) + is_node_kept * rows * outputs**2 * _PER_WEIGHT
     if new > old:
-        raise UnprovenError(f"a lookup is no faster than a product with {features.width:,} columns")
+        advice = _FIX_THE_SHAPE if size_of(matrix).terms else ""
+        raise UnprovenError(f"a lookup is no faster than a product with {features.width:,} columns{advice}")

@@ -94,11 +94,8 @@ class Join(ABC):
         """The number of members in a set, as a scalar."""
         if not (length := self.layout.set_length).terms:
             return self.op.constant(length.constant)
-        return (
-            self.op.dimension(self.members, len(self.layout.set_axes) - 1)
-            if self.layout.batch
-            else self.op.Size(self.members)
-        )
+        axis = len(self.layout.set_axes) - 1
+        return self.op.dimension(self.members, axis) if axis else self.op.Size(self.members)
 
     def for_each_probe(self, of_sets: ir.Value) -> ir.Value:
         """Sum a tensor over the members of each set. The sums broadcast against a result."""

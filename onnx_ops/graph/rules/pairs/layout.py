@@ -5,7 +5,7 @@ holds the probes and `y` the members. Along a *batch* axis, each row of probes h
 axis, only the weights vary.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import onnx_ir as ir
@@ -30,9 +30,15 @@ class Layout:
     features: Labels
     later: Labels  # The axes that are reduced as well, once each probe has its result.
     output: Labels
-    member_masks: Sequence[Factor]
-    probe_masks: Sequence[Factor]
     band: Band | None
+
+    @property
+    def member_masks(self) -> list[Factor]:
+        return [mask for mask in self.matrix.selection.masks if self.axis in mask.lengths]
+
+    @property
+    def probe_masks(self) -> list[Factor]:
+        return [mask for mask in self.matrix.selection.masks if self.axis not in mask.lengths]
 
     @property
     def set_axes(self) -> Labels:
@@ -70,7 +76,6 @@ def _with_members(matrix: PairMatrix, probes_are_left: bool, reduced: Collection
     else:
         own = [axis]
     member_masks = [mask for mask in selection.masks if axis in mask.lengths]
-    probe_masks = [mask for mask in selection.masks if axis not in mask.lengths]
     compared = {label for each in (probes, members, *selection.masks) for label in each.lengths}
     weighed = {*matrix.on.lengths, *matrix.off.lengths}
     features = [label for label in matrix.lengths if label in weighed and label not in (*compared, *own)]
@@ -88,21 +93,7 @@ def _with_members(matrix: PairMatrix, probes_are_left: bool, reduced: Collection
         rows = [*(label for label in matrix.lengths if label not in (*own, *features, last)), last]
     else:
         rows = [label for label in (*output, *later) if label not in features]
-    return Layout(
-        matrix,
-        probes,
-        members,
-        probes_are_left,
-        axis,
-        rows,
-        batch,
-        features,
-        later,
-        output,
-        member_masks,
-        probe_masks,
-        band,
-    )
+    return Layout(matrix, probes, members, probes_are_left, axis, rows, batch, features, later, output, band)
 
 
 def layout_of(matrix: PairMatrix, reduced: Collection[int], output: Labels) -> Layout:

@@ -32,7 +32,7 @@ from onnx_ops.graph.rules.pairs.matrix import matrix_of
 _RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _STEPS = (*_RESHAPES, "Cast", "Concat", "Gather", "ReduceSum")
 _WIDE_TYPES = (INT32, INT64, FLOAT, DOUBLE)  # A count of ids stays exact in these.
-_MAX_BLOCKS = 10_000
+_MAX_BLOCKS, _MAX_WIDTH = 10_000, 2**25  # The analysis keeps a number for each column.
 _NO_ROW = 2**40  # Past the end of any table, so that Gather refuses it.
 
 Make = Callable[[Builder], ir.Value]
@@ -84,6 +84,10 @@ class Features:
         return replace(
             self, width=width, sparse=sparse, dense=[replace(each, columns=move(each.columns)) for each in self.dense]
         )
+
+
+def _given(x: ir.Value) -> Make:
+    return lambda _: x
 
 
 def _then(make: Make, step: Callable[[Builder, ir.Value], ir.Value]) -> Make:
@@ -177,10 +181,8 @@ def _reshaped(node: ir.Node, features: Features) -> Features | None:
             replace(each, values=_then(each.values, lambda op, y: op.squeeze(y, [axis]))) for each in features.dense
         ]
         features = replace(features, sparse=_with_bag(features, axis, len(old), count), dense=dense)
-        features, old = (
-            features.with_columns(new[-1].constant, lambda columns: columns + steps if columns.ndim > 1 else columns),
-            [*old[:-2], new[-1]],
-        )
+        features = features.with_columns(new[-1].constant, lambda columns: columns + steps if count > 1 else columns)
+        old = [*old[:-2], new[-1]]
     if new[-1].constant != features.width:
         return None
     if old == new or len(old) == len(new) == 2:
@@ -211,11 +213,13 @@ def _joined(node: ir.Node, found: Sequence[Features | None]) -> Features | None:
     dense: list[Dense] = []
     for x, part in zip(_sources(node.outputs[0]), found, strict=True):
         if part is None:
-            if x.shape is None or (length := facts_of(x).lengths[-1]).terms:
+            if x.shape is None or not (length := facts_of(x).lengths[-1]).is_fixed_below(_MAX_WIDTH):
                 raise UnprovenError("the number of features beside its one-hot matrix is not known")
-            part = Features(length.constant, [], [Dense(lambda _, x=x: x, np.arange(length.constant))])  # type: ignore[misc]
+            part = Features(length.constant, [], [Dense(_given(x), np.arange(length.constant))])
         moved = part.with_columns(0, partial(np.add, width))
-        sparse, dense, width = [*sparse, *moved.sparse], [*dense, *moved.dense], width + part.width
+        sparse += moved.sparse
+        dense += moved.dense
+        width += part.width
     return Features(width, sparse, dense) if len(sparse) + len(dense) <= _MAX_BLOCKS else None
 
 
@@ -265,6 +269,8 @@ def _sources(value: ir.Value) -> list[ir.Value]:
 
 def _step(value: ir.Value, earlier: list[Features | str | None]) -> Features | str | None:
     found = [each if isinstance(each, Features) else None for each in earlier]
+    if any(length.constant > _MAX_WIDTH for length in facts_of(value).lengths[-1:]):
+        return None
     try:
         if encoder := made_by(value, "OneHotEncoder", domain=ML_DOMAIN):
             return _from_encoder(encoder)

@@ -93,7 +93,7 @@ def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
     outputs = array.size // features.width
     padded = op.join(weights, op.zeros([1, outputs][: 1 + len(extra)], dtype))
     rows, columns = _table_rows(op, features, rank)
-    table = padded if np.array_equal(columns, [*range(features.width), -1]) else op.Gather(padded, columns)
+    table = padded if np.array_equal(columns, np.append(np.arange(features.width), -1)) else op.Gather(padded, columns)
     result = _pooled(op, features, table, rows, rank, outputs)
     if features.dense:
         values, columns = _dense_part(op, features)
