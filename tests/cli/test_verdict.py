@@ -1,6 +1,7 @@
 """`onnx-ops optimize` as a report, and with --time and --fallback."""
 
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from onnx_ops.cli import speed, timing
 from tests.graph.rewriting import parse
-from tests.support import our_ops, stock_session
+from tests.support import ROOT, examples_in, our_ops, stock_session
 
 FIRST = "c = Unsqueeze(x, last) e = Equal(c, y) f = Cast <to = 6> (e) out = ArgMax <axis = 1, keepdims = 0> (f)"
 
@@ -35,6 +36,15 @@ def test_without_an_output_nothing_is_written(cli):
     ]
     cli("optimize m.onnx --fallback --time x=[1] y=[1,2] --verify")
     assert [path.name for path in Path().iterdir()] == ["m.onnx"]
+
+
+def test_the_output_in_the_readme_is_real(cli):
+    [(_, text)] = examples_in(ROOT / "README.md", "console")
+    command, *lines = text.splitlines()
+    shutil.copytree(ROOT / "models", "models")
+    out = cli(command.removeprefix("$ onnx-ops "))
+    measured = r"(time|where the rest goes.*?): .*"
+    assert re.sub(measured, r"\1", out).splitlines() == [re.sub(measured, r"\1", line) for line in lines]
 
 
 def test_an_ordinary_model_gets_a_verdict(cli):
