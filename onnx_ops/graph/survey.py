@@ -171,7 +171,8 @@ class Survey:
                     self._follow_pairs(node, self._names)
                     if root_name(node) in _SCATTERS and attribute(node, "reduction", "none") == "none":
                         self.overwriting_scatters.append(node)
-                    self.faults += [(node, fault) for fault in self._faults_of(node, opset_of(scope)) if fault]
+                    if node not in inference.refusals:
+                        self.faults += [(node, fault) for fault in self._faults_of(node, opset_of(scope)) if fault]
 
     @staticmethod
     def _named_lengths(declared: Mapping[ir.Value, ir.Shape | None]) -> Iterator[tuple[SymbolicInt, str]]:

@@ -8,7 +8,7 @@ import pytest
 from onnx import helper
 
 import onnx_ops
-from tests.support import assert_identical, our_ops, shapes_made, strings
+from tests.support import assert_identical, our_ops, session_of, shapes_made, strings
 
 pytestmark = pytest.mark.frameworks
 
@@ -170,6 +170,7 @@ def test_all_pairs_from_tensorflow(rng, converter):
             tf.reduce_sum(tf.cast(x[:, None] >= edges, tf.int32), -1),
             tf.argmax(tf.cast(x[:, None] < edges, tf.int32), -1),
             tf.tensordot(tf.one_hot(ids, 2000), WEIGHTS, 1),
+            tf.concat([tf.one_hot(ids[0], 1999), x[:, None]], 1) @ WEIGHTS,
         )
 
     cases = [pairs_inputs(rng, *sizes) for sizes in SIZES]
@@ -179,3 +180,17 @@ def test_all_pairs_from_tensorflow(rng, converter):
     else:
         model = onnx_ops.optimize(tf2onnx.convert.from_function(function, signature)[0])
     assert_pairs_are_gone(model, cases, lambda feeds: function(*map(tf.constant, feeds.values())))
+
+
+def test_joined_one_hot_features_of_different_batches_fail_as_in_tensorflow():
+    import tensorflow as tf
+
+    def function(a, b):
+        return tf.concat([tf.one_hot(a, 1000), tf.one_hot(b, 1000)], 1) @ WEIGHTS
+
+    model = onnx_ops.tensorflow.from_function(function, [tf.TensorSpec([None], tf.int64, name) for name in "ab"])
+    assert our_ops(model) == ["IndexOf", "IndexOf"]
+    session = session_of(model)
+    assert_identical(session.run(None, {"a": np.array([1]), "b": np.array([2])}), [WEIGHTS[[1]] + WEIGHTS[[1002]]])
+    with pytest.raises(Exception, match=r"(?i)reshape"):
+        session.run(None, {"a": np.array([1]), "b": np.zeros(0, np.int64)})

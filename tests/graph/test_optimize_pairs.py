@@ -74,6 +74,23 @@ def test_a_weight_that_is_not_finite_spoils_the_sums_that_it_did():
     np.testing.assert_array_equal(session_of(optimized).run(None, feeds)[0], [[np.nan, 7], [np.inf, 3], [np.nan, 0]])
 
 
+@pytest.mark.parametrize(
+    ("more", "body", "shape"),
+    [
+        ("float[K, 8] other", "out = MatMul(f, other)", (2999, 8)),
+        ("float[K, 1] other", "j = Concat <axis = 1> (f, other) out = MatMul(j, w)", (1, 1)),
+    ],
+)
+def test_lengths_that_dont_fit_still_fail(more, body, shape):
+    model = parse(f"(int64[N] x, {more}) => (float[N, 8] out)", f"{EQUAL} f = Cast <to = 1> (e) {body}")
+    tables = {"y": np.arange(3000), "w": np.ones((3001, 8), np.float32)}
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in tables.items())
+    optimized = onnx_ops.optimize(model)
+    assert our_ops(optimized) == ["IndexOf"]
+    with pytest.raises(Exception, match=r"differ in length|cannot be reshaped"):
+        session_of(optimized).run(None, {"x": np.arange(3), "other": np.ones(shape, np.float32)})
+
+
 def linear_model(zeros=1, weight=0.5, count=2000, more=""):
     body = f"""
         hot = ai.onnx.ml.OneHotEncoder <cats_int64s = {list(range(0, 3 * count, 3))}, zeros = {zeros}> (x)

@@ -56,6 +56,14 @@ def _concat(node: ir.Node) -> _Integers:
     return items
 
 
+def _scatter(node: ir.Node) -> _Integers:
+    """Return the elements of a vector in which a ScatterElements overwrites some."""
+    items, indices = facts_of(operand(node)).integers, fixed_integers(operand(node, 1))
+    if items is None or indices is None or rank_of(operand(node)) != 1 or min(indices, default=0) < 0:
+        return None
+    return [None if index in indices else item for index, item in enumerate(items)]
+
+
 def _broadcast_elements(result: ir.Value, *operands: ir.Value) -> list[tuple[SymbolicInt, ...]] | None:
     """Return, for each element of the result, those of the operands, which must have its size or one element."""
     size, columns = static_size(result), [integers_of(each) or [] for each in operands]
@@ -121,6 +129,8 @@ def symbolic_elements(value: ir.Value) -> _Integers:
             return _gather_or_slice(node)
         case "Concat":
             return _concat(node)
+        case "ScatterElements":
+            return _scatter(node)
         case "Cast":
             return _fitting(facts_of(operand(node)).integers, value.dtype)
         case "Add" | "Sub" | "Mul":

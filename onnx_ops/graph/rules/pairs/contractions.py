@@ -59,7 +59,13 @@ def contractions_of(node: ir.Node) -> Iterator[Contraction]:
         len(set(each)) == len(each) for each in found
     )
     summed = set(a + b) - set(output)
-    if is_plain and len(summed) == 1 and summed <= set(a) & set(b) and set(output) <= set(a + b):
+    if (
+        is_plain
+        and left.dtype == right.dtype
+        and len(summed) == 1
+        and summed <= set(a) & set(b)
+        and set(output) <= set(a + b)
+    ):
         yield Contraction(left, a, right, b, output)
         yield Contraction(right, b, left, a, output)
 

@@ -28,6 +28,7 @@ _STANDARD, _OURS = _Time(220, 0.3, 0.1), _Time(650, 1, 0.3)
 _OTHERS = {"Sort": _Time(650, 0, 2), "Unique": _Time(800, 4), "If": _Time(1200), "Loop": _Time(6000, 0, 3)}
 # The old nodes' time for each probe, each pair, each product with a weight, and each cell of an encoder's result.
 _PER_ROW, _PER_PAIR, _PER_WEIGHT, _PER_CELL = 12.0, 0.6, 0.05, 0.1
+_COMPARING = 15  # A cell of a OneHot, or of an Equal and its casts, takes this many times as long.
 _PER_LOOKUP = 8.0
 # What a length that only the run tells is taken to be. That of a batch of sets is taken to be 1.
 _DYNAMIC_PROBES, _DYNAMIC_MEMBERS, _DYNAMIC_FEATURES = 16, 1024, 16
@@ -90,7 +91,7 @@ def check_lookup_gains(
     old += rows * features.width * outputs * _PER_WEIGHT
     for block in features.sparse:
         ids += (count := rows * (_DYNAMIC_PROBES if block.bag is None else block.bag or 1))
-        old += count * block.columns.shape[1] * (_PER_PAIR if block.is_compared else _PER_CELL)
+        old += count * block.columns.shape[1] * _PER_CELL * (_COMPARING if block.is_compared else 1)
     new = sum(each.to_start for each in _times(nodes, result))
     new += ids * (_PER_LOOKUP + outputs * _STANDARD.per_probe) + is_node_kept * rows * outputs**2 * _PER_WEIGHT
     if new > old:

@@ -185,18 +185,22 @@ def _reshaped(node: ir.Node, features: Features) -> Features | None:
         old = [*old[:-2], new[-1]]
     if new[-1].constant != features.width:
         return None
-    if old == new or len(old) == len(new) == 2:
+    keeps_rows = len(old) == len(new) == 2
+    # A computed number of rows may be a check on the batch, as our TensorFlow converter writes after a Concat.
+    if old == new or (keeps_rows and (node.op_type != "Reshape" or stored_array(node.inputs[-1] or x) is not None)):
         return features
     is_squeeze = [each for each in old if each != ONE] == [each for each in new if each != ONE]
     is_reshape = node.op_type == "Reshape" and len(node.inputs) == 2
-    if features.dense or not (is_squeeze or ((is_reshape or len(new) == 2) and features.ids_in_bag)):
+    if (features.dense and not keeps_rows) or not (
+        is_squeeze or ((is_reshape or len(new) == 2) and features.ids_in_bag)
+    ):
         return None
 
     def follow(bag: int | None, op: Builder, ids: ir.Value) -> ir.Value:
         if is_squeeze:
             dropped, added = unmatched_ones(old, new)
             return op.unsqueeze(op.squeeze(ids, dropped), added)
-        if len(new) == 2:
+        if len(new) == 2 and not keeps_rows:
             return op.Reshape(ids, [-1, bag] if bag else [-1])
         outer = op.slice(operand(node, 1), 0, -1)
         return op.Reshape(ids, op.join(outer, [bag]) if bag else outer, allowzero=attribute(node, "allowzero"))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx_ops.graph.analysis.constants import is_finite, stored_array
 from onnx_ops.graph.analysis.facts import UnprovenError, attribute, operand, rank_of
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
-from onnx_ops.graph.editing.walking import ML_DOMAIN
+from onnx_ops.graph.editing.walking import ML_DOMAIN, name_of
 from onnx_ops.graph.rules.pairs.contractions import PRODUCTS, Contraction, contractions_of, scaled_and_shifted
 from onnx_ops.graph.rules.pairs.cost import check_gains, check_lookup_gains
 from onnx_ops.graph.rules.pairs.factors import Factor
@@ -67,6 +67,20 @@ def _dense_part(op: Builder, features: Features) -> tuple[list[ir.Value], NDArra
     return [each.values(op) for each in features.dense], np.concatenate([np.zeros(0, int), *columns])
 
 
+def _with_features(node: ir.Node) -> tuple[Contraction, Features] | None:
+    """If the node multiplies one-hot features by a matrix or a vector, return how, and the features."""
+    for each in contractions_of(node):
+        extra = each.weight_axes.replace(each.summed, "")
+        is_linear = each.summed == each.x_axes[-1] and len(extra) < 2 and each.output_axes == each.x_axes[:-1] + extra
+        if is_linear and extra not in list(each.x_axes) and (features := features_of(each.x)):
+            return each, features
+    return None
+
+
+def _is_a_table(weights: ir.Value) -> bool:
+    return weights.dtype in (INT32, INT64, FLOAT, DOUBLE) and stored_array(weights) is not None and is_finite(weights)
+
+
 def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
     """Replace a product of one-hot features with constant weights.
 
@@ -75,15 +89,12 @@ def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
     one_hot.py has the other forms of the features. Those that are not one-hot keep a small product of their own. The
     weights must be finite, since the old product multiplies each by 0 or 1.
     """
-    for each in contractions_of(node):
-        extra = each.weight_axes.replace(each.summed, "")
-        is_linear = each.summed == each.x_axes[-1] and len(extra) < 2 and each.output_axes == each.x_axes[:-1] + extra
-        if is_linear and extra not in list(each.x_axes) and (features := features_of(each.x)):
-            break
-    else:
+    if (found := _with_features(node)) is None:
         return None
+    each, features = found
+    extra = each.weight_axes.replace(each.summed, "")
     array, rank, dtype = stored_array(each.weights), len(each.x_axes), each.weights.dtype
-    if array is None or not is_finite(each.weights) or dtype not in (INT32, INT64, FLOAT, DOUBLE):
+    if array is None or dtype is None or not _is_a_table(each.weights):
         if matrix_of(each.x) is None:  # Otherwise the rule for any pairs has its turn.
             raise UnprovenError(_NOT_FINITE if dtype in (FLOAT, DOUBLE) else f"its weights are {str(dtype).lower()}")
         return None
@@ -98,7 +109,8 @@ def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
     if features.dense:
         values, columns = _dense_part(op, features)
         others = op.join(*values, axis=rank - 1) if len(values) > 1 else values[0]
-        result = op.Add(result, op.MatMul(others, op.Gather(weights, columns)))
+        # The Reshape fails on batches of different lengths, as the old Concat did. Add might broadcast them.
+        result = op.Add(result, op.Reshape(op.MatMul(others, op.Gather(weights, columns)), op.Shape(result)))
     result = scaled_and_shifted(op, node, result)
     check_lookup_gains(each.x, features, outputs, op.nodes, result)
     return [result]
@@ -153,16 +165,22 @@ def _weighted_pairs(op: Builder, node: ir.Node, product: Contraction) -> Outputs
         Factor.of(product.weights, [labels[each] for each in product.weight_axes]),
         labels[product.summed],
     )
-    if node.op_type != "Einsum" and summed_axis in weights.lengths and summed_axis in matrix.lengths:
-        # The run fails unless these lengths are equal, so neither operand is broadcast.
-        weights = replace(weights, lengths={**weights.lengths, summed_axis: matrix.lengths[summed_axis]})
+    # Only an Einsum may broadcast along the summed axis. The others fail unless its lengths are equal.
+    own, other = weights.lengths.get(summed_axis), matrix.lengths.get(summed_axis)
+    needs_check = node.op_type != "Einsum" and own != other
+    if needs_check and own and other:
+        weights = replace(weights, lengths={**weights.lengths, summed_axis: other})
     lengths = {
         **matrix.lengths,
         **{label: each for label, each in weights.lengths.items() if label not in matrix.lengths},
     }
     matrix = replace(matrix.times(weights), labels=list(labels.values()), lengths=lengths)
     layout = layout_of(matrix, [summed_axis], [labels[each] for each in product.output_axes])
-    result = scaled_and_shifted(op, node, layout.as_output(op, summed(join_for(op, layout))))
+    total = summed(join := join_for(op, layout))
+    if needs_check:
+        fits = op.Equal(op.dimension(product.weights, product.weight_axes.index(product.summed)), join.length)
+        total = op.checked(total, fits, f"the operands of {name_of(node)!r} differ in length")
+    result = scaled_and_shifted(op, node, layout.as_output(op, total))
     check_gains(layout, op.nodes, result, 1)
     return [result]
 
@@ -173,6 +191,8 @@ def _product(op: Builder, node: ir.Node) -> Outputs | None:
     MatMul(Cast(x[:, None] == y), w)  ->  SegmentReduce(w, groups of y)[IndexOf(x, y)]
     MatMul(OneHot(ids).T, rows)       ->  SegmentReduce(rows, ids)
     """
+    if (found := _with_features(node)) and _is_a_table(found[0].weights):  # The rule for those has weighed it.
+        return None
     return next(filter(None, (_weighted_pairs(op, node, each) for each in contractions_of(node))), None)
 
 

@@ -51,6 +51,8 @@ def summed(join: Join) -> ir.Value:
             raise UnprovenError("the pairs that don't match are not known to add nothing")
         total = join.pool(join.values, "sum", 0, layout.features)
         return _with_nan_from_others(join, total) if matrix.spreads_nan else total
+    if on.is_number(0) and off.is_number(0):
+        raise UnprovenError("its weight is 0")
     count = join.count()
     parts = [(count, on), (op.Sub(join.length, count), off)]
     terms = [

@@ -69,7 +69,7 @@ def _reduction_tested_by(node: ir.Node) -> tuple[ir.Node, bool] | None:
         return (reduction, False) if reduction and attribute(node, "to") == BOOL else None
     for side in (0, 1):
         reduction, bound = made_by(operand(node, side), *_TESTED), constant_of(operand(node, 1 - side))
-        if reduction is None or bound is None or bound.shape != () or bound.dtype.kind == "S":
+        if reduction is None or bound is None or bound.shape != () or bound.dtype.kind == "O":
             continue
         # The node is a test if it answers differently for 0 than for every other result of the reduction. Its answer
         # changes only at the bound, so these few results stand for all.
@@ -182,6 +182,8 @@ def _tail_of(value: ir.Value, axis: int) -> _Tail | None:
     if (joined := made_by(value, "Concat")) is None or len(joined.inputs) != 2 or not (rank := rank_of(value)):
         return None
     flags, column = operand(joined), operand(joined, 1)
+    if not -rank <= axis < rank:
+        return None
     if attribute(joined, "axis") % rank != axis % rank or rank_of(column) != rank or length_of(column, axis) != ONE:
         return None
     found = match_expression(column, "Add(Mul(x, zero), one)", {})
