@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from onnx_ops.cli import speed, timing
 from tests.graph.rewriting import parse
-from tests.support import ROOT, examples_in, our_ops, stock_session
+from tests.support import ROOT, examples_in, needs_recent_opsets, our_ops, stock_session
 
 FIRST = "c = Unsqueeze(x, last) e = Equal(c, y) f = Cast <to = 6> (e) out = ArgMax <axis = 1, keepdims = 0> (f)"
 
@@ -38,6 +38,7 @@ def test_without_an_output_nothing_is_written(cli):
     assert [path.name for path in Path().iterdir()] == ["m.onnx"]
 
 
+@needs_recent_opsets
 def test_the_output_in_the_readme_is_real(cli):
     [(_, text)] = examples_in(ROOT / "README.md", "console")
     command, *lines = text.splitlines()

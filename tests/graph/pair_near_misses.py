@@ -4,6 +4,7 @@ import numpy as np
 from onnx import helper, numpy_helper, parser
 
 from tests.graph.near_misses import Case, Writer
+from tests.support import RUNTIME_VERSION
 
 _DTYPES = {"int64": np.int64, "int32": np.int32, "float": np.float32, "double": np.float64, "bool": np.bool_}
 _FIXED = {"B": 2, "N": 5, "M": 5, "D": 3, "K": 2}
@@ -18,7 +19,8 @@ class PairWriter(Writer):
         self.is_fixed = {axis: self.pick(True, False, False) for axis in _FIXED}
         self.lengths = _FIXED | dict.fromkeys("BN", 1) if self.rarely() else _FIXED
         self.inputs, self.constants, self.same_as = {}, [], {}
-        self.axes, self.kind, self.may_be_empty = "", "bool", True
+        self.axes, self.kind = "", "bool"
+        self.may_be_empty = RUNTIME_VERSION >= (1, 32)  # Earlier kernels may give garbage then, or end the process.
         self.stretching = 0.07  # The chance that one input has length 1 where the others don't.
 
     def draw(self, kind, shape, is_plain=False):
@@ -79,7 +81,7 @@ class PairWriter(Writer):
             y = self.constant(keys, self.type)
         else:
             y = self.tensor(self.type, own[1])
-            if self.rarely() and self.type != "float":
+            if self.rarely() and (self.takes_nan or self.type.startswith("int")):
                 count = self.node("Gather", self.node("Shape", y), self.integers(axis := own[1].index("M")))
                 y = self.node("TopK", y, count, outputs=2, axis=axis, largest=self.pick(0, 0, 1))[:-1] + "0"
         self.operands = {"N": (x, own[0]), "M": (y, own[1])}
@@ -165,7 +167,7 @@ class PairWriter(Writer):
         result = self.along(op, x, axes, 13 if op == "ReduceSum" else 18, keepdims=keeps)
         if self.pick(True, False):
             return result
-        self.may_be_empty = op in ("ReduceSum", "ReduceMean")  # Otherwise the original finds a match in an empty set.
+        self.may_be_empty &= op in ("ReduceSum", "ReduceMean")  # Otherwise the original finds a match in an empty set.
         test = self.pick("Cast", "Greater", "Equal")
         return self.cast(result, "bool") if test == "Cast" else self.node(test, result, self.constant(0, self.kind))
 
