@@ -20,7 +20,6 @@ from onnx_ops.cli.text import errors_naming, say
 from onnx_ops.cli.verify import ROUNDING_TOLERANCE, Runner, add_output_options, runner_for, verify
 from onnx_ops.files.writing import write_model
 
-# The two runtimes round floating-point arithmetic differently.
 _STDOUT, _STDERR = 1, 2
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, TensorProto, helper
+from onnx import GraphProto, TensorProto, ValueInfoProto, helper
 
 from onnx_ops.arrays.operands import Array, converts_exactly
 from onnx_ops.cli.archives import archive_key
@@ -80,10 +80,15 @@ def _from_archive(arrays: Mapping[str, Array], names: Sequence[str], required: S
     return {name: arrays[key] for name in names for key in keys[name] if key in arrays}
 
 
+def required_inputs(graph: GraphProto) -> list[ValueInfoProto]:
+    """Return the inputs that have no default."""
+    initialised = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in initialised]
+
+
 def read_inputs(arguments: Sequence[str], graph: GraphProto) -> dict[str, Array]:
     types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
-    initialised = {tensor.name for tensor in graph.initializer}
-    required = [name for name in types if name not in initialised]
+    required = [value.name for value in required_inputs(graph)]
     feeds: dict[str, Array] = {}
     for argument in arguments:
         name, equals, text = argument.partition("=")

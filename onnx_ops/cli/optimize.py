@@ -39,8 +39,11 @@ def _optimize(options: Namespace) -> None:
     from onnx_ops.graph.optimizing import assess
 
     model = read_model(options.model, options.output)
-    to_verify = None if options.verify is None else read_inputs(options.verify or options.time or [], model.graph)
-    to_time = read_inputs(options.time, model.graph) if options.time else to_verify
+    to_time = read_inputs(options.time, model.graph) if options.time else None
+    to_verify = None
+    if options.verify is not None:
+        to_verify = to_time if options.time and not options.verify else read_inputs(options.verify, model.graph)
+    to_time = to_time if options.time else to_verify
     notes: list[str] = []
     with errors_naming(options.model):
         data_files = {data.location: data.file for data in external_data(model, options.model)}
@@ -52,9 +55,11 @@ def _optimize(options: Namespace) -> None:
     say(conclusion(verdict, optimized))
 
     def try_out(draft: Path) -> None:
-        tolerance = ROUNDING_TOLERANCE if verdict.may_round else 0
-        for of_fallbacks in (False, True)[: 1 + options.fallback] if to_verify is not None else ():
-            verify_rewrite(model, options.model, draft, to_verify or {}, tolerance, of_fallbacks)
+        if to_verify is not None:
+            tolerance = ROUNDING_TOLERANCE if verdict.may_round else 0
+            verify_rewrite(model, options.model, draft, to_verify, tolerance)
+            if options.fallback:
+                verify_rewrite(model, options.model, draft, to_verify, tolerance, of_fallbacks=True)
         if options.time is not None:
             feeds = made_up_inputs(model.graph, draft) if to_time is None else to_time
             compare_speed(options.model, draft if verdict.replaced else None, feeds)

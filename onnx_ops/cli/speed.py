@@ -15,6 +15,7 @@ from onnxruntime import SessionOptions
 
 from onnx_ops.arrays.operands import Array
 from onnx_ops.cli.feeds import run_session, start_session
+from onnx_ops.cli.inputs import required_inputs
 from onnx_ops.cli.text import describe, say
 from onnx_ops.cli.timing import duration, seconds_in_turns
 from onnx_ops.cli.verify import runner_for
@@ -55,8 +56,7 @@ def _drawn(rng: np.random.Generator, value: ValueInfoProto, below: int) -> Array
 
 def made_up_inputs(graph: GraphProto, path: Path) -> dict[str, Array]:
     """Return random inputs on which the model runs, or raise a ValueError that names those that are needed."""
-    initialised = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in initialised]
+    inputs = required_inputs(graph)
     needed = f"give it {' and '.join(map(_wanted, inputs))}, each as NAME=FILE.npy or all in one .npz"
     if unknown := [value.name for value in inputs if _fixed_shape(value) is None]:
         raise ValueError(f"--time can't make up inputs, since the shapes of {unknown} are not fixed, so {needed}")

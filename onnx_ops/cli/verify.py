@@ -18,7 +18,7 @@ from onnx_ops.schemas.validation import needs_other_libraries
 
 Runner = Callable[[], Sequence[Any]]
 
-ROUNDING_TOLERANCE = 1e-4
+ROUNDING_TOLERANCE = 1e-4  # For floats that another runtime computes, or that are added in another order.
 _TIMING_SECONDS = 0.2
 
 

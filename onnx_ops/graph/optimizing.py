@@ -50,11 +50,11 @@ def _add_survey(verdict: Verdict, survey: Survey) -> None:
             verdict.left[index] = replace(verdict.left[index], reason=f"{verdict.left[index].reason}; it keeps {kept}")
         else:
             node = next(each.node for each in region.tensors if not is_removed(each.node))
-            verdict.left.append(NearMiss(node.op_type, name_of(node), f"{region.purpose()}; it keeps {kept}"))
+            verdict.left.append(NearMiss(node.op_type, name_of(node), f"{region.purpose()}; it keeps {kept}", node))
     explained = {each.node for each in verdict.left}
     for node in survey.overwriting_scatters:
         if node not in explained and not is_removed(node):
-            verdict.left.append(NearMiss(node.op_type, name_of(node), _ONLY_OVERWRITES))
+            verdict.left.append(NearMiss(node.op_type, name_of(node), _ONLY_OVERWRITES, node))
     verdict.faults = [(node.op_type, name_of(node), fault) for node, fault in survey.faults if not is_removed(node)]
 
 

@@ -1,7 +1,6 @@
 """Lists what a verdict speaks of besides the rules' own lines: all-pairs tensors, scatters, and faulty kernels."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,10 +26,9 @@ from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.editing.links import few_readers, is_read
 from onnx_ops.graph.editing.walking import ML_DOMAIN, describe, name_of, nodes_of, opset_of, scopes
 from onnx_ops.graph.repairs import KNOWN_FAULTS
-from onnx_ops.graph.rules.pairs.factors import before_expansion, long_lengths
+from onnx_ops.graph.rules.pairs.factors import before_expansion, broadcast_each_other, long_lengths
 from onnx_ops.graph.rules.pairs.matrix import STEPS
-from onnx_ops.graph.rules.rule import Rule
-from onnx_ops.graph.rules.sweeping import root_name, trial
+from onnx_ops.graph.rules.sweeping import by_root, root_name, trial
 
 _ONE_HOT = ("OneHot", f"{ML_DOMAIN}.OneHotEncoder")
 _KEEP_THE_PAIRS = (*STEPS, "Abs", "Concat", "Pad", "CumSum")
@@ -117,8 +115,7 @@ def _makes_pairs(node: ir.Node) -> bool:
         return root_name(node) in _ONE_HOT
     operands = [before_expansion(operand(node, side)) for side in (0, 1)]
     labels = range(max(len(facts_of(each).lengths) for each in operands))
-    left, right = (long_lengths(each, labels).keys() for each in operands)
-    return bool(left - right and right - left)
+    return broadcast_each_other(*(long_lengths(each, labels) for each in operands))
 
 
 def _is_about_shapes(value: ir.Value) -> bool:
@@ -155,20 +152,17 @@ class Survey:
         self.faults: list[tuple[ir.Node, str]] = []
         self._regions: dict[ir.Value, Region] = {}
         self._near: dict[ir.Node, tuple[Region, int]] = {}
-        self._repairs: dict[str, list[Rule]] = defaultdict(list)
-        for rule in KNOWN_FAULTS if with_faults else ():
-            for op_type in rule.roots:
-                self._repairs[op_type].append(rule)
+        self._repairs = by_root(KNOWN_FAULTS if with_faults else ())
         declared = {value: value.shape for value in model.graph.inputs}
         with Inference(model, is_converted=False) as inference:
-            self._names: dict[SymbolicInt, str] | None = None
+            names: dict[SymbolicInt, str] | None = None
             for scope, node in inference.nodes():
-                if self._names is None:
-                    self._names = dict(self._named_lengths(declared))
+                if names is None:
+                    names = dict(self._named_lengths(declared))
                 if node.op_identifier() in model.functions or is_set_by_caller(node) or is_removed(node):
                     continue
                 with suppress(UnprovenError):  # A malformed node is for the runtime to refuse.
-                    self._follow_pairs(node, self._names)
+                    self._follow_pairs(node, names)
                     if root_name(node) in _SCATTERS and attribute(node, "reduction", "none") == "none":
                         self.overwriting_scatters.append(node)
                     if node not in inference.refusals:
@@ -219,5 +213,5 @@ class Survey:
     def regions(self) -> Iterable[Region]:
         return dict.fromkeys(region.whole for region in self._regions.values())
 
-    def region_near(self, node: ir.Node | None) -> Region | None:
+    def region_near(self, node: ir.Node) -> Region | None:
         return self._near[node][0].whole if node in self._near else None

@@ -49,10 +49,13 @@ class Writer:
             return name
         return self.node("Constant", value=f"int64[{len(values)}] {{{', '.join(map(str, values))}}}")
 
-    def with_axes(self, op, x, axis, inputs_from=13, **attributes):
+    def along(self, op, x, axes, inputs_from=13, **attributes):
         if self.opset >= inputs_from:
-            return self.node(op, x, self.integers(axis), **attributes)
-        return self.node(op, x, axes=[axis], **attributes)
+            return self.node(op, x, self.integers(*axes), **attributes)
+        return self.node(op, x, axes=axes, **attributes)
+
+    def with_axes(self, op, x, axis, inputs_from=13, **attributes):
+        return self.along(op, x, [axis], inputs_from, **attributes)
 
     def cast(self, x, type_name):
         return self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(_TYPES.get(type_name, type_name))))

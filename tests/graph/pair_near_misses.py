@@ -51,11 +51,6 @@ class PairWriter(Writer):
         missing = [place for place, axis in enumerate(axes or self.axes) if axis not in own]
         return self.along("Unsqueeze", x, missing) if missing else x
 
-    def along(self, op, x, axes, inputs_from=13, **attributes):
-        if self.opset >= inputs_from:
-            return self.node(op, x, self.integers(*axes), **attributes)
-        return self.node(op, x, axes=axes, **attributes)
-
     def beside(self, kind, wanted):
         own = "".join(axis for axis in self.axes if axis in wanted)
         return self.placed(self.tensor(kind, own), own)

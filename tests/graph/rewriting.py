@@ -48,6 +48,12 @@ def assert_rewritten(rng, model, ops, cases=None):
     return optimized
 
 
+def report_of(model):
+    lines = []
+    onnx_ops.optimize(model, report=lines.append)
+    return lines
+
+
 def assert_left(model, op, reason):
     """Assert that `optimize` doesn't make the op, and reports the reason.
 

@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 
 import onnx_ops
 from tests.graph.portable import op_types
-from tests.graph.rewriting import assert_left, assert_rewritten, parse
+from tests.graph.rewriting import assert_left, assert_rewritten, parse, report_of
 from tests.support import assert_identical, our_ops, session_of, stock_session, strings
 
 IDS, FLOATS, ROWS = "int64[N] x, int64[M] y", "float[N] x, float[M] y", "float[B, N] x"
@@ -17,12 +17,6 @@ OWN = "c = Unsqueeze(x, last) d = Unsqueeze(x, second) e = Equal(c, d)"
 COUNT = "f = Cast <to = 7> (e) out = ReduceSum <keepdims = 0> (f, last)"
 FIRST = "f = Cast <to = 6> (e) out = ArgMax <axis = -1, keepdims = 0> (f)"
 EARLIER = "k = Squeeze(last) f = Cast <to = 7> (e) t = Trilu <upper = 0> (f, k)"
-
-
-def report_of(model):
-    lines = []
-    onnx_ops.optimize(model, report=lines.append)
-    return lines
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 import onnx_ops
 from tests.graph.portable import op_types
-from tests.graph.rewriting import assert_left, assert_rewritten, draw, parse
+from tests.graph.rewriting import assert_left, assert_rewritten, draw, parse, report_of
 from tests.support import assert_identical, our_ops, session_of
 
 POOL = ["SegmentReduce"]
@@ -13,12 +13,6 @@ ROWS = "float[N, 3] x, int64[M] ids, float[M, 3] rows"
 EDGES = "float[N, 3] x, int64[M] ids, int64[E] sources, float[W] w"
 EXPANDED = "c = Unsqueeze(ids, last) s = Shape(rows) i = Expand(c, s)"
 ZEROS = "z = Shape(x) zeros = ConstantOfShape(z)"
-
-
-def report_of(model):
-    lines = []
-    onnx_ops.optimize(model, report=lines.append)
-    return lines
 
 
 def numbers(rng, *shape, dtype=np.float32):

@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import constant_of, is_minus_infinity, operand
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.building.builder import WIDE_TYPES, Builder
 from onnx_ops.graph.rules.rule import Outputs, Rule
 
 _MIN_ELEMENTS = 1000  # A Where on fewer takes less time than the other nodes need to start.
@@ -76,7 +76,7 @@ def _where(op: Builder, node: ir.Node) -> Outputs | None:
     exact. Any other Where of floats gets `_keeping_signs` if `a` may hold a -0.
     """
     condition, then, otherwise = (operand(node, index) for index in range(3))
-    if (dtype := node.outputs[0].dtype) not in (INT32, INT64, FLOAT, DOUBLE) or not _may_be_mixed(condition):
+    if (dtype := node.outputs[0].dtype) not in WIDE_TYPES or not _may_be_mixed(condition):
         is_doubtful = dtype is not None and dtype.is_floating_point() and _may_hold_negative_zero(then)
         return [_keeping_signs(op, condition, then, otherwise)] if is_doubtful else None
     if dtype.is_integer():  # A difference that wraps around comes back in the sum.

@@ -19,7 +19,7 @@ from onnx_ops.graph.analysis.facts import (
     top_k_count,
 )
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.building.builder import INT32, INT64, WIDE_TYPES, Builder
 from onnx_ops.graph.editing.links import few_readers
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
 from onnx_ops.graph.rules.positions import counts_up
@@ -76,7 +76,7 @@ def _as_fill(where: ir.Node) -> _Fill | None:
     filler, x = (operand(where, each) for each in ((2, 1) if invert else (1, 2)))
     positions, members, rank = operand(test), operand(test, 1), rank_of(x) or 0
     own, of_mask, of_test = (list(facts_of(each).lengths) for each in (x, mask, test.outputs[0]))
-    if not 0 < len(of_mask) <= rank or rank_of(filler) != 0 or x.dtype not in (FLOAT, DOUBLE, INT32, INT64):
+    if not 0 < len(of_mask) <= rank or rank_of(filler) != 0 or x.dtype not in WIDE_TYPES:
         return None
     is_by_row, length = test.op_type == "IsInRow", own[-1]
     is_aligned = (

@@ -1,7 +1,7 @@
 """The interface of a rewrite rule, and the records of what the rules did."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import onnx_ir as ir
 
@@ -43,9 +43,9 @@ class Replacement:
     op_type: str
     node_name: str
     made: str
-    change: str = ""
-    remark: str = ""
-    node: ir.Node | None = field(default=None, compare=False)
+    change: str
+    remark: str
+    node: ir.Node
 
     @property
     def outcome(self) -> str:
@@ -64,7 +64,7 @@ class NearMiss:
     op_type: str
     node_name: str
     reason: str
-    node: ir.Node | None = field(default=None, compare=False)
+    node: ir.Node
 
     def __str__(self) -> str:
         return f"left {describe(self.op_type, self.node_name)}: {self.reason}"

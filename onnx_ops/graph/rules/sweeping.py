@@ -1,6 +1,5 @@
 """Applies rules to a model, in one pass over its nodes."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -21,6 +20,14 @@ _DEFAULT_OPSET = 14  # For a model that has no standard node, and so need not im
 
 def root_name(node: ir.Node) -> str:
     return f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+
+
+def by_root(rules: Sequence[Rule]) -> dict[str, list[Rule]]:
+    found: dict[str, list[Rule]] = {}
+    for rule in rules:
+        for op_type in rule.roots:
+            found.setdefault(op_type, []).append(rule)
+    return found
 
 
 def _is_candidate(node: ir.Node, model: ir.Model) -> bool:
@@ -113,12 +120,9 @@ def sweep(
     """
     if not has_candidates(model, rules):
         return [], []
-    rules_for: dict[str, list[Rule]] = defaultdict(list)
-    for rule in rules:
-        for op_type in rule.roots:
-            rules_for[op_type].append(rule)
+    rules_for = by_root(rules)
     replaced: list[Replacement] = []
-    left: list[tuple[ir.Node, NearMiss]] = []
+    left: list[NearMiss] = []
     spare_opset = max(map(opset_of, scopes(model))) or _DEFAULT_OPSET
     ml_opset = _usable_ml_opset(model)
     with Editor(model) as editor, Inference(model, is_converted=is_converted) as inference:
@@ -131,7 +135,7 @@ def sweep(
                     with trial(opset, ml_opset) as op:
                         rewritten = _rewrite(rule, model, scope, node, op)
                 except UnprovenError as reason:
-                    left.append((node, NearMiss(node.op_type, name, str(reason), node)))
+                    left.append(NearMiss(node.op_type, name, str(reason), node))
                     continue
                 if rewritten is not None:
                     for graph in (scope, model.graph):
@@ -143,4 +147,4 @@ def sweep(
                         scope.opset_imports[ML_DOMAIN] = model.opset_imports[ML_DOMAIN] = ml_opset
                     inference.add(scope, added)
                     break
-        return replaced, [near_miss for node, near_miss in dict.fromkeys(left) if not editor.has_removed(node)]
+        return replaced, [each for each in dict.fromkeys(left) if not editor.has_removed(each.node)]

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import fixed_integers, rank_of
-from onnx_ops.graph.building.builder import INT64, LOWEST, Builder
+from onnx_ops.graph.building.builder import INT64, Builder
 from onnx_ops.graph.building.scans import scan_product
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
@@ -58,6 +58,6 @@ def cumulative_product(op: Builder, marker: Marker) -> Outputs:
     axis %= rank
 
     def in_order(value: ir.Value) -> ir.Value:
-        return op.slice_axes(value, [-1], [LOWEST], [axis], [-1]) if marker.attribute("reverse") else value
+        return op.flipped(value, axis) if marker.attribute("reverse") else value
 
     return [in_order(scan_product(op, in_order(x), axis, rank, marker.attribute("exclusive")))]

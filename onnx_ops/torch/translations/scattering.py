@@ -5,7 +5,7 @@ import torch
 
 from onnx_ops.graph.analysis.expansions import is_filled_with, vector_along
 from onnx_ops.graph.building.arithmetic import floored_quotient
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.building.builder import INT64, WIDE_TYPES, Builder
 from onnx_ops.graph.building.segments import along_first_axis, in_corner, pool, scatter_rows, shape_of_target
 from onnx_ops.torch.translations.operands import Number, as_type, checked_indices, declared, dtype_of, rank_of, shape_of
 from onnx_ops.torch.translations.registry import translates
@@ -13,7 +13,7 @@ from onnx_ops.torch.translations.registry import translates
 aten = torch.ops.aten
 
 _REDUCTIONS = {"sum": "sum", "prod": "prod", "mean": "mean", "amax": "max", "amin": "min"}
-_EXACT_IN_SCATTER, _WIDE_TYPES = {"sum": "add", "prod": "mul"}, (FLOAT, DOUBLE, INT32, INT64)
+_EXACT_IN_SCATTER = {"sum": "add", "prod": "mul"}
 _OLDER_NAMES = {"add": "sum", "multiply": "prod"}
 
 
@@ -109,7 +109,7 @@ def scatter_reduce(
         return index_reduce(op, x, 0, index, updates, reduce, include_self)
     axis = dim % rank
     if (lane := vector_along(index, axis - rank)) is None:
-        if axis == rank - 1 and include_self and reduce in _EXACT_IN_SCATTER and dtype_of(x) in _WIDE_TYPES:
+        if axis == rank - 1 and include_self and reduce in _EXACT_IN_SCATTER and dtype_of(x) in WIDE_TYPES:
             # Within rows, the standard node takes less time than the flat positions would.
             index = checked_indices(op, index)
             return op.ScatterElements(x, index, updates, axis=axis, reduction=_EXACT_IN_SCATTER[reduce])

@@ -109,7 +109,7 @@ class BandJoin(Join):
             position, is_inside = self._outermost(is_last)
             return op.Where(is_inside, position, missing)
         codes, least, start, end = self._runs
-        axis = len(self.layout.set_axes) - 1
+        axis = self.layout.set_axis
         padded = op.join(codes, op.zeros(op.shape_with(codes, axis, [1]), INT64), axis=axis)
         found = self.in_rows(padded, op.Sub(end, 1) if is_last else start)
         return op.Where(op.Less(start, end), op.Sub(found, least), missing)

@@ -13,7 +13,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from onnx_ops.graph.analysis.checks import check_behind
-from onnx_ops.graph.analysis.constants import is_finite, stored_array
+from onnx_ops.graph.analysis.constants import are_distinct, is_finite, stored_array
 from onnx_ops.graph.analysis.expansions import is_filled_with
 from onnx_ops.graph.analysis.facts import MAX_LOOKBACK, UnprovenError, facts_of, made_by, operand, static_size
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt, unknown
@@ -37,6 +37,11 @@ def long_lengths(value: ir.Value, labels: Labels) -> Lengths:
 def adds_nothing(lengths: Lengths, present: Lengths) -> bool:
     """Whether broadcasting against a tensor with these lengths is known to leave the present ones as they are."""
     return all(present.get(label) == length for label, length in lengths.items())
+
+
+def broadcast_each_other(left: Lengths, right: Lengths) -> bool:
+    """Whether each tensor is long where the other is not, so that they have more pairs than elements."""
+    return bool(left.keys() - right.keys() and right.keys() - left.keys())
 
 
 def _with_lengths(value: ir.Value, wanted: Sequence[SymbolicInt]) -> ir.Value | None:
@@ -157,6 +162,11 @@ class Factor:
         for label, length in (item for each in inputs for item in each.lengths.items()):
             lengths[label] = length if lengths.get(label, length) == length else unknown(ir.Value())
         return cls(dtype, lengths, make, is_finite=dtype is not None and not dtype.is_floating_point())
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether no two of the elements are equal."""
+        return self.is_positions or (self.source is not None and are_distinct(self.source))
 
     def is_number(self, number: float) -> bool:
         return self.scalar is not None and bool(self.scalar == number)

@@ -7,18 +7,11 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from onnx_ops.domain import NUMERIC
-from onnx_ops.graph.analysis.constants import are_distinct
 from onnx_ops.graph.building.builder import INT64
 from onnx_ops.graph.building.segments import as_rows, count_ids, pool
-from onnx_ops.graph.rules.pairs.factors import Factor
 from onnx_ops.graph.rules.pairs.join import Join
 
 _FEW_MEMBERS = 1024  # A table of these is made in a few microseconds, however few probes there turn out to be.
-
-
-def is_a_table(keys: Factor) -> bool:
-    """Whether no two of the elements are equal."""
-    return keys.is_positions or (keys.source is not None and are_distinct(keys.source))
 
 
 class _Groups(NamedTuple):
@@ -33,7 +26,7 @@ class _Groups(NamedTuple):
 class HashJoin(Join):
     @property
     def _has_distinct_members(self) -> bool:
-        return not self.layout.batch and is_a_table(self.known)
+        return not self.layout.batch and self.known.is_distinct
 
     def _look_up(self, invert: bool) -> ir.Value:
         op_type = "IsInRow" if self.layout.batch else "IsIn"
@@ -56,7 +49,7 @@ class HashJoin(Join):
         if self.known.is_constant or layout.set_length.is_fixed_below(_FEW_MEMBERS) or self._has_as_many_probes:
             return _Groups(self.first_of_members, self.first_equal, op.Add(self.length, 1))
         keys = self.probes if len(layout.rows) == 1 else op.flat(self.probes)
-        if is_a_table(layout.probes):
+        if layout.probes.is_distinct:
             return _Groups(op.ours("IndexOf", self.members, keys)[0], None, op.Size(keys), True)
         keys, _, inverse = op.ours("Unique", keys, outputs=3, sorted=0)
         return _Groups(op.ours("IndexOf", self.members, keys)[0], inverse, op.Size(keys), True)
@@ -123,7 +116,7 @@ class HashJoin(Join):
         if not is_last or self._has_distinct_members:
             return self.or_else(self.first_equal, missing)
         op = self.op
-        (from_end,) = op.ours("IndexOf", self.probes, op.flipped(self.members, len(self.layout.set_axes) - 1))
+        (from_end,) = op.ours("IndexOf", self.probes, op.flipped(self.members, self.layout.set_axis))
         return op.Where(op.Less(from_end, 0), missing, op.Sub(op.Sub(self.length, 1), from_end))
 
     def _pool(self, values: ir.Value, reduction: str, initial: float, features: Sequence[int]) -> ir.Value:

@@ -94,12 +94,12 @@ class Join(ABC):
         """The number of members in a set, as a scalar."""
         if not (length := self.layout.set_length).terms:
             return self.op.constant(length.constant)
-        axis = len(self.layout.set_axes) - 1
+        axis = self.layout.set_axis
         return self.op.dimension(self.members, axis) if axis else self.op.Size(self.members)
 
     def for_each_probe(self, of_sets: ir.Value) -> ir.Value:
         """Sum a tensor over the members of each set. The sums broadcast against a result."""
-        return self.op.reduce("ReduceSum", of_sets, [len(self.layout.set_axes) - 1], keepdims=bool(self.layout.batch))
+        return self.op.reduce("ReduceSum", of_sets, [self.layout.set_axis], keepdims=bool(self.layout.batch))
 
     def _unless_masked(self, result: ir.Value, otherwise: Operand | None, features: Labels = ()) -> ir.Value:
         """Give the masked probes this result or, with None, false."""

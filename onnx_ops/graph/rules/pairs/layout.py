@@ -45,6 +45,11 @@ class Layout:
         return [*self.rows[:-1], self.axis] if self.batch else [self.axis]
 
     @property
+    def set_axis(self) -> int:
+        """Where the members' axis is in a tensor that has the `set_axes`."""
+        return len(self.set_axes) - 1
+
+    @property
     def set_length(self) -> SymbolicInt:
         return self.members.lengths[self.axis]
 

@@ -34,7 +34,14 @@ from onnx_ops.graph.analysis.ranges import range_of
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, HIGHEST, INT32, INT64, Builder
 from onnx_ops.graph.rules.half_precision import check_rounding_is_kept
-from onnx_ops.graph.rules.pairs.factors import Factor, Labels, Lengths, before_expansion, long_lengths
+from onnx_ops.graph.rules.pairs.factors import (
+    Factor,
+    Labels,
+    Lengths,
+    before_expansion,
+    broadcast_each_other,
+    long_lengths,
+)
 from onnx_ops.graph.rules.pairs.masks import Band, is_flags, terms_of, triangle_of
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -47,7 +54,7 @@ _MOVES = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Expand", "S
 STEPS = (*_FUNCTIONS, *_CASTS, *_MOVES)  # The ops that an all-pairs tensor is followed through.
 SOURCES = (*COMPARISONS, "OneHot")
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
-UNKNOWN_RANKS = "the ranks and types of the compared tensors are not known: declare the shapes of the model's inputs"
+_UNKNOWN_RANKS = "the ranks and types of the compared tensors are not known: declare the shapes of the model's inputs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +74,7 @@ class Selection:
 
     @property
     def is_mutual(self) -> bool:
-        """Whether each operand is broadcast against the other, so that there are more pairs than elements."""
-        left, right = self.left.lengths.keys(), self.right.lengths.keys()
-        return bool(left - right and right - left)
+        return broadcast_each_other(self.left.lengths, self.right.lengths)
 
     @property
     def has_one_probe(self) -> bool:
@@ -170,7 +175,7 @@ def _from_comparison(node: ir.Node) -> PairMatrix | None:
     if any(static_size(x) == 1 and (integers_of(x) or stored_array(x) is not None) for x in operands):
         return None
     if any(x.shape is None or x.dtype is None for x in operands):
-        raise UnprovenError(UNKNOWN_RANKS)
+        raise UnprovenError(_UNKNOWN_RANKS)
     if "axis" in node.attributes:
         raise UnprovenError(f"its {node.op_type} broadcasts in the way of opset 6 and before")
     labels = range(max(rank_of(x) or 0 for x in operands))
@@ -196,7 +201,7 @@ def _from_one_hot(node: ir.Node) -> PairMatrix:
     ids, depths, values = operand(node), stored_array(operand(node, 1)), stored_array(operand(node, 2))
     rank, axis = rank_of(node.outputs[0]), attribute(node, "axis", -1)
     if rank is None or ids.dtype is None or ids.shape is None:
-        raise UnprovenError(UNKNOWN_RANKS)
+        raise UnprovenError(_UNKNOWN_RANKS)
     if depths is None or depths.size != 1 or values is None or values.shape != (2,) or values.dtype.kind == "O":
         raise UnprovenError("the depth and the values of its OneHot are not constant numbers")
     if not ids.dtype.is_integer() or not 1 < depths.item() < 2**31:

@@ -23,15 +23,13 @@ from onnx_ops.graph.analysis.facts import (
     rank_of,
 )
 from onnx_ops.graph.analysis.symbolic_int import ONE
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, LABEL_ENCODER_FROM, STRING, Builder
+from onnx_ops.graph.building.builder import INT64, LABEL_ENCODER_FROM, STRING, WIDE_TYPES, Builder
 from onnx_ops.graph.editing.walking import ML_DOMAIN
 from onnx_ops.graph.rules.pairs.factors import unmatched_ones
-from onnx_ops.graph.rules.pairs.hash_join import is_a_table
 from onnx_ops.graph.rules.pairs.matrix import matrix_of
 
 _RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _STEPS = (*_RESHAPES, "Cast", "Concat", "Gather", "ReduceSum")
-_WIDE_TYPES = (INT32, INT64, FLOAT, DOUBLE)  # A count of ids stays exact in these.
 _MAX_BLOCKS, _MAX_WIDTH = 10_000, 2**25  # The analysis keeps a number for each column.
 _NO_ROW = 2**40  # Past the end of any table, so that Gather refuses it.
 
@@ -130,7 +128,7 @@ def _from_comparison(value: ir.Value) -> Features | None:
     selection, (*outer, last) = matrix.selection, matrix.labels
     ids, keys = (selection.left, selection.right)[:: -1 if last in selection.left.lengths else 1]
     is_lookup = selection.relation == "Equal" and not selection.is_negated and not selection.band
-    if not is_lookup or list(keys.lengths) != [last] or not keys.is_constant or not is_a_table(keys):
+    if not is_lookup or list(keys.lengths) != [last] or not keys.is_constant or not keys.is_distinct:
         return None
     if any(last in each.lengths for each in (ids, *selection.masks)):
         return None
@@ -242,7 +240,7 @@ def _picked(node: ir.Node, features: Features) -> Features | None:
 def _pooled(node: ir.Node, features: Features) -> Features | None:
     x = operand(node)
     rank, axes = rank_of(x) or 0, known_axes(node) or []
-    if len(axes) != 1 or axes[0] == rank - 1 or features.dense or x.dtype not in _WIDE_TYPES:
+    if len(axes) != 1 or axes[0] == rank - 1 or features.dense or x.dtype not in WIDE_TYPES:
         return None
     length = facts_of(x).lengths[axes[0]]
     sparse = _with_bag(features, axes[0], rank, None if length.terms else length.constant or None)
@@ -261,7 +259,7 @@ def _followed(node: ir.Node, found: Sequence[Features | None]) -> Features | Non
         dense = [
             replace(each, values=_then(each.values, lambda op, x: op.Cast(x, to=dtype))) for each in features.dense
         ]
-        return replace(features, dense=dense) if dtype in _WIDE_TYPES else None
+        return replace(features, dense=dense) if dtype in WIDE_TYPES else None
     return {"Gather": _picked, "ReduceSum": _pooled}.get(node.op_type, _reshaped)(node, features)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from onnx_ops.graph.analysis.constants import is_finite, stored_array
 from onnx_ops.graph.analysis.facts import UnprovenError, attribute, operand, rank_of
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.building.builder import DOUBLE, FLOAT, WIDE_TYPES, Builder
 from onnx_ops.graph.editing.walking import ML_DOMAIN, name_of
 from onnx_ops.graph.rules.pairs.contractions import PRODUCTS, Contraction, contractions_of, scaled_and_shifted
 from onnx_ops.graph.rules.pairs.cost import check_gains, check_lookup_gains
@@ -77,8 +77,8 @@ def _with_features(node: ir.Node) -> tuple[Contraction, Features] | None:
     return None
 
 
-def _is_a_table(weights: ir.Value) -> bool:
-    return weights.dtype in (INT32, INT64, FLOAT, DOUBLE) and stored_array(weights) is not None and is_finite(weights)
+def _are_finite_constants(weights: ir.Value) -> bool:
+    return weights.dtype in WIDE_TYPES and stored_array(weights) is not None and is_finite(weights)
 
 
 def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
@@ -94,7 +94,7 @@ def _one_hot_product(op: Builder, node: ir.Node) -> Outputs | None:
     each, features = found
     extra = each.weight_axes.replace(each.summed, "")
     array, rank, dtype = stored_array(each.weights), len(each.x_axes), each.weights.dtype
-    if array is None or dtype is None or not _is_a_table(each.weights):
+    if array is None or dtype is None or not _are_finite_constants(each.weights):
         if matrix_of(each.x) is None:  # Otherwise the rule for any pairs has its turn.
             raise UnprovenError(_NOT_FINITE if dtype in (FLOAT, DOUBLE) else f"its weights are {str(dtype).lower()}")
         return None
@@ -191,7 +191,9 @@ def _product(op: Builder, node: ir.Node) -> Outputs | None:
     MatMul(Cast(x[:, None] == y), w)  ->  SegmentReduce(w, groups of y)[IndexOf(x, y)]
     MatMul(OneHot(ids).T, rows)       ->  SegmentReduce(rows, ids)
     """
-    if (found := _with_features(node)) and _is_a_table(found[0].weights):  # The rule for those has weighed it.
+    if (found := _with_features(node)) and _are_finite_constants(
+        found[0].weights
+    ):  # The rule for those has weighed it.
         return None
     return next(filter(None, (_weighted_pairs(op, node, each) for each in contractions_of(node))), None)
 

@@ -4,7 +4,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import UnprovenError, integers_of
 from onnx_ops.graph.analysis.symbolic_int import ONE, SymbolicInt
-from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, INT64, Builder
+from onnx_ops.graph.building.builder import INT32, WIDE_TYPES, Builder
 from onnx_ops.graph.rules.exactness import check_holds_indices
 from onnx_ops.graph.rules.pairs.band_join import BandJoin
 from onnx_ops.graph.rules.pairs.hash_join import HashJoin
@@ -12,8 +12,6 @@ from onnx_ops.graph.rules.pairs.join import Join
 from onnx_ops.graph.rules.pairs.layout import Layout
 from onnx_ops.graph.rules.pairs.matrix import PairMatrix
 from onnx_ops.graph.rules.pairs.sort_join import SortJoin
-
-_POOLED_TYPES = (INT32, INT64, FLOAT, DOUBLE)
 
 
 def join_for(op: Builder, layout: Layout) -> Join:
@@ -23,7 +21,7 @@ def join_for(op: Builder, layout: Layout) -> Join:
 
 
 def _pooled_type(layout: Layout) -> ir.DataType:
-    if (dtype := layout.matrix.on.dtype) not in _POOLED_TYPES or dtype is None:
+    if (dtype := layout.matrix.on.dtype) not in WIDE_TYPES or dtype is None:
         raise UnprovenError(f"its result could overflow or be rounded in {str(dtype).lower()}")
     if layout.axis in layout.matrix.off.lengths:
         raise UnprovenError("the pairs that don't match are not known to have one value")

@@ -40,12 +40,8 @@ def _is_sorted(members: Factor, label: int) -> bool:
 
 
 class SortJoin(Join):
-    @property
-    def _last_axis(self) -> int:
-        return len(self.layout.set_axes) - 1
-
     def _in_order(self, values: ir.Value, order: ir.Value) -> ir.Value:
-        return self.op.GatherElements(values, order, axis=self._last_axis)
+        return self.op.GatherElements(values, order, axis=self.layout.set_axis)
 
     def _sorted(self, members: ir.Value, known: Factor | None) -> tuple[ir.Value, ir.Value | None]:
         if known and _is_sorted(known, self.layout.axis):
@@ -118,7 +114,7 @@ class SortJoin(Join):
 
     def _pool(self, values: ir.Value, reduction: str, initial: float, features: Sequence[int]) -> ir.Value:
         """Scan the values from the end at which the selected part starts, and read each probe's result at its cut."""
-        op, (places, takes_first, order), axis = self.op, self._cut, self._last_axis
+        op, (places, takes_first, order), axis = self.op, self._cut, self.layout.set_axis
         if features and self.layout.batch:
             raise self.refuse("pools rows of weights by the order in several sets")
         if order is not None:
