@@ -1,5 +1,6 @@
 """Times what each rule of `optimize` makes against what it replaces, from a batch of one up."""
 
+import json
 import timeit
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +20,9 @@ _LENGTHS = {"L": 200, "M": 2000}  # The dynamic lengths other than the batch, B.
 _SECONDS = 0.5
 _RNG = np.random.default_rng(0)
 _KEYS = _RNG.permutation(20_000)[:2000]
+_WORDS = json.dumps([f"word {key}" for key in _KEYS])
 _CONSTANTS = {
+    "none": np.int32(0),
     **{"first": [0], "second": [1], "last": [-1], "zero": 0, "one": 1, "minus": -1, "ten": [10], "items": 4000},
     **{"keys": _KEYS, "depth": 2000, "flags": np.float32([0, 1]), "columns": [-1, 6000], "lowest": np.float32("-inf")},
     **{"bounds": np.linspace(-3, 3, 255, dtype=np.float32), "ones": np.float32([1]), "zeros": np.float32([0])},
@@ -103,6 +106,23 @@ _CASES = (
         "`LabelEncoder`, B rows of 256",
         "int64[B, 256] x",
         f"out = ai.onnx.ml.LabelEncoder<keys_int64s = {_KEYS.tolist()}, values_int64s = {_KEYS.tolist()}>(x)",
+    ),
+    _Case(
+        "`CategoryMapper`, B rows of 256",
+        "int64[B, 256] x",
+        f"out = ai.onnx.ml.CategoryMapper<cats_int64s = {_KEYS.tolist()}, cats_strings = {_WORDS}>(x)",
+    ),
+    _Case(
+        "B ids less 2k fed",
+        _IDS,
+        """c = Unsqueeze(x, last) e = Equal(c, y) f = Cast<to = 6>(e) r = ReduceMax<keepdims = 0>(f, last)
+        m = Equal(r, none) out = Compress(x, m)""",
+    ),
+    _Case("whether B ids are distinct", "int64[B] x", "u = Unique(x) n = Size(u) m = Size(x) out = Equal(n, m)"),
+    _Case(
+        "a sort of B rows of 2k, undone",
+        "float[B, M] x",
+        "k = Shape<start = 1>(x) v, p = TopK(x, k) s = CumSum(v, one) out = ScatterElements<axis = 1>(x, p, s)",
     ),
     _Case("`Unique` of B", "int64[B] x", "out = Unique(x)"),
     _Case("a sort of B rows of 8", "float[B, 8] x", "k = Shape<start = 1>(x) v, out = TopK(x, k)"),
