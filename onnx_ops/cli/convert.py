@@ -10,7 +10,6 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
@@ -33,7 +32,11 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add_output_options(parser)
     parser.add_argument("--inputs", type=_names, metavar="x:0,...", help="a frozen graph's inputs (default: all)")
     parser.add_argument("--outputs", type=_names, metavar="y:0,...", help="a frozen graph's outputs")
-    parser.add_argument("--signature", help="a SavedModel's signature (default: serving_default)")
+    parser.add_argument("--signature", help="a SavedModel's signature (default: its only one, or serving_default)")
+    parser.add_argument("--tag", metavar="TAG,...", help="a SavedModel's tag set (default: its only one, or serve)")
+    parser.add_argument(
+        "--parsed-inputs", action="store_true", help="start after the parser of tf.Examples, and take the features"
+    )
     parser.add_argument("--opset", type=int, help="the opset of the standard ops (default: 18)")
     parser.set_defaults(handle=_convert)
 
@@ -51,11 +54,6 @@ def _discard_output(descriptor: int) -> Iterator[None]:
             os.close(kept)
 
 
-def _to_array(tensor: Any) -> Array:
-    array = np.asarray(tensor, object if isinstance(tensor, bytes) else None)
-    return np.vectorize(bytes.decode, otypes=[object])(array) if array.dtype == object else array
-
-
 # The converted model, and a function that takes feeds and prepares a run of the original in TensorFlow.
 Source = tuple[ModelProto, Callable[[Mapping[str, Array]], Runner]]
 
@@ -64,31 +62,29 @@ def _from_saved_model(tf: Any, converter: Any, options: Namespace) -> Source:
     if options.inputs or options.outputs:
         raise ValueError("--inputs and --outputs are for a frozen graph; a SavedModel takes --signature")
     with errors_naming(options.model):
-        model = converter.from_saved_model(options.model, signature_def=options.signature, opset=options.opset)
+        model = converter.from_saved_model(
+            options.model,
+            tag=options.tag,
+            signature_def=options.signature,
+            parsed_inputs=options.parsed_inputs,
+            opset=options.opset,
+        )
 
     def original(feeds: Mapping[str, Array]) -> Runner:
-        saved_models = importlib.import_module("onnx_ops.tensorflow.loading.saved_models")
-        loaded = saved_models.load_saved_model(options.model)
-        _, specs = saved_models.signature_of(loaded, options.signature).structured_input_signature
-        # TensorFlow names a tensor by its keyword in lower case.
-        keywords = {spec.name: keyword for keyword, spec in specs.items() if isinstance(spec, tf.TensorSpec)}
-        tensors = {
-            keywords.get(name, name): tf.constant(x, tf.string if x.dtype == object else None)
-            for name, x in feeds.items()
-        }
+        from onnx_ops.tensorflow.loading.saved_models import load_signature
+        from onnx_ops.tensorflow.originals import signature_runner
 
-        def run() -> list[Array]:
-            results = saved_models.signature_of(loaded, options.signature)(**tensors)
-            return [_to_array(result) for result in tf.nest.flatten(results, expand_composites=True)]
-
-        return run
+        signature = load_signature(options.model, options.tag, options.signature)
+        return signature_runner(signature, options.parsed_inputs, feeds)
 
     return model, original
 
 
 def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
-    if options.signature:
-        raise ValueError("--signature is for a SavedModel's folder; a frozen graph takes --inputs and --outputs")
+    if options.signature or options.tag:
+        raise ValueError(
+            "--signature and --tag are for a SavedModel's folder; a frozen graph takes --inputs and --outputs"
+        )
     try:
         graph_def = tf.compat.v1.GraphDef.FromString(options.model.read_bytes())
     except DecodeError:
@@ -105,18 +101,17 @@ def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
     inputs = options.inputs or [f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"]
     with errors_naming(options.model):
         model = converter.from_graph_def(
-            graph_def, input_names=inputs, output_names=options.outputs, opset=options.opset
+            graph_def,
+            input_names=inputs,
+            output_names=options.outputs,
+            parsed_inputs=options.parsed_inputs,
+            opset=options.opset,
         )
 
     def original(feeds: Mapping[str, Array]) -> Runner:
-        with tf.Graph().as_default() as graph:
-            tf.import_graph_def(graph_def, name="")
-        # A graph from training may name a GPU.
-        session = tf.compat.v1.Session(graph=graph, config=tf.compat.v1.ConfigProto(allow_soft_placement=True))
-        tables = importlib.import_module("onnx_ops.tensorflow.loading.tables")
-        for initializer in tables.table_initializers(graph_def).values():
-            session.run(initializer)
-        return lambda: [_to_array(result) for result in session.run(options.outputs, dict(feeds))]
+        from onnx_ops.tensorflow.originals import graph_runner
+
+        return graph_runner(graph_def, inputs, options.outputs, options.parsed_inputs, feeds)
 
     return model, original
 

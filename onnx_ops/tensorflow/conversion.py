@@ -20,7 +20,7 @@ from onnx_ops.graph.repairs import repair, settle_checks
 from onnx_ops.graph.rules import apply_rules
 from onnx_ops.tensorflow import acceptance
 from onnx_ops.tensorflow.adapter.stages import Settings, run_tf2onnx
-from onnx_ops.tensorflow.loading.freezing import Frozen
+from onnx_ops.tensorflow.loading.frozen import Frozen
 from onnx_ops.tensorflow.translations import DEFAULT_OPSET, mark_translated, translate_markers
 
 

@@ -20,7 +20,7 @@ from onnx_ops.tensorflow.adapter.assertions import Effect, ancestors_of, tie_eff
 from onnx_ops.tensorflow.adapter.loops import LOOP_COUNTERS
 from onnx_ops.tensorflow.adapter.tensors import TensorStore
 from onnx_ops.tensorflow.loading.constants import is_plain, known_values
-from onnx_ops.tensorflow.loading.freezing import Frozen
+from onnx_ops.tensorflow.loading.frozen import Frozen
 from onnx_ops.tensorflow.loading.graph_defs import describe
 
 _TYPES = tf_utils.TF_TO_ONNX_DTYPE | {tf.bfloat16.as_datatype_enum: TensorProto.BFLOAT16}

@@ -20,7 +20,7 @@ from onnx_ops.tensorflow.adapter.loops import inner_loops_first, keep_counter_ty
 from onnx_ops.tensorflow.adapter.markers import declare_known_forms, number_tables
 from onnx_ops.tensorflow.adapter.optimizers import run_optimizers
 from onnx_ops.tensorflow.adapter.tensors import TensorStore
-from onnx_ops.tensorflow.loading.freezing import Frozen
+from onnx_ops.tensorflow.loading.frozen import Frozen
 from onnx_ops.tensorflow.loading.shapes import import_with_shapes
 
 # These are tf2onnx's rewriters, in its order. Omitted are those that also match subgraphs of another meaning: the ones

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
 from onnx_ops.arrays.operands import Array
-from onnx_ops.tensorflow.loading.graph_defs import ancestors, node_of
+from onnx_ops.tensorflow.loading.graph_defs import node_of, pruned
+from onnx_ops.tensorflow.loading.sessions import evaluate, start_session
 
 _CREATORS = ("HashTableV2", "MutableHashTableV2")
 _INITIALIZERS = ("InitializeTableV2", "InitializeTableFromTextFileV2", "LookupTableImportV2")
@@ -22,33 +24,43 @@ class Table:
     export: Callable[[tf.DType, tf.DType], tuple[Array, Array]]
 
 
-def _live_table(node_name: str, handle: Any) -> Iterator[Table]:
-    """Yield the table behind a resource handle of this process, or nothing unless it is an initialised table."""
+def _live_table(node_name: str, handle: Callable[[], Any], session: Any) -> Iterator[Table]:
+    """Yield the table behind a resource handle, or nothing unless it is an initialised table."""
 
     def export(key_type: tf.DType, value_type: tf.DType) -> tuple[Array, Array]:
-        keys, values = tf.raw_ops.LookupTableExportV2(table_handle=handle, Tkeys=key_type, Tvalues=value_type)
-        return keys.numpy(), values.numpy()
+        types = {"Tkeys": key_type, "Tvalues": value_type}
+        keys, values = evaluate(session, lambda: tf.raw_ops.LookupTableExportV2(table_handle=handle(), **types))
+        return keys, values
 
     try:
-        size = int(tf.raw_ops.LookupTableSizeV2(table_handle=handle))
+        size = int(evaluate(session, lambda: tf.raw_ops.LookupTableSizeV2(table_handle=handle())))
     except tf.errors.OpError:
         return
     yield Table(node_name, size, export)
 
 
-def tables_of_function(concrete: Any, frozen: Any) -> list[Table]:
-    """Return the tables that the function captures or, as in a SavedModel of TensorFlow 1, opens by name."""
-    unfrozen = {node.name for node in frozen.node if node.op == "Placeholder"}
-    handles = {inner.op.name: outer for outer, inner in concrete.graph.captures if inner.op.name in unfrozen}
+def _opened_by_name(creator: Any) -> Any:
+    return getattr(tf.raw_ops, creator.op)(
+        container=creator.attr["container"].s,
+        shared_name=creator.attr["shared_name"].s,
+        key_dtype=creator.attr["key_dtype"].type,
+        value_dtype=creator.attr["value_dtype"].type,
+    )
+
+
+def _gives_a_handle(node: Any) -> bool:
+    return "Table" in node.op or (node.op == "Placeholder" and node.attr["dtype"].type == tf.resource)
+
+
+def live_tables(frozen: Any, captures: Mapping[str, Any], session: Any) -> list[Table]:
+    """Return the tables that the graph captures or opens by name. They are in the session or, for None, eager."""
+    tables: list[Table] = []
     for node in frozen.node:
-        if node.op in _CREATORS and node.attr["shared_name"].s:
-            handles[node.name] = getattr(tf.raw_ops, node.op)(
-                container=node.attr["container"].s,
-                shared_name=node.attr["shared_name"].s,
-                key_dtype=node.attr["key_dtype"].type,
-                value_dtype=node.attr["value_dtype"].type,
-            )
-    return [table for name, handle in handles.items() for table in _live_table(name, handle)]
+        if node.name in captures and _gives_a_handle(node):
+            tables += _live_table(node.name, partial(captures.get, node.name), session)
+        elif node.op in _CREATORS and node.attr["shared_name"].s:
+            tables += _live_table(node.name, partial(_opened_by_name, node), session)
+    return tables
 
 
 def table_initializers(graph_def: Any) -> dict[str, str]:
@@ -57,24 +69,15 @@ def table_initializers(graph_def: Any) -> dict[str, str]:
     return {node.input[0]: node.name for node in graph_def.node if node.op in _INITIALIZERS and node.input[0] in static}
 
 
-def tables_of_graph(graph_def: Any, frozen: Any, weights: Mapping[str, Array]) -> list[Table]:
-    """Return the tables that `frozen` still reads, by running their initializers in the unpruned `graph_def`."""
-    needed = {node.name for node in frozen.node if node.op in _CREATORS}
-    initializers = table_initializers(graph_def)
-    tables: list[Table] = []
-    if needed.isdisjoint(initializers):
-        return tables
-    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
-        tf.import_graph_def(graph_def, name="")
-        for name in sorted(needed.intersection(initializers)):
-            sources = ancestors(graph_def, [initializers[name]], through_control=True)
-            session.run(initializers[name], {key: x for key, x in weights.items() if node_of(key) in sources})
-            creator = graph.get_operation_by_name(name)
-            types = {"Tkeys": creator.get_attr("key_dtype"), "Tvalues": creator.get_attr("value_dtype")}
-            keys, values = session.run(tf.raw_ops.LookupTableExportV2(table_handle=creator.outputs[0], **types))
-            tables.append(_fixed_table(name, keys, values))
-    return tables
+def start_with_tables(graph_def: Any, reader: Any, weights: Mapping[str, Array]) -> tuple[Any, dict[str, Any]]:
+    """Return a session with the tables that the GraphDef `reader` has, and their handles by their nodes' names.
 
-
-def _fixed_table(node_name: str, keys: Array, values: Array) -> Table:
-    return Table(node_name, len(keys), lambda _key_type, _value_type: (keys, values))
+    Their initializers are in the unpruned `graph_def`.
+    """
+    needed = {node.name for node in reader.node}
+    initializers = {table: each for table, each in table_initializers(graph_def).items() if table in needed}
+    filling = pruned(graph_def, initializers.values())
+    session, sources = start_session(filling), {node.name for node in filling.node}
+    if initializers:
+        session.run(list(initializers.values()), {key: x for key, x in weights.items() if node_of(key) in sources})
+    return session, {name: session.graph.get_operation_by_name(name).outputs[0] for name in initializers}

@@ -19,17 +19,21 @@ def _is_large(node: Any) -> bool:
     return not tf.as_dtype(tensor.dtype).is_quantized and (is_listed or len(tensor.tensor_content) > MAX_INLINE_BYTES)
 
 
+def as_placeholder(constant: Any) -> Any:
+    placeholder = tf.compat.v1.NodeDef(name=constant.name, op="Placeholder", input=constant.input)
+    placeholder.attr["dtype"].type = constant.attr["value"].tensor.dtype
+    placeholder.attr["shape"].shape.CopyFrom(constant.attr["value"].tensor.tensor_shape)
+    return placeholder
+
+
 def set_weights_aside(graph_def: Any, fed: Collection[str]) -> tuple[Any, dict[str, Array]]:
     """Return a copy of the graph with a Placeholder for each weight, and the weights by their tensors' names."""
     light = tf.compat.v1.GraphDef(library=graph_def.library, versions=graph_def.versions)
     weights = {}
     for node in graph_def.node:
         if _is_large(node) and f"{node.name}:0" not in fed:
-            tensor = node.attr["value"].tensor
-            weights[f"{node.name}:0"] = tf.make_ndarray(tensor)
-            placeholder = light.node.add(name=node.name, op="Placeholder", input=node.input)
-            placeholder.attr["dtype"].type = tensor.dtype
-            placeholder.attr["shape"].shape.CopyFrom(tensor.tensor_shape)
+            weights[f"{node.name}:0"] = tf.make_ndarray(node.attr["value"].tensor)
+            light.node.append(as_placeholder(node))
         else:
             light.node.append(node)
     return light, weights
