@@ -153,9 +153,6 @@ def test_crosses_of_dense_columns(rng, name):
     ("function", "opset", "reason"),
     [
         (lambda x: tf.sparse.cross_hashed([x, x]), 17, "needs opset 18"),
-        (lambda x: tf.ragged.cross([x, x]), None, "only a hashed cross"),
-        (lambda x: tf.sparse.cross_hashed([x, tf.sparse.from_dense(x)]), None, "must all be dense"),
-        (lambda x: tf.ragged.cross_hashed([x, tf.RaggedTensor.from_tensor(x)]), None, "must all be dense"),
         (lambda x: without_key([x, x], 9, is_strong=True), None, "strong_hash false"),
     ],
 )

@@ -14,15 +14,30 @@ def _is_keras_model(function: Any) -> bool:
     return hasattr(function, "call") and hasattr(function, "predict")
 
 
-def _signature_of_keras(model: Any) -> list[Any] | None:
-    """Return the model's input signature, or None for a subclassed model, which has none."""
-    inputs = getattr(model, "inputs", None)
-    if not inputs:
-        return None
-    specs = tf.nest.map_structure(
-        lambda each: tf.TensorSpec(each.shape, each.dtype, each.name), getattr(model, "input", inputs)
-    )
-    return [specs]
+def _composite_spec(port: Any) -> Any:
+    """Return the spec of a Keras input that is sparse or ragged, or else None."""
+    if getattr(port, "sparse", False):
+        return tf.SparseTensorSpec(port.shape, port.dtype)
+    return tf.RaggedTensorSpec(port.shape, port.dtype) if getattr(port, "ragged", False) else None
+
+
+def _specs_of(port: Any) -> Any:
+    """Return a Keras input's spec. One that is sparse or ragged gets a list of its parts' specs, which have names."""
+    if (spec := _composite_spec(port)) is None:
+        return tf.TensorSpec(port.shape, port.dtype, port.name)
+    parts = enumerate(tf.nest.flatten(spec, expand_composites=True))
+    return [tf.TensorSpec(x.shape, x.dtype, f"{port.name}_{index}" if index else port.name) for index, x in parts]
+
+
+def _call_by_own_inputs(model: Any) -> tuple[Callable[..., Any], list[Any]]:
+    """Return a function that calls a functional model for inference, and its signature of plain tensors."""
+    ports = getattr(model, "input", model.inputs)
+    wholes = tf.nest.map_structure(lambda port: _composite_spec(port) or tf.TensorSpec(None), ports)
+
+    def call(*parts: Any) -> Any:
+        return model(tf.nest.pack_sequence_as(wholes, parts, expand_composites=True), training=False)
+
+    return call, tf.nest.flatten(tf.nest.map_structure(_specs_of, ports))
 
 
 def _inference_call(model: Any, signature: Sequence[Any] | None) -> Callable[..., Any]:
@@ -50,8 +65,9 @@ def _inference_call(model: Any, signature: Sequence[Any] | None) -> Callable[...
 def trace(function: Any, signature: Sequence[Any] | None) -> Any:
     if isinstance(function, tf.types.experimental.ConcreteFunction):
         return function
-    if _is_keras_model(function):
-        signature = _signature_of_keras(function) if signature is None else signature
+    if _is_keras_model(function) and signature is None and getattr(function, "inputs", None):
+        function, signature = _call_by_own_inputs(function)
+    elif _is_keras_model(function):
         function = _inference_call(function, signature)
     traced = function if hasattr(function, "get_concrete_function") else tf.function(function)
     signature = traced.input_signature if signature is None else signature

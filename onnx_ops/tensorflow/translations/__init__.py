@@ -28,6 +28,8 @@ from onnx_ops.tensorflow.translations import (  # noqa: F401 (each adds to TRANS
     lookups,
     matrices,
     networks,
+    number_text,
+    parsing,
     ragged,
     randomness,
     reductions,
@@ -39,9 +41,11 @@ from onnx_ops.tensorflow.translations import (  # noqa: F401 (each adds to TRANS
     slicing,
     sorting,
     sparse,
+    sparse_math,
     special_functions,
     splitting,
     strings,
+    substrings,
 )
 from onnx_ops.tensorflow.translations.registry import TRANSLATIONS
 

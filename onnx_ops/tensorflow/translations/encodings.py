@@ -3,16 +3,25 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import UnprovenError, size_of
+from onnx_ops.graph.analysis.facts import size_of
 from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
 from onnx_ops.graph.building.builder import INT32, INT64, Builder
 from onnx_ops.graph.building.segments import count_ids, pool
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
-from onnx_ops.tensorflow.translations.ragged import value_rows
+from onnx_ops.tensorflow.translations.coordinates import (
+    as_indices,
+    by_axis,
+    checked_bounds,
+    rows_of,
+    sparse_input,
+    sparse_rank,
+)
+from onnx_ops.tensorflow.translations.ragged import checked_splits, longest, value_rows
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.sparse import rank_in
-from onnx_ops.tensorflow.translations.validation import checked_lengths
+from onnx_ops.tensorflow.translations.validation import same_shape
+
+_SPARSE_COUNTS = "`Unique`, and `SegmentReduce` for weights"
 
 
 @translates("OneHot", opset=9)
@@ -35,6 +44,12 @@ def one_hot(op: Builder, marker: Marker) -> Outputs:
     return [op.Gather(op.join(op.flat(marker.input(3)), op.flat(marker.input(2))), op.Cast(is_hot, to=INT32))]
 
 
+def _weights_or_ones(op: Builder, weights: ir.Value, bins: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Return the weights as a vector. To TensorFlow, no weights mean that each is 1."""
+    ones = op.filled(op.Mul(op.Shape(bins), op.Cast(op.Equal(op.Size(weights), 0), to=INT64)), 1, dtype)
+    return op.join(op.flat(weights), ones)
+
+
 def _bin_counts(op: Builder, marker: Marker, x: ir.Value, rows: ir.Value | None, outer: list[ir.Value]) -> Outputs:
     """Count the values in each row, or sum their weights. Each row has a spare last bin, for those that are too large.
 
@@ -49,9 +64,8 @@ def _bin_counts(op: Builder, marker: Marker, x: ir.Value, rows: ir.Value | None,
     if (is_binary := marker.attribute("binary_output")) or size_of(weights) == SymbolicInt(0):
         counts = count_ids(op, bins, op.product(shape))
         result = op.Cast(op.Less(0, counts) if is_binary else counts, to=dtype)
-    else:  # To TensorFlow, no weights mean that each is 1.
-        ones = op.filled(op.Mul(op.Shape(bins), op.Cast(op.Equal(op.Size(weights), 0), to=INT64)), 1, dtype)
-        [result] = pool(op, op.join(op.flat(weights), ones), bins, op.product(shape))
+    else:
+        [result] = pool(op, _weights_or_ones(op, weights, bins, dtype), bins, op.product(shape))
     return [op.slice(op.reshape(result, shape), 0, -1, len(outer))]
 
 
@@ -71,14 +85,58 @@ def ragged_bincount(op: Builder, marker: Marker) -> Outputs:
 
 @translates("SparseBincount", opset=11, becomes="`SegmentReduce`")
 def sparse_bincount(op: Builder, marker: Marker) -> Outputs:
-    places, values, shape, size, _ = marker.inputs
-    if not isinstance(rank := rank_in(shape), int):
-        raise UnprovenError("the rank of its sparse input is not known")
-    is_inside = op.all_within(op.Transpose(places, perm=[1, 0]), op.column(shape))
-    values = marker.checked(op, values, is_inside, "an index is out of bounds")
-    values = checked_lengths(op, marker, values, [(places, 0), (values, 0)])
+    x, size, rank = sparse_input(op, marker), marker.input(3), sparse_rank(marker)
+    values = checked_bounds(op, marker, x.values, x)
     if rank == 1:
         return _bin_counts(op, marker, values, None, [])
     # With rows, TensorFlow leaves out a negative value, as it does one that is too large.
     values = op.Where(op.Less(values, 0), size, values)
-    return _bin_counts(op, marker, values, op.flat(op.slice(places, 0, 1, axis=1)), [op.slice(shape, 0, 1)])
+    return _bin_counts(op, marker, values, rows_of(op, x.indices), [op.slice(x.shape, 0, 1)])
+
+
+def _sparse_counts(op: Builder, marker: Marker, x: ir.Value, rows: ir.Value | None, outer: list[ir.Value]) -> Outputs:
+    """Do what `_bin_counts` does, but return a sparse tensor. The marker's last input is the weights."""
+    weights, dtype, limit = marker.inputs[-1], marker.output_type(1), marker.attribute("maxlength", -1)
+    bins = op.flat(op.cast(x, INT64))
+    bins = marker.checked(op, bins, op.none_negative(bins), "a value is negative")
+    for batch in outer:
+        bins = marker.checked(op, bins, op.Greater(op.Gather(batch, 0), 0), "it has no rows")
+    if is_weighted := size_of(weights) != SymbolicInt(0):
+        fits = op.Or(op.Equal(op.Size(weights), 0), same_shape(op, weights, x))
+        bins = marker.checked(op, bins, fits, "the weights have another shape than the values")
+    indices, _, groups, counts = op.ours("Unique", as_indices(op, *filter(None, [rows]), bins), outputs=4, axis=0)
+    if marker.attribute("binary_output"):
+        values = op.filled(op.Shape(counts), 1, dtype)
+    elif is_weighted:
+        [values] = pool(op, _weights_or_ones(op, weights, bins, dtype), groups, op.Shape(counts))
+    else:
+        values = op.Cast(counts, to=dtype)
+    if limit < 0:
+        width = op.maximum(op.Add(longest(op, bins), 1), marker.attribute("minlength", -1))
+        return indices, values, op.join(*outer, width)
+    kept = op.flat(op.NonZero(op.Less(op.Gather(by_axis(op, indices), -1), limit)))
+    return op.Gather(indices, kept), op.picked(values, kept, 1), op.join(*outer, [limit])
+
+
+@translates("DenseCountSparseOutput", opset=11, becomes=_SPARSE_COUNTS)
+def dense_count(op: Builder, marker: Marker) -> Outputs:
+    x = marker.input()
+    if marker.rank() == 1:
+        return _sparse_counts(op, marker, x, None, [])
+    return _sparse_counts(op, marker, x, op.flat(op.lane_positions(x, 0)), [op.length(x, 0)])
+
+
+@translates("RaggedCountSparseOutput", opset=11, becomes=_SPARSE_COUNTS)
+def ragged_count(op: Builder, marker: Marker) -> Outputs:
+    splits, x, _ = marker.inputs
+    rows = value_rows(op, checked_splits(op, marker, splits, x))
+    return _sparse_counts(op, marker, x, rows, [op.Sub(op.Shape(splits), 1)])
+
+
+@translates("SparseCountSparseOutput", opset=11, becomes=_SPARSE_COUNTS)
+def sparse_count(op: Builder, marker: Marker) -> Outputs:
+    x = sparse_input(op, marker)
+    values = checked_bounds(op, marker, x.values, x)
+    if sparse_rank(marker) == 1:
+        return _sparse_counts(op, marker, values, None, [])
+    return _sparse_counts(op, marker, values, rows_of(op, x.indices), [op.slice(x.shape, 0, 1)])

@@ -1,32 +1,14 @@
-"""Hashes of strings and tensors, and the text of the integers that are hashed."""
+"""Hashes of strings and tensors."""
 
 from typing import Any
 
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import UnprovenError, made_by, operand
-from onnx_ops.graph.building.builder import BOOL, INT32, INT64, STRING, Builder
+from onnx_ops.graph.building.builder import INT64, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
 from onnx_ops.tensorflow.translations.registry import Condition, translates
-
-
-@translates("AsString", opset=9, becomes="`Cast`")
-def as_string(op: Builder, marker: Marker) -> Outputs:
-    """Translate the forms of AsString whose text ONNX can match.
-
-    tf2onnx makes a Cast of every form, but that gives TensorFlow's text only for plain integers.
-    """
-    x, x_type = marker.input(), marker.input_type()
-    if x_type == STRING and marker.attribute("width", -1) <= 0:
-        return [x]
-    if x_type.is_floating_point():
-        raise UnprovenError("ONNX writes floats in another way")
-    if marker.attribute("width", -1) > 0 or marker.attribute("fill"):
-        raise UnprovenError("ONNX has no width and no fill")
-    if x_type == BOOL:
-        return [op.Gather(op.constant(["false", "true"]), op.Cast(x, to=INT32))]
-    return [op.Cast(x, to=STRING)]
 
 
 @translates(

@@ -16,6 +16,7 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.patterns import every_character
 from onnx_ops.tensorflow.translations.registry import Condition, translates
 from onnx_ops.tensorflow.translations.text_kernels import (
+    KERNELS,
     STAND_IN,
     escape,
     join_rows,
@@ -33,7 +34,7 @@ _SIGMA, _FINAL_SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}", "\N{GREEK SMALL LETTER 
     *_CASE_OPS,
     when=Condition("of ASCII", lambda node: not node.get_attr_value("encoding")),
     opset=9,
-    becomes="string kernels",
+    becomes=KERNELS,
 )
 def ascii_case(op: Builder, marker: Marker) -> Outputs:
     x, letters = text_input(op, marker), string.ascii_uppercase
@@ -80,7 +81,7 @@ def _is_final_sigma(op: Builder, characters: ir.Value, rows: ir.Value) -> ir.Val
     return op.And(op.And(follows, op.Not(precedes)), *op.ours("IsIn", characters, [_SIGMA]))
 
 
-@translates(*_CASE_OPS, opset=11, becomes="string kernels and `IndexOf`")
+@translates(*_CASE_OPS, opset=11, becomes=f"{KERNELS} and `IndexOf`")
 def unicode_case(op: Builder, marker: Marker) -> Outputs:
     """Split the strings into characters, look each up in TensorFlow's own case mapping, and join them again."""
     x, is_lower = text_input(op, marker), marker.op_type == "StringLower"

@@ -64,6 +64,8 @@ def _explicit_class(atom: str) -> str:
 def _portable_atom(atom: str, flags: str) -> str:
     if atom == "(?<":
         return "(?P<"
+    if atom.startswith("\\Q") and not atom.endswith("\\E"):  # It would also quote whatever is put after the pattern.
+        atom += "\\E"
     if not re.search(r"\\[pP]", atom) and not (flags and (not atom.isascii() or "\\x" in atom)):
         return atom
     expected = _in_tensorflow(every_character(), flags + atom, "")

@@ -7,6 +7,7 @@ from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.graph.building.segments import segments_of_positions
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.coordinates import as_indices
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.shapes import range_length
 from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast, neighbours
@@ -32,13 +33,24 @@ def splits_of_rows(op: Builder, rows: ir.Value, count: ir.Value) -> ir.Value:
     return op.ours("SearchSorted", rows, op.arange(op.Add(count, 1)))[0]
 
 
-def _splits_of_lengths(op: Builder, lengths: ir.Value) -> ir.Value:
+def splits_of_lengths(op: Builder, lengths: ir.Value) -> ir.Value:
     return op.CumSum(op.join([0], lengths), 0)
+
+
+def columns_of(op: Builder, splits: ir.Value, rows: ir.Value) -> ir.Value:
+    """Return each value's position in its row."""
+    return op.Sub(op.positions(rows), op.picked(splits, rows, 1))
 
 
 def _rows_and_columns(op: Builder, splits: ir.Value) -> tuple[ir.Value, ir.Value]:
     rows = value_rows(op, splits)
-    return rows, op.Sub(op.positions(rows), op.Gather(splits, rows))
+    return rows, columns_of(op, splits, rows)
+
+
+def checked_splits(op: Builder, marker: Marker, splits: ir.Value, values: ir.Value) -> ir.Value:
+    """Fail the run unless the splits go from 0 to the number of values."""
+    fits = op.all_of(op.Equal(op.Gather(splits, [0, -1]), op.join([0], op.Shape(values))))
+    return marker.checked(op, splits, fits, "its rows don't hold just the values that it has")
 
 
 def padded_positions(op: Builder, splits: ir.Value, rows: ir.Value, width: ir.Value) -> ir.Value:
@@ -88,7 +100,7 @@ def to_tensor(op: Builder, marker: Marker) -> Outputs:
     return [op.Gather(op.join(used, op.Expand(marker.input(2), op.shape_with(values, 0, [1]))), positions)]
 
 
-def _uniform_splits(op: Builder, x: ir.Value, axis: int) -> ir.Value:
+def uniform_splits(op: Builder, x: ir.Value, axis: int) -> ir.Value:
     """Return the splits that describe an axis of a dense tensor, whose earlier axes are flattened into rows."""
     count = op.Gather(op.product(op.slice(op.Shape(x), 0, axis)), 0)
     return op.Mul(op.arange(op.Add(count, 1)), op.dimension(x, axis))
@@ -100,11 +112,14 @@ def to_sparse(op: Builder, marker: Marker) -> Outputs:
     nested = [op.cast(splits, INT64) for splits in given]
     shape = [op.Sub(op.Shape(nested[0]), 1), *(longest(op, row_lengths(op, splits)) for splits in nested)]
     values = _checked_values(op, marker, values, nested[-1])
-    nested += [_uniform_splits(op, values, axis) for axis in range(1, marker.rank(len(given)))]
+    nested += [uniform_splits(op, values, axis) for axis in range(1, marker.rank(len(given)))]
     indices = None
     for splits in nested:
         rows, columns = _rows_and_columns(op, splits)
-        indices = op.join(op.column(rows) if indices is None else op.Gather(indices, rows), op.column(columns), axis=1)
+        if indices is None:
+            indices = as_indices(op, rows, columns)
+        else:
+            indices = op.join(op.Gather(indices, rows), op.column(columns), axis=1)
     return indices, op.flat(values), op.join(*shape, op.later_lengths(values, 0))
 
 
@@ -112,11 +127,11 @@ def to_sparse(op: Builder, marker: Marker) -> Outputs:
 def gather(op: Builder, marker: Marker) -> Outputs:
     *given, values, indices = marker.inputs
     dense_axes = range(1, len(marker.node.outputs) - len(given))
-    results = [_uniform_splits(op, indices, axis) for axis in dense_axes]
+    results = [uniform_splits(op, indices, axis) for axis in dense_axes]
     picked = op.flat(op.cast(indices, INT64))
     picked = marker.checked(op, picked, op.all_within(picked, op.Sub(op.Size(given[0]), 1)), "an index is out of range")
     for splits in (op.cast(each, INT64) for each in given):
-        results.append(_splits_of_lengths(op, op.Gather(row_lengths(op, splits), picked)))
+        results.append(splits_of_lengths(op, op.Gather(row_lengths(op, splits), picked)))
         rows, columns = _rows_and_columns(op, results[-1])
         picked = op.Add(op.Gather(op.Gather(splits, picked), rows), columns)
     return *(op.cast(splits, marker.output_type()) for splits in results), op.Gather(values, picked)
@@ -127,7 +142,7 @@ def ranges(op: Builder, marker: Marker) -> Outputs:
     starts, limits, deltas = (op.flat(each) for each in marker.inputs)
     deltas = marker.checked(op, deltas, op.all_of(op.differs(deltas, 0)), "a delta is 0")
     lengths = checked_scalar_broadcast(op, marker, range_length(op, starts, limits, deltas), *marker.inputs)
-    splits = _splits_of_lengths(op, lengths)
+    splits = splits_of_lengths(op, lengths)
     rows, columns = _rows_and_columns(op, splits)
     start, delta = (op.Gather(op.Expand(each, op.Shape(lengths)), rows) for each in (starts, deltas))
     return op.cast(splits, marker.output_type()), op.Add(start, op.Mul(op.cast(columns, marker.output_type(1)), delta))

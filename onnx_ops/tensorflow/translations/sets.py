@@ -12,9 +12,9 @@ from onnx_ops.graph.analysis.facts import UnprovenError
 from onnx_ops.graph.building.builder import INT32, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.translations.coordinates import checked_order, checked_positions, rank_in
 from onnx_ops.tensorflow.translations.ragged import longest
 from onnx_ops.tensorflow.translations.registry import translates
-from onnx_ops.tensorflow.translations.sparse import checked_order, checked_positions, rank_in
 
 _BECOMES = "`Unique`, `IsIn` and `ListDiff`"
 

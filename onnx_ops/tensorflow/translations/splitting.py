@@ -10,6 +10,7 @@ from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.text_kernels import (
+    KERNELS,
     NUL_REASON,
     RESERVED,
     STAND_IN,
@@ -21,7 +22,7 @@ from onnx_ops.tensorflow.translations.text_kernels import (
 )
 
 
-@translates("StringSplit", opset=9, becomes="string kernels")
+@translates("StringSplit", opset=9, becomes=KERNELS)
 def split_at_any_byte(op: Builder, marker: Marker) -> Outputs:
     return split(
         op, text_input(op, marker), op.flat(text_input(op, marker, 1)), bool(marker.attribute("skip_empty", 1))
@@ -53,7 +54,7 @@ def _split_at_text(op: Builder, x: ir.Value, separator: str) -> list[ir.Value]:
     return [indices, unescape(op, tokens), shape]
 
 
-@translates("StringSplitV2", opset=11, becomes="string kernels")
+@translates("StringSplitV2", opset=11, becomes=KERNELS)
 def split_at_separator(op: Builder, marker: Marker) -> Outputs:
     if (max_splits := marker.attribute("maxsplit", -1)) > 0:
         raise UnprovenError("onnxruntime-extensions has no maxsplit")

@@ -1,4 +1,4 @@
-"""Comparing, joining, replacing and parsing strings."""
+"""Comparing, matching, joining, replacing and parsing strings."""
 
 from functools import reduce
 
@@ -12,10 +12,18 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.patterns import portable_pattern
 from onnx_ops.tensorflow.translations.ragged import splits_of_rows, value_rows
 from onnx_ops.tensorflow.translations.registry import OF_STRINGS, translates
-from onnx_ops.tensorflow.translations.text_kernels import NUL_REASON, join_rows, replace_matches, text_input
+from onnx_ops.tensorflow.translations.text_kernels import (
+    KERNELS,
+    NUL_REASON,
+    all_match,
+    is_empty,
+    join_rows,
+    matches,
+    replace_matches,
+    text_input,
+)
 from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast
 
-_KERNELS = "string kernels"
 _DECIMAL, _HEXADECIMAL = (
     r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?",
     r"0x([[:xdigit:]]+\.?[[:xdigit:]]*|\.[[:xdigit:]]+)(p[+-]?\d+)?",
@@ -39,7 +47,7 @@ def equality(op: Builder, marker: Marker) -> Outputs:
     return [_equal(op, marker) if marker.op_type == "Equal" else op.Not(_equal(op, marker))]
 
 
-@translates("StringJoin", "Add", "AddV2", when=OF_STRINGS, opset=11, becomes=_KERNELS)
+@translates("StringJoin", "Add", "AddV2", when=OF_STRINGS, opset=11, becomes=KERNELS)
 def join(op: Builder, marker: Marker) -> Outputs:
     inputs = [text_input(op, marker, index) for index in range(len(marker.inputs))]
     whole = reduce(lambda broadcast, x: op.Expand(broadcast, op.Shape(x)), inputs, op.constant(False))
@@ -50,7 +58,7 @@ def join(op: Builder, marker: Marker) -> Outputs:
     return [op.reshape(join_rows(op, rows, marker.attribute("separator", "")), shape)]
 
 
-@translates("ReduceJoin", opset=11, becomes=_KERNELS)
+@translates("ReduceJoin", opset=11, becomes=KERNELS)
 def reduce_join(op: Builder, marker: Marker) -> Outputs:
     rank, axes = marker.rank(), [axis % marker.rank() for axis in marker.integers(1, "axes")]
     if not axes:
@@ -63,7 +71,7 @@ def reduce_join(op: Builder, marker: Marker) -> Outputs:
     return [op.unsqueeze(joined, sorted(axes) if marker.attribute("keep_dims") else [])]
 
 
-@translates("StringNGrams", opset=11, becomes=f"{_KERNELS} and `Sort`")
+@translates("StringNGrams", opset=11, becomes=f"{KERNELS} and `Sort`")
 def ngrams(op: Builder, marker: Marker) -> Outputs:
     """Make the n-grams of each width for all rows at once, and then sort them back into their rows."""
     if marker.attribute("pad_width") or marker.attribute("preserve_short_sequences"):
@@ -83,8 +91,8 @@ def ngrams(op: Builder, marker: Marker) -> Outputs:
     return op.Gather(op.join(*joined), order), op.cast(new_splits, marker.output_type(1))
 
 
-def _is_empty(op: Builder, texts: ir.Value) -> ir.Value:
-    return op.all_of(*op.ours("IsIn", texts, [""]))
+def _all_empty(op: Builder, texts: ir.Value) -> ir.Value:
+    return op.all_of(is_empty(op, texts))
 
 
 def _fed_pattern(op: Builder, marker: Marker) -> ir.Value:
@@ -94,14 +102,14 @@ def _fed_pattern(op: Builder, marker: Marker) -> ir.Value:
     """
     pattern = replace_matches(op, op.flat(text_input(op, marker, 1)), r"\A\z", "(?:)")
     compiles = op.Not(
-        _is_empty(op, replace_matches(op, op.constant([""]), replace_matches(op, pattern, r"\A", "|", 0), "matched"))
+        _all_empty(op, replace_matches(op, op.constant([""]), replace_matches(op, pattern, r"\A", "|", 0), "matched"))
     )
-    is_plain = op.Not(_is_empty(op, replace_matches(op, pattern, r"(?s).*\\[pP].*", "")))
+    is_plain = op.Not(_all_empty(op, replace_matches(op, pattern, r"(?s).*\\[pP].*", "")))
     cause = "a pattern that isn't constant must have no Unicode class, and compile in onnxruntime-extensions' RE2"
     return marker.checked(op, pattern, op.And(compiles, is_plain), cause)
 
 
-@translates("StaticRegexReplace", "RegexReplace", opset=9, becomes=_KERNELS)
+@translates("StaticRegexReplace", "RegexReplace", opset=9, becomes=KERNELS)
 def regex_replace(op: Builder, marker: Marker) -> Outputs:
     pattern: str | ir.Value
     if marker.op_type == "StaticRegexReplace":
@@ -114,18 +122,28 @@ def regex_replace(op: Builder, marker: Marker) -> Outputs:
     return [replace_matches(op, text_input(op, marker), pattern, rewrite, marker.attribute("replace_global", 1))]
 
 
-@translates("StringStrip", opset=9, becomes=_KERNELS)
+@translates("StaticRegexFullMatch", "RegexFullMatch", opset=9, becomes=KERNELS)
+def regex_full_match(op: Builder, marker: Marker) -> Outputs:
+    if marker.op_type == "StaticRegexFullMatch":
+        pattern = marker.attribute("pattern")
+    elif (given := marker.constant(1)) is not None:
+        pattern = given.item().decode()
+    else:
+        raise UnprovenError("its pattern must be a constant")
+    return [matches(op, text_input(op, marker), portable_pattern(pattern))]
+
+
+@translates("StringStrip", opset=9, becomes=KERNELS)
 def strip(op: Builder, marker: Marker) -> Outputs:
     return [replace_matches(op, text_input(op, marker), r"\A[[:space:]]+|[[:space:]]+\z", "")]
 
 
-@translates("StringToNumber", opset=9, becomes=f"`Cast`, and a check by {_KERNELS}")
+@translates("StringToNumber", opset=9, becomes=f"`Cast`, and a check by {KERNELS}")
 def to_number(op: Builder, marker: Marker) -> Outputs:
     """Check the text, then cast it. ONNX Runtime's Cast alone reads "12 apples" as 12, and wraps a large number."""
     x, dtype = text_input(op, marker), marker.output_type()
     number = _FLOAT if dtype.is_floating_point() else r"[+-]?\d+" if dtype.is_signed() else r"\+?\d+"
-    # The Cast itself fails on an empty string.
-    is_number = _is_empty(op, replace_matches(op, x, rf"\A[[:space:]]*(?:{number})[[:space:]]*\z", "", 0))
+    is_number = all_match(op, x, f"[[:space:]]*(?:{number})[[:space:]]*")
     x = marker.checked(op, x, is_number, "a string is not a number")
     if dtype.is_floating_point() or dtype.bitwidth == 64:
         return [op.Cast(x, to=dtype)]

@@ -3,6 +3,7 @@
 from functools import reduce
 
 import onnx_ir as ir
+import tensorflow as tf
 
 from onnx_ops.domain import DOMAIN
 from onnx_ops.graph.analysis.checks import check_behind
@@ -13,11 +14,13 @@ from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.building.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 
+KERNELS = "string kernels"
 NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntime-extensions would end it"
 
 # One byte stands in for a separator. Where the text has that byte itself, it is escaped meanwhile.
 STAND_IN = "\x01"
 _ESCAPES = (("\x02", "\x02\x03"), (STAND_IN, "\x02\x04"))
+ESCAPED = "|".join(escape for _, escape in _ESCAPES)  # The pattern of one escape.
 RESERVED = frozenset("".join(plain + escape for plain, escape in _ESCAPES))
 
 
@@ -36,6 +39,25 @@ def replace_matches(
     """
     texts = (op.constant([each]) if isinstance(each, str) else each for each in (pattern or "(?:)", rewrite))
     return _declared(op.ours("StringRegexReplace", x, *texts, global_replace=everywhere)[0], STRING, None)
+
+
+def is_empty(op: Builder, x: ir.Value) -> ir.Value:
+    return op.ours("IsIn", x, [""])[0]
+
+
+def matches(op: Builder, x: ir.Value, pattern: str) -> ir.Value:
+    """Return whether each string matches the pattern as a whole."""
+    is_emptied = is_empty(op, replace_matches(op, x, rf"\A(?:{pattern})\z", "", 0))
+    return is_emptied if tf.strings.regex_full_match("", pattern) else op.And(is_emptied, op.Not(is_empty(op, x)))
+
+
+def all_match(op: Builder, x: ir.Value, pattern: str) -> ir.Value:
+    return op.all_of(matches(op, x, pattern))
+
+
+def count_characters(op: Builder, x: ir.Value) -> ir.Value:
+    """Return the number of characters in each string. The kernel reads past the end of one that is not UTF-8."""
+    return _declared(op.ours("StringLength", x)[0], INT64, None)
 
 
 def split(op: Builder, x: ir.Value, delimiters: Operand, skip_empty: bool) -> list[ir.Value]:
@@ -81,7 +103,7 @@ def _has_no_nul(value: ir.Value, depth: int = MAX_LOOKBACK) -> bool:
 def text_input(op: Builder, marker: Marker, index: int = 0) -> ir.Value:
     """Return an input for these kernels, and fail the run if a string has a NUL, at which they would cut it short."""
     x = marker.input(index)
-    if _has_no_nul(x):
+    if marker.input_type(index) != STRING or _has_no_nul(x):
         return x
     if marker.constant(index) is not None:
         raise UnprovenError(NUL_REASON)

@@ -130,9 +130,7 @@ CASES = [
         )
         for dtype in ("int32", "int64", "uint64", "float32", "float64")
     ),
-    Case(
-        "as_string", tf.as_string, each_vector, ("int64", "uint64", "bool", "float32"), refused={"float32": "AsString"}
-    ),
+    Case("as_string", tf.as_string, each_vector, ("int64", "uint64", "bool")),
     Case("assertion", lambda x: after(tf.debugging.assert_non_negative(x), x * 2), AGES),
     Case(
         "assertions that nothing waits for",

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.frameworks.differential import elementwise, networks, pooling, programs, structure
+from tests.frameworks.differential import elementwise, features, networks, pooling, programs, structure
 from tests.frameworks.differential.harness import assert_agrees, spec_of
 
 pytestmark = pytest.mark.frameworks
 
-CASES = [*elementwise.CASES, *structure.CASES, *pooling.CASES, *programs.CASES, *networks.CASES]
+CASES = [*elementwise.CASES, *structure.CASES, *pooling.CASES, *programs.CASES, *networks.CASES, *features.CASES]
 TYPED = [pytest.param(case, dtype, id=f"{case.name}-{dtype}") for case in CASES for dtype in case.types]
 
 
