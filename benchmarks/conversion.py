@@ -33,15 +33,15 @@ def _time_checks() -> None:
 
     rng = np.random.default_rng(0)
     items = np.unique(rng.integers(10**15, size=keras_ranking.ITEMS))
-    net, *_ = keras_ranking.build(items)
+    *_, score = keras_ranking.build(items)
     with (
         mock.patch.object(Builder, "checked", lambda _op, value, *_: value),
         mock.patch.object(joining, "_checked_batches", lambda _op, _pieces, result, *_: result),
     ):
-        models = [onnx_ops.tensorflow.from_function(net)]
-    models.append(onnx_ops.tensorflow.from_function(net))
+        models = [onnx_ops.tensorflow.from_function(score, keras_ranking.SIGNATURE)]
+    models.append(onnx_ops.tensorflow.from_function(score, keras_ranking.SIGNATURE))
     with mock.patch.object(conversion, "settle_checks"):
-        models.append(onnx_ops.tensorflow.from_function(net))
+        models.append(onnx_ops.tensorflow.from_function(score, keras_ranking.SIGNATURE))
     counts = [sum("(node '" in node.name for node in model.graph.node) for model in models[1:]]
     print(
         "models/keras_ranking.py with no checks, as converted ({}), and with the needless ones too ({})".format(*counts)

@@ -51,6 +51,9 @@ def _prepared(
     state = {f"{node.name}:0": captures[node.name] for node in ports.graph_def.node if node.name in captures}
     fed = {tensor: feeds[name] for tensor in ports.inputs if (name := ports.renames.get(tensor, tensor)) in feeds}
     graph_def = _with_stand_ins(ports.graph_def)
+    known = {function.signature.name for function in session.graph.as_graph_def().library.function}
+    for function in [each for each in graph_def.library.function if each.signature.name in known]:
+        graph_def.library.function.remove(function)
     with session.graph.as_default():
         found = tf.import_graph_def(graph_def, state, [*fed, *ports.outputs], name="original")
     call = session.make_callable(found[len(fed) :], found[: len(fed)])

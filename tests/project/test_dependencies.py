@@ -86,11 +86,19 @@ RELIANCES = {
     "tensorflow-cpu": Reliance(
         {
             "tensorflow.python.eager.wrap_function": "WrappedFunction",
-            "tensorflow.python.framework.function_def_to_graph": "function_def_to_graph",
+            "tensorflow.python.framework.function_def_to_graph": "function_def_to_graph function_def_to_graph_def",
+            "tensorflow.python.framework": "",
+            "tensorflow.python.framework.convert_to_constants": "_ConverterData _TensorData tensor_util"
+            " _replace_variables_by_constants",
+            "tensorflow.python.grappler": "",
+            "tensorflow.python.grappler.tf_optimizer": "OptimizeGraph",
+            "tensorflow.python.saved_model": "",
+            "tensorflow.python.saved_model.loader_impl": "parse_saved_model get_asset_tensors",
             "tensorflow.python.framework.func_graph": "FuncGraph.captures FuncGraph.internal_captures",
         },
         (
             "A signature of TensorFlow 1 has the names of its inputs in _arg_keywords.",
+            "It makes the constant for each variable with the make_tensor_proto that we replace.",
             "A function's graph has control_outputs, and a loaded function has concrete_functions.",
             "What the node attributes _class, _lower_using_switch_merge, _XlaMustCompile and _noinline do.",
         ),

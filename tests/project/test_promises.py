@@ -70,10 +70,11 @@ def test_the_framework_modules():
         "translation_table": "()",
     }
     assert interface_of(onnx_ops.tensorflow) == {
-        "from_function": "(function, input_signature=None, **options)",
-        "from_graph_def": "(graph_def, *, input_names, output_names, tensors_to_rename=None, **options)",
+        "from_function": "(function, input_signature=None, *, parsed_inputs=False, **options)",
+        "from_graph_def": "(graph_def, *, input_names, output_names, tensors_to_rename=None, parsed_inputs=False, "
+        "**options)",
         "from_saved_model": "(model_path, *, input_names=None, output_names=None, tag=None, signature_def=None, "
-        "concrete_function=None, **options)",
+        "concrete_function=None, parsed_inputs=False, **options)",
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from onnx_ops.tensorflow.loading.frozen import Frozen
@@ -52,7 +53,7 @@ def _keys(parser: Any) -> tuple[list[str], ...]:
         groups = [keys[:sparse], keys[sparse:], []]
     if any(group is None or any(key is None for key in group) for group in groups):
         raise ValueError(f"cannot convert {describe(parser.type, parser.name)}: its features' keys must be constant")
-    return tuple([bytes(key).decode() for key in group] for group in groups)
+    return tuple([np.asarray(key, object).item().decode() for key in group] for group in groups)
 
 
 def _features(parser: Any) -> Iterator[_Feature]:

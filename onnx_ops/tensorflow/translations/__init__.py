@@ -33,6 +33,7 @@ from onnx_ops.tensorflow.translations import (  # noqa: F401 (each adds to TRANS
     ragged,
     randomness,
     reductions,
+    safe_lookups,
     scattering,
     searching,
     segments,

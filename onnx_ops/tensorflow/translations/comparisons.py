@@ -2,7 +2,8 @@
 
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import facts_of, rank_of
+from onnx_ops.graph.analysis.expansions import is_filled_with
+from onnx_ops.graph.analysis.facts import facts_of, is_column, length_of, made_by, operand, rank_of
 from onnx_ops.graph.analysis.ranges import is_always
 from onnx_ops.graph.building.builder import BOOL, STRING, Builder
 from onnx_ops.graph.rules.rule import Outputs
@@ -10,7 +11,7 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.adapter.stages import Stage
 from onnx_ops.tensorflow.translations.assertions import is_finite
 from onnx_ops.tensorflow.translations.registry import NOT_OF_FLOAT32, OF_INTEGERS, Condition, translates, type_of
-from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast, same_shape
+from onnx_ops.tensorflow.translations.validation import checked_lengths, checked_scalar_broadcast, same_shape
 
 
 @translates("Less", "LessEqual", "Greater", "GreaterEqual")
@@ -74,6 +75,14 @@ def select(op: Builder, marker: Marker) -> Outputs:
 def select_rows(op: Builder, marker: Marker) -> Outputs:
     """Translate TensorFlow 1's Select, which doesn't broadcast, except that a vector condition selects whole rows."""
     condition, then, otherwise = marker.inputs
+    if rank_of(condition) == rank_of(then) == rank_of(otherwise) is not None:
+        axes = [[(x, axis) for x in marker.inputs] for axis in range(marker.rank())]
+        otherwise = checked_lengths(op, marker, otherwise, *axes)
+        # Where is fastest with a scalar, and with a condition that it broadcasts along the rows itself.
+        then = op.constant(0, marker.output_type()) if is_filled_with(then, 0) else then
+        tile = made_by(condition, "Tile")
+        is_by_rows = tile and is_column(operand(tile)) and length_of(operand(tile), 0) == length_of(condition, 0)
+        return [_choice(op, marker, operand(tile) if tile and is_by_rows else condition, then, otherwise)]
     fits = same_shape(op, then, otherwise)
     if rank_of(condition) != 0:
         own, full = op.Shape(condition), op.Shape(then)

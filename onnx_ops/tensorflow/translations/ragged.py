@@ -1,5 +1,7 @@
 """Ragged tensors: values, and for each ragged axis the splits at which its rows start. All splits here are int64."""
 
+from typing import Any
+
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import UnprovenError
@@ -7,10 +9,15 @@ from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
 from onnx_ops.graph.building.segments import segments_of_positions
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
+from onnx_ops.tensorflow.adapter.stages import Stage
 from onnx_ops.tensorflow.translations.coordinates import as_indices
-from onnx_ops.tensorflow.translations.registry import translates
+from onnx_ops.tensorflow.translations.matching import Tensor, element, input_of
+from onnx_ops.tensorflow.translations.registry import Condition, translates
 from onnx_ops.tensorflow.translations.shapes import range_length
 from onnx_ops.tensorflow.translations.validation import checked_scalar_broadcast, neighbours
+
+_ALL_BUT_THE_FIRST = "StridedSlice", [[1], [0], [1], [0, 1, 0, 0, 0]]
+_ALL_BUT_THE_LAST = "StridedSlice", [[0], [-1], [1], [1, 0, 0, 0, 0]]
 
 
 def row_lengths(op: Builder, splits: ir.Value) -> ir.Value:
@@ -62,6 +69,51 @@ def padded_positions(op: Builder, splits: ir.Value, rows: ir.Value, width: ir.Va
     rows, splits = op.unsqueeze(rows, [-1]), op.join(splits, end)
     positions = op.Add(op.Gather(splits, rows), op.arange(width))
     return op.Where(op.Less(positions, op.Gather(splits, op.Add(rows, 1))), positions, end)
+
+
+def _splits_behind(gather: Any) -> Tensor | None:
+    """Match `value_rowids`, which is `repeat(range(len(splits) - 1), splits[1:] - splits[:-1])`. Return the splits."""
+    tiled, mask = input_of(gather).behind("Reshape"), input_of(gather, 1).behind("Squeeze", "Where", "Reshape")
+    tile, less = tiled and tiled.made_by("Tile"), mask and mask.made_by("Less")
+    if not tile or not less or not (repeats := input_of(tile, 1).made_by("Pack")) or len(repeats.input) != 2:
+        return None
+    rows, longest = input_of(tile).behind(("ExpandDims", [1])), input_of(repeats, 1).made_by("Maximum")
+    counts = input_of(less, 1).behind(("ExpandDims", [-1]))
+    if not rows or not counts or not longest or input_of(longest, 1).behind(("Max", [[0]])) != counts:
+        return None
+    lengths = (broadcast := counts.behind("BroadcastTo")) and broadcast.made_by("Sub")
+    if not lengths or input_of(repeats).constant != 1 or _end_of_range(input_of(less)) != input_of(repeats, 1):
+        return None
+    splits, count = input_of(lengths).behind(_ALL_BUT_THE_FIRST), _end_of_range(rows)
+    others = input_of(lengths, 1).behind(_ALL_BUT_THE_LAST), count and count.behind(("Sub", [1]), element(-1), "Shape")
+    return (
+        splits if splits and len(splits.shape) == len(input_of(gather).shape) == 1 and set(others) == {splits} else None
+    )
+
+
+def _end_of_range(x: Tensor) -> Tensor | None:
+    steps = x.made_by("Range")
+    return input_of(steps, 1) if steps and (input_of(steps).constant, input_of(steps, 2).constant) == (0, 1) else None
+
+
+def _read_the_splits(gather: Any) -> None:
+    splits = _splits_behind(gather)
+    assert splits is not None
+    gather.graph.replace_inputs(gather, [splits.name])
+
+
+@translates(
+    "GatherV2",
+    when=Condition("that ends a ragged tensor's `value_rowids`", _splits_behind),
+    stage=Stage.BEFORE_REWRITERS,
+    amend=_read_the_splits,
+    opset=11,
+    becomes="`SearchSorted`",
+)
+def row_ids(op: Builder, marker: Marker) -> Outputs:
+    """Find each value's row. As in TensorFlow, a row whose splits descend is empty."""
+    lengths = op.maximum(row_lengths(op, op.cast(marker.input(), INT64)), 0)
+    return [op.cast(value_rows(op, splits_of_lengths(op, lengths)), marker.output_type())]
 
 
 def _nested_splits(op: Builder, marker: Marker) -> list[ir.Value]:

@@ -5,6 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.frameworks.cases import Case, awkward, small
+from tests.frameworks.differential.pooling import COMBINERS, TABLE
 from tests.frameworks.differential.programs import SENTENCES, each_text
 from tests.frameworks.differential.structure import i32, i64, raw
 
@@ -85,6 +86,23 @@ def keras_counts(ids, weights):
         keras.layers.Hashing(2**40, output_mode="count", sparse=True)(ids),
         keras.layers.Discretization([1.0, 2.0], output_mode="multi_hot", sparse=True)(weights),
         keras.layers.CategoryEncoding(8, "count")(ids, count_weights=weights),
+    )
+
+
+def safe_lookups(x):
+    """The forms that are shortened, with any weights that sum to 0, and some that only look like them."""
+    ids, lookup = x.with_values(tf.cast(x.values, "int64") * 2), tf.nn.safe_embedding_lookup_sparse
+    weights = x.with_values(1 - x.values)
+    return (
+        *(
+            lookup(TABLE, ids, each, combiner, allow_fast_lookup=True)
+            for each in (None, weights)
+            for combiner in COMBINERS
+        ),
+        lookup(TABLE, ids, weights, default_id=3),
+        lookup(TABLE, ids, weights, "sqrtn", max_norm=2.0),
+        lookup([TABLE[:3], TABLE[3:]], ids),
+        sparse.reshape(x, [tf.shape(x)[0], -1]).dense_shape,
     )
 
 
@@ -200,6 +218,16 @@ CASES = [
         ("float32", "int64"),
     ),
     Case("sparse softmax", of_sparse(sparse.softmax), tensors(*ORDERED, UNORDERED[0], values=small), FLOAT),
+    Case(
+        "safe lookups",
+        of_sparse(safe_lookups),
+        tensors(*ORDERED, UNORDERED[0], *OUTSIDE, values=lambda _: np.float32([0, 2, -1, 1, 0.5])),
+    ),
+    Case(
+        "row ids",
+        lambda splits: tf.ragged.row_splits_to_segment_ids(splits, out_type="int64"),
+        [(i32(each),) for each in ([0, 2, 2, 5], [0], [0, 0], [3, 4], [0, 3, 1, 2])],
+    ),
     Case(
         "sparse crosses",
         of_columns(

@@ -10,13 +10,14 @@ pytestmark = [pytest.mark.frameworks, pytest.mark.sampled]
 NEED_A_LATER_OPSET = {
     *("cast there and back", "large integers through floats", "arithmetic after rounding", "integer power", "bitwise"),
     *("reductions along a fed axis", "split by sizes", "batched gather", "einsum"),
+    *("sparse crosses", "ragged crosses", "crosses of bad splits"),
 }
 NEED_A_RANK = {
     *("cumprod", "sort", "einsum", "tensordot", "stack and concat", "reshape of a transpose", "batched gather"),
     *("reflect pad", "symmetric pad", "bincount", "bias with channels first", "colours"),
     *("sparse to dense", "ragged to dense", "ragged rows of rows", "nested ragged"),
     *("embedding_lookup_sparse", "safe_embedding_lookup_sparse", "weighted bincount", "bincount with weights or none"),
-    "sparse bincount",
+    *("sparse bincount", "sparse crosses", "ragged crosses", "sparse counts of rows"),
 }
 TRACED_ONLY_WITH_A_RANK = {
     *(
