@@ -187,6 +187,16 @@ def test_the_parsers_of_tensorflow_1_and_another_input():
     assert [each.tolist() for each in results] == [[11, 12], ["a"]]
 
 
+def test_branches_of_tensorflow_1_need_their_condition_and_assertions_do_not(control_flow_v1):
+    with tf.Graph().as_default() as graph:
+        x = v1.parse_example(v1.placeholder(tf.string, [None], "examples"), FEATURES)
+        guard = v1.cond(x["label"][0] < 0, lambda: tf.group(tf.Assert(False, ["label"])), tf.no_op)
+        with tf.control_dependencies([guard]):
+            tf.identity(v1.cond(x["price"][0, 0] > 9, lambda: 1, lambda: 2), "y")
+    model = from_graph_def(graph.as_graph_def(), input_names=["examples:0"], output_names=["y:0"], parsed_inputs=True)
+    assert [onnx_ops.create_session(model).run(None, {"price": [[x]]})[0] for x in (10.0, 1.0)] == [1, 2]
+
+
 def test_an_estimator_of_feature_columns(tmp_path):
     tags = columns.categorical_column_with_vocabulary_file("tags", vocabulary_in(tmp_path), num_oov_buckets=2)
     weighted = columns.weighted_categorical_column(tags, "weights")

@@ -187,13 +187,6 @@ GRAPHS = {
 }
 
 
-@pytest.fixture
-def control_flow_v1():
-    v1.disable_control_flow_v2()
-    yield
-    v1.enable_control_flow_v2()
-
-
 @pytest.mark.parametrize("name", GRAPHS)
 def test_graphs_of_tensorflow_1(name, control_flow_v1):
     x, build = GRAPHS[name]

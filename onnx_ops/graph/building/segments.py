@@ -4,6 +4,7 @@ The rows are passed as they are. rules/fusion.py then takes a Gather or a produc
 """
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 import onnx_ir as ir
 
@@ -104,11 +105,9 @@ def in_corner(
 
 def strides_of(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
     """Return the row-major strides of a shape: for each axis, the product of the later lengths."""
-    if isinstance(rank, int):
-        strides = [op.constant([1])]
-        for axis in range(rank - 1, 0, -1):
-            strides.insert(0, op.Mul(strides[0], op.slice(shape, axis, axis + 1)))
-        return op.slice(op.join(*strides), 0, rank)
+    if isinstance(rank, int) and rank:
+        later = (op.slice(shape, axis, axis + 1) for axis in range(rank - 1, 0, -1))
+        return op.join(*reversed(list(accumulate(later, op.Mul))), [1])
     axes = op.positions(shape)
     return op.reduce("ReduceProd", op.Where(op.Less(op.column(axes), axes), shape, 1), [1])
 

@@ -1,6 +1,7 @@
 """`parsed_inputs`: makes inputs of the features that a graph parses from tf.Examples."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,31 +72,43 @@ def _features(parser: Any) -> Iterator[_Feature]:
     yield from composite(ragged, ("values", "row_splits"))
 
 
-def _tensors_read(graph_def: Any, outputs: Sequence[str]) -> set[str]:
-    """Return the tensors that the outputs are computed from, after the parsers."""
-    nodes = {node.name: node for node in graph_def.node}
+def _sources(graph_def: Any) -> dict[str, list[str]]:
+    """Map each node's name to the tensors that its result depends on. A parser gets none.
 
-    def is_pivot(name: str) -> bool:  # In TensorFlow 1 a constant is in a branch only by a control edge from this.
-        return bool(nodes[name].op == "Identity" and nodes[node_of(nodes[name].input[0])].op == "Switch")
+    Of the control edges, only those from a pivot count. In TensorFlow 1 they put a constant into its branch.
+    """
+    switches = {node.name for node in graph_def.node if node.op == "Switch"}
+    pivots = {node.name for node in graph_def.node if node.op == "Identity" and node_of(node.input[0]) in switches}
+    return {
+        node.name: [
+            tensor_of(each.removeprefix("^"))
+            for each in (() if node.op in PARSERS else node.input)
+            if not each.startswith("^") or node_of(each) in pivots
+        ]
+        for node in graph_def.node
+    }
 
+
+def _tensors_read(sources: Mapping[str, list[str]], outputs: Sequence[str]) -> set[str]:
     read, waiting = set(), list(outputs)
     while waiting:
-        if (tensor := tensor_of(waiting.pop())) not in read:
+        if (tensor := waiting.pop()) not in read:
             read.add(tensor)
-            if (node := nodes[node_of(tensor)]).op not in PARSERS:
-                waiting += (each for each in node.input if not each.startswith("^") or is_pivot(node_of(each)))
+            waiting += sources[node_of(tensor)]
     return read
 
 
-def _drop_readers(graph_def: Any, graph: Any, parsers: Sequence[Any], fed: Sequence[str]) -> None:
-    """Remove the parsers, and whatever reads a feature that is no input, such as an assertion about the label."""
-    waiting = [tensor for parser in parsers for tensor in parser.outputs if tensor.name not in fed]
-    dropped = {parser.name for parser in parsers}
+def _drop_parsers(graph_def: Any, parsers: Sequence[Any]) -> None:
+    """Remove the parsers, and whatever still depends on them, such as an assertion about a label that is no input."""
+    readers = defaultdict(list)
+    for name, tensors in _sources(graph_def).items():
+        for tensor in tensors:
+            readers[node_of(tensor)].append(name)
+    dropped, waiting = set(), [parser.name for parser in parsers]
     while waiting:
-        for reader in waiting.pop().consumers():
-            if reader.name not in dropped:
-                dropped.add(reader.name)
-                waiting += reader.outputs
+        if (name := waiting.pop()) not in dropped:
+            dropped.add(name)
+            waiting += readers[name]
     for node in graph_def.node:
         if node.name in dropped:  # It stays as a NoOp, since it may stand between an output and another assertion.
             node.op, node.input[:] = "NoOp", [each for each in node.input if each.startswith("^")]
@@ -148,7 +161,7 @@ def start_after_parsers(frozen: Frozen) -> Frozen:
             reason = "parsed_inputs can't start after a parser that is in a loop or a branch"
             raise ValueError(f"cannot convert {describe(node.op, node.name, reason)}")
     parsers = [each for each in graph.get_operations() if each.type in PARSERS]
-    read = _tensors_read(graph_def, frozen.outputs)
+    read = _tensors_read(_sources(graph_def), frozen.outputs)
     every = sorted((feature for parser in parsers for feature in _features(parser)), key=lambda each: each.key)
     needed = [feature for feature in every if any(tensor.name in read for tensor in feature.parts.values())]
     parsed = set(ancestors(graph_def, [parser.name for parser in parsers], through_control=False))
@@ -158,7 +171,7 @@ def start_after_parsers(frozen: Frozen) -> Frozen:
     for name, tensor in (part for feature in needed for part in feature.parts.items()):
         placeholders[name] = moved[tensor.name] = placeholders.get(name) or add_placeholder(graph_def, tensor)
     redirect(graph_def, moved)
-    _drop_readers(graph_def, graph, parsers, list(moved))
+    _drop_parsers(graph_def, parsers)
     for feature in {each.serialized.name: each for each in reversed(needed)}.values():
         _count_examples_by(graph_def, feature, placeholders)
     outputs = {name: _output_for(graph_def, graph, name, moved) for name in frozen.outputs}

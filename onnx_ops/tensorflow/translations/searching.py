@@ -3,8 +3,8 @@
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.graph.analysis.facts import made_by, operand, size_of
-from onnx_ops.graph.analysis.symbolic_int import SymbolicInt
+from onnx_ops.graph.analysis.facts import made_by, operand, origin_of, size_of
+from onnx_ops.graph.analysis.symbolic_int import ONE
 from onnx_ops.graph.building.builder import DOUBLE, FLOAT, INT32, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
@@ -45,12 +45,12 @@ def upper_bound(op: Builder, marker: Marker) -> Outputs:
 
 def _without_the_last(op: Builder, boundaries: ir.Value) -> ir.Value:
     """Drop the last boundary. TensorFlow Transform joins it, from the batch, to boundaries that are constant."""
-    if (
-        (joined := made_by(boundaries, "Concat"))
-        and len(joined.inputs) == 2
-        and size_of(operand(joined, 1)) == SymbolicInt(1)
-    ):
-        return operand(joined, 0)
+    whole = origin_of(boundaries)
+    if (unstack := made_by(whole, "Split")) and len(unstack.outputs) == 1:
+        whole = origin_of(operand(unstack))
+    joined = made_by(whole, "Concat")
+    if joined and len(joined.inputs) == 2 and size_of(operand(joined, 1)) == ONE:
+        return op.as_vector(operand(joined))
     return op.slice(boundaries, 0, -1)
 
 

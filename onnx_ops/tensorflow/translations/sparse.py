@@ -35,7 +35,7 @@ def to_dense(op: Builder, marker: Marker) -> Outputs:
         indices = op.Reshape(indices, [-1, 1])
     positions = checked_order(op, marker, checked_positions(op, marker, indices, shape, rank_in(marker.input(1))))
     values = marker.input(2) if rank_of(marker.input(2)) == 1 else op.Expand(marker.input(2), op.Shape(positions))
-    return [op.reshape(op.ScatterElements(op.Expand(marker.input(3), op.product(shape)), positions, values), shape)]
+    return [op.reshape(op.ScatterElements(op.flat(op.Expand(marker.input(3), shape)), positions, values), shape)]
 
 
 @translates("SparseReshape", opset=11)
