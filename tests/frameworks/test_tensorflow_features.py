@@ -187,12 +187,12 @@ def test_the_parsers_of_tensorflow_1_and_another_input():
     assert [each.tolist() for each in results] == [[11, 12], ["a"]]
 
 
-def test_branches_of_tensorflow_1_need_their_condition_and_assertions_do_not(control_flow_v1):
+def test_an_assertion_in_a_branch_of_tensorflow_1_goes_with_its_feature(control_flow_v1):
     with tf.Graph().as_default() as graph:
         x = v1.parse_example(v1.placeholder(tf.string, [None], "examples"), FEATURES)
         guard = v1.cond(x["label"][0] < 0, lambda: tf.group(tf.Assert(False, ["label"])), tf.no_op)
         with tf.control_dependencies([guard]):
-            tf.identity(v1.cond(x["price"][0, 0] > 9, lambda: 1, lambda: 2), "y")
+            tf.identity(v1.cond(x["price"][0, 0] > 9, lambda: x["price"][0, 0] / 10, lambda: 2.0), "y")
     model = from_graph_def(graph.as_graph_def(), input_names=["examples:0"], output_names=["y:0"], parsed_inputs=True)
     assert [onnx_ops.create_session(model).run(None, {"price": [[x]]})[0] for x in (10.0, 1.0)] == [1, 2]
 
@@ -297,3 +297,15 @@ def test_a_sparse_keras_model_makes_nothing_of_its_vocabularys_size():
     feeds, model = {name: np.asarray(x) for name, x in feeds.items()}, from_function(net)
     assert_close(onnx_ops.create_session(model).run(None, feeds), [net([tf.constant(feeds["tags"]), given]).numpy()])
     assert not any(10_007 in shape for shape in shapes_made(model, feeds.values()))
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [(lambda x: tf.sparse.cross_hashed([x, x]), "must ascend"), (lambda x: tf.sparse.add(x, x), "out of order")],
+)
+def test_rows_out_of_order_fail_where_tensorflow_would_lose_entries(function, cause):
+    session = onnx_ops.create_session(
+        from_function(function, [tf.SparseTensorSpec([None, None], tf.int64)]), quiet_options()
+    )
+    with pytest.raises(Exception, match=cause):
+        session.run(None, {"x": [[1, 0], [0, 0]], "x_1": [5, 6], "x_2": [2, 1]})
