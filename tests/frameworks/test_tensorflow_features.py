@@ -90,6 +90,7 @@ class Trainer(tf.Module):
 
     @tf.function
     def parse(self, examples):
+        tf.debugging.assert_none_equal(examples, "corrupt")
         return tf.io.parse_example(examples, FEATURES)
 
     @tf.function

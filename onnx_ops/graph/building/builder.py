@@ -13,6 +13,7 @@ from onnx_ops.graph.editing.tensors import Literal, tensor_of
 
 BOOL, INT32, INT64, STRING = ir.DataType.BOOL, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.STRING
 FLOAT, DOUBLE = ir.DataType.FLOAT, ir.DataType.DOUBLE
+SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 WIDE_TYPES = (INT32, INT64, FLOAT, DOUBLE)  # ONNX Runtime has a kernel of nearly every op for each of these.
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 LABEL_ENCODER_FROM = 2  # The first version of ai.onnx.ml in which LabelEncoder maps integers to integers.

@@ -21,10 +21,7 @@ from onnx_ops.graph.analysis.facts import (
 )
 from onnx_ops.graph.analysis.ranges import MAX_LENGTH, range_of
 from onnx_ops.graph.analysis.symbolic_int import ONE
-from onnx_ops.graph.building.builder import INT32, INT64, Builder
-
-# A product of these is rounded to 16 bits, where SegmentReduce would keep float32.
-_SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
+from onnx_ops.graph.building.builder import INT32, INT64, SHORT_FLOATS, Builder
 
 
 @dataclass(frozen=True)
@@ -165,7 +162,8 @@ class _Search:
         if rank_of(x) != rank or any(lengths[each] != ONE for each in row_axes) or "axis" in node.attributes:
             return None
         is_ones = is_filled_with(factor, 1)
-        if not is_ones and (not self.takes_weights or product.dtype in _SHORT_FLOATS):
+        # A product of short floats is rounded to 16 bits, where SegmentReduce would keep float32.
+        if not is_ones and (not self.takes_weights or product.dtype in SHORT_FLOATS):
             return None
         # A product of two vectors is no larger than they are, so only a Gather is worth saving there.
         search = replace(self, takes_weights=False)

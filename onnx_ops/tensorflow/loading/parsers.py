@@ -98,13 +98,13 @@ def _tensors_read(sources: Mapping[str, list[str]], outputs: Sequence[str]) -> s
     return read
 
 
-def _drop_parsers(graph_def: Any, parsers: Sequence[Any]) -> None:
-    """Remove the parsers, and whatever still depends on them, such as an assertion about a label that is no input."""
+def _drop(graph_def: Any, names: Sequence[str]) -> None:
+    """Remove the nodes, and whatever still depends on them, such as an assertion about a label that is no input."""
     readers = defaultdict(list)
     for name, tensors in _sources(graph_def).items():
         for tensor in tensors:
             readers[node_of(tensor)].append(name)
-    dropped, waiting = set(), [parser.name for parser in parsers]
+    dropped, waiting = set(), list(names)
     while waiting:
         if (name := waiting.pop()) not in dropped:
             dropped.add(name)
@@ -171,12 +171,12 @@ def start_after_parsers(frozen: Frozen) -> Frozen:
     for name, tensor in (part for feature in needed for part in feature.parts.items()):
         placeholders[name] = moved[tensor.name] = placeholders.get(name) or add_placeholder(graph_def, tensor)
     redirect(graph_def, moved)
-    _drop_parsers(graph_def, parsers)
     for feature in {each.serialized.name: each for each in reversed(needed)}.values():
         _count_examples_by(graph_def, feature, placeholders)
     outputs = {name: _output_for(graph_def, graph, name, moved) for name in frozen.outputs}
-    running = ancestors(graph_def, outputs.values(), through_control=True)
-    others = [name for name in frozen.inputs if node_of(name) not in parsed or node_of(name) in running]
+    read = _tensors_read(_sources(graph_def), list(outputs.values()))
+    others = [name for name in frozen.inputs if node_of(name) not in parsed or name in read]
+    _drop(graph_def, [*(each.name for each in parsers), *map(node_of, set(frozen.inputs).difference(others))])
     renames = {tensor: name for name, tensor in placeholders.items()}
     renames |= {name: frozen.renames[name] for name in others if name in frozen.renames}
     renames |= {new: frozen.renames.get(old, old) for old, new in outputs.items()}

@@ -3,13 +3,11 @@
 import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import UnprovenError, rank_of
-from onnx_ops.graph.building.builder import FLOAT, Builder
+from onnx_ops.graph.building.builder import FLOAT, SHORT_FLOATS, Builder
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.graph.rules.tensorflow_nodes import as_index_type, tensorflow_list_diff
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
-
-_SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
 def _signed_zero_keys(op: Builder, x: ir.Value) -> ir.Value:
@@ -21,7 +19,7 @@ def _signed_zero_keys(op: Builder, x: ir.Value) -> ir.Value:
 
 @translates("ListDiff", becomes="`ListDiff`")
 def list_diff(op: Builder, marker: Marker) -> Outputs:
-    if marker.input_type() not in _SHORT_FLOATS:
+    if marker.input_type() not in SHORT_FLOATS:
         return tensorflow_list_diff(op, marker.node)
     _, positions = op.ours("ListDiff", *(_signed_zero_keys(op, each) for each in marker.inputs), outputs=2)
     return op.Gather(marker.input(), positions), as_index_type(op, marker.node, positions)
@@ -40,7 +38,7 @@ def unique(op: Builder, marker: Marker) -> Outputs:
         if axes is None or axes.size > 1:
             raise UnprovenError("its axis must be one constant")
         axis = axes.item() if axes.size else None
-    keys = _signed_zero_keys(op, x) if marker.input_type() in _SHORT_FLOATS else x
+    keys = _signed_zero_keys(op, x) if marker.input_type() in SHORT_FLOATS else x
     values, firsts, inverse, counts = op.ours("Unique", keys, outputs=4, sorted=0, axis=axis)
     values = values if keys is x else op.Gather(x, firsts, axis=axis or 0)
     return values, as_index_type(op, marker.node, inverse), as_index_type(op, marker.node, counts)

@@ -6,9 +6,7 @@ SegmentReduce gives zero for an empty row by itself. Any other form is translate
 
 from typing import Any, NamedTuple
 
-import onnx_ir as ir
-
-from onnx_ops.graph.building.builder import Builder
+from onnx_ops.graph.building.builder import SHORT_FLOATS, Builder
 from onnx_ops.graph.building.segments import pool
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker, tensorflow_type
@@ -19,7 +17,6 @@ from onnx_ops.tensorflow.translations.registry import Condition, translates
 
 _FILLS = ("SparseFillEmptyRows", "RaggedFillEmptyRows")
 _COMBINERS = {"SparseSegmentSum": "sum", "SparseSegmentMean": "mean", "SparseSegmentSqrtN": "sqrtn"}
-_SHORT_FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
 def _is_element(x: Tensor, vector: Tensor, position: int) -> bool:
@@ -132,7 +129,7 @@ def _safe_lookup(select: Any) -> _Lookup | None:
     if not column or constants_of(column) != [[-1, 1]] or not zeros or input_of(zeros) != pooled:
         return None
     fill = input_of(column).made_by(*_FILLS, output=2)
-    return _pooling(pooled, fill) if fill and select.output_dtypes[0] not in _SHORT_FLOATS else None
+    return _pooling(pooled, fill) if fill and select.output_dtypes[0] not in SHORT_FLOATS else None
 
 
 def _read_the_unfilled(select: Any) -> None:
