@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
 import onnx_ops
-from onnx_ops.tensorflow import from_function, from_graph_def
+from onnx_ops.tensorflow import from_function, from_graph_def, from_saved_model
 from tests.frameworks.tensorflow_support import assert_converts, run, spec, words
 
 pytestmark = pytest.mark.frameworks
@@ -102,7 +102,7 @@ def test_a_table_import_is_refused():
     ],
 )
 @pytest.mark.parametrize("is_read_first", [False, True])
-def test_a_write_to_a_variable_that_an_output_shows_is_refused(write, is_read_first):
+def test_a_write_to_a_variable_that_an_output_shows_is_refused(write, is_read_first, tmp_path):
     total = tf.Variable(np.int64([1, 2]))
 
     def function(ids):
@@ -112,6 +112,9 @@ def test_a_write_to_a_variable_that_an_output_shows_is_refused(write, is_read_fi
 
     with pytest.raises(ValueError, match="can't change a variable"):
         from_function(function, IDS)
+    tf.saved_model.save(tf.train.Checkpoint(total=total), str(tmp_path), tf.function(function, input_signature=IDS))
+    with pytest.raises(ValueError, match="can't change a variable"):
+        from_saved_model(tmp_path)
 
 
 def test_a_counter_that_no_output_shows_is_dropped():

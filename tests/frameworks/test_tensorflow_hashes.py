@@ -103,9 +103,11 @@ def test_the_text_of_integers_stays_where_it_is_read(dtype):
     assert_converts(function, [spec(dtype)], [[edge_values(dtype)]])
 
 
-@pytest.mark.parametrize(("dtype", "form"), [(tf.int64, {"width": 3}), (tf.int64, {"fill": "+"}), (tf.float32, {})])
+@pytest.mark.parametrize(
+    ("dtype", "form"), [(tf.int64, {"width": 3}), (tf.int64, {"fill": "+"}), (tf.float32, {"shortest": True})]
+)
 def test_other_text_than_the_plain_decimal_is_refused(dtype, form):
-    with pytest.raises(ValueError, match=r"AsString \(node 'AsString'\): ONNX"):
+    with pytest.raises(ValueError, match=r"AsString \(node 'AsString'\): (ONNX has no width|.* no exponent)"):
         from_function(lambda x: tensorflow_buckets(tf.as_string(x, **form), 10, None), [spec(dtype)])
 
 

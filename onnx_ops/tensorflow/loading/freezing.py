@@ -52,9 +52,9 @@ def _optimized(frozen: Frozen, parsed_inputs: bool) -> Frozen:
     moved = _feed_at(frozen.graph_def, frozen.inputs)
     renames = {**frozen.renames, **{new: frozen.renames.get(old, old) for old, new in moved.items()}}
     inputs, outputs = ([moved.get(name, name) for name in names] for names in (frozen.inputs, frozen.outputs))
+    drop_or_refuse_writes(frozen.graph_def, outputs)
     frozen = Frozen(inlined(frozen.graph_def, [*inputs, *outputs]), inputs, outputs, renames, frozen.weights)
     frozen = start_after_parsers(frozen) if parsed_inputs else frozen
-    drop_or_refuse_writes(frozen.graph_def, frozen.outputs)
     with tf.device("/cpu:0"), tf.Graph().as_default():
         return replace(frozen, graph_def=tf_loader.tf_optimize(frozen.inputs, frozen.outputs, frozen.graph_def))
 
