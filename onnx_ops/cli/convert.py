@@ -58,7 +58,7 @@ def _discard_output(descriptor: int) -> Iterator[None]:
 Source = tuple[ModelProto, Callable[[Mapping[str, Array]], Runner]]
 
 
-def _from_saved_model(tf: Any, converter: Any, options: Namespace) -> Source:
+def _from_saved_model(converter: Any, options: Namespace) -> Source:
     if options.inputs or options.outputs:
         raise ValueError("--inputs and --outputs are for a frozen graph; a SavedModel takes --signature")
     with errors_naming(options.model):
@@ -80,7 +80,9 @@ def _from_saved_model(tf: Any, converter: Any, options: Namespace) -> Source:
     return model, original
 
 
-def _from_frozen_graph(tf: Any, converter: Any, options: Namespace) -> Source:
+def _from_frozen_graph(converter: Any, options: Namespace) -> Source:
+    import tensorflow as tf
+
     if options.signature or options.tag:
         raise ValueError(
             "--signature and --tag are for a SavedModel's folder; a frozen graph takes --inputs and --outputs"
@@ -148,7 +150,7 @@ def _convert(options: Namespace) -> None:
     with _discard_output(_STDOUT), _discard_output(_STDERR), redirect_stdout(io.StringIO()) as printed:
         converter = importlib.import_module("onnx_ops.tensorflow")
         load = _from_saved_model if options.model.is_dir() else _from_frozen_graph
-        model, original = load(importlib.import_module("tensorflow"), converter, options)
+        model, original = load(converter, options)
         feeds = None if options.verify is None else read_inputs(options.verify, model.graph)
 
         def try_out(draft: Path) -> None:

@@ -112,6 +112,11 @@ def strides_of(op: Builder, shape: ir.Value, rank: object = None) -> ir.Value:
     return op.reduce("ReduceProd", op.Where(op.Less(op.column(axes), axes), shape, 1), [1])
 
 
+def strided_positions(op: Builder, coordinates: ir.Value, strides: ir.Value) -> ir.Value:
+    """Return the flat position of each column of coordinates, unchecked."""
+    return op.flat(op.MatMul(op.unsqueeze(strides, [0]), coordinates))
+
+
 def as_rows(op: Builder, data: ir.Value, count: ir.Value, leading: int | ir.Value) -> ir.Value:
     """Merge the leading axes into one of `count` rows. Their number is an int or, like `count`, a vector of one."""
     if isinstance(leading, int) and leading == 1:
@@ -150,7 +155,7 @@ def flat_positions(op: Builder, places: ir.Value, shape: ir.Value, rank: object,
     """
     places, ends = op.Transpose(places, perm=[1, 0]), op.column(shape)
     places = op.wrapped(places, ends) if negative == "wrap" else places
-    ids = op.flat(op.MatMul(op.unsqueeze(strides_of(op, shape, rank), [0]), places))
+    ids = strided_positions(op, places, strides_of(op, shape, rank))
     if negative != "drop":
         return op.checked(ids, op.all_within(places, ends), cause)
     is_outside = op.Cast(op.Or(op.Less(places, 0), op.Not(op.Less(places, ends))), to=INT32)

@@ -14,7 +14,7 @@ from onnx_ops.tensorflow.loading.parsers import start_after_parsers
 from onnx_ops.tensorflow.loading.shapes import import_graph
 from onnx_ops.tensorflow.loading.signatures import Signature
 from onnx_ops.tensorflow.loading.state import drop_or_refuse_writes
-from onnx_ops.tensorflow.loading.tables import live_tables, start_with_tables
+from onnx_ops.tensorflow.loading.tables import live_tables, start_with_tables, tables_behind
 from onnx_ops.tensorflow.loading.variables import replace_variables
 from onnx_ops.tensorflow.loading.weights import set_weights_aside
 
@@ -107,7 +107,6 @@ def freeze_graph(
     try:
         frozen = _optimized(Frozen(light, inputs, outputs, renames, weights), parsed_inputs)
         session, handles = start_with_tables(light, frozen.graph_def, weights)
-        filled = [table for table in live_tables(frozen.graph_def, handles, session) if table.node_name in handles]
-        return replace(frozen, tables=filled)
+        return replace(frozen, tables=tables_behind(handles, session))
     except tf.errors.OpError as error:
         raise ValueError(f"TensorFlow cannot load the graph: {error.message}") from error

@@ -90,12 +90,12 @@ def _called_function(
     arguments = {argument.name: x for argument, x in zip(function.signature.input_arg, call.inputs, strict=True)}
     results = [flat_names[function.ret[argument.name]] for argument in function.signature.output_arg]
     # TensorFlow may have put a name in lower case, and programs that load the model know it by that.
-    lowered = {key: key.lower() for key in inputs.values() if key.lower() in _spec_names(objects, name) - {key}}
+    spec_names = _spec_names(objects, name)
     keys = {f"{node}:0": inputs[x.name] for node, x in arguments.items() if x.name in inputs}
     return Signature(
         session,
         graph_def,
-        {tensor: lowered.get(key, key) for tensor, key in keys.items()},
+        {tensor: key.lower() if key.lower() in spec_names else key for tensor, key in keys.items()},
         {results[session.graph.get_tensor_by_name(tensor).value_index]: key for tensor, key in outputs},
         {node: x for node, x in arguments.items() if x.name not in inputs},
     )

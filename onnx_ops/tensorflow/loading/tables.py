@@ -52,13 +52,19 @@ def _gives_a_handle(node: Any) -> bool:
     return "Table" in node.op or (node.op == "Placeholder" and node.attr["dtype"].type == tf.resource)
 
 
+def tables_behind(handles: Mapping[str, Any], session: Any) -> list[Table]:
+    """Return the table of each handle, by its node's name. They are in the session or, for None, eager."""
+    return [table for name in handles for table in _live_table(name, partial(handles.get, name), session)]
+
+
 def live_tables(frozen: Any, captures: Mapping[str, Any], session: Any) -> list[Table]:
-    """Return the tables that the graph captures or opens by name. They are in the session or, for None, eager."""
-    tables: list[Table] = []
+    """Return the tables that the graph captures or opens by name."""
+    handles = {
+        node.name: captures[node.name] for node in frozen.node if node.name in captures and _gives_a_handle(node)
+    }
+    tables = tables_behind(handles, session)
     for node in frozen.node:
-        if node.name in captures and _gives_a_handle(node):
-            tables += _live_table(node.name, partial(captures.get, node.name), session)
-        elif node.op in _CREATORS and node.attr["shared_name"].s:
+        if node.name not in handles and node.op in _CREATORS and node.attr["shared_name"].s:
             tables += _live_table(node.name, partial(_opened_by_name, node), session)
     return tables
 

@@ -16,12 +16,11 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.patterns import every_character
 from onnx_ops.tensorflow.translations.registry import Condition, translates
 from onnx_ops.tensorflow.translations.text_kernels import (
+    CHARACTER,
     KERNELS,
-    STAND_IN,
-    escape,
     join_rows,
     replace_matches,
-    split,
+    split_into_units,
     text_input,
     unescape,
 )
@@ -85,8 +84,7 @@ def _is_final_sigma(op: Builder, characters: ir.Value, rows: ir.Value) -> ir.Val
 def unicode_case(op: Builder, marker: Marker) -> Outputs:
     """Split the strings into characters, look each up in TensorFlow's own case mapping, and join them again."""
     x, is_lower = text_input(op, marker), marker.op_type == "StringLower"
-    apart = replace_matches(op, escape(op, op.flat(x)), "(?s).", rf"\0{STAND_IN}")
-    indices, characters, shape = split(op, apart, [STAND_IN], skip_empty=True)
+    indices, characters, shape = split_into_units(op, op.flat(x), CHARACTER)
     old, new = _changes(tf.strings.lower if is_lower else tf.strings.upper)
     [positions] = op.ours("IndexOf", characters, old)
     if is_lower:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import onnx_ir as ir
 
 from onnx_ops.tensorflow.adapter.markers import tensorflow_type
+from onnx_ops.tensorflow.loading.constants import SLICE_MASKS
 from onnx_ops.tensorflow.translations.registry import value_of
 
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+_MASKS = (*SLICE_MASKS, "shrink_axis_mask")
 _RETAINING_OPS = ("GatherV2", "Reshape", "Where")  # What `tf.sparse.retain` is made of.
 
 

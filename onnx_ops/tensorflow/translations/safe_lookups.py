@@ -45,7 +45,7 @@ def _note_whether_inferred(reshape: Any) -> None:
     opset=9,
     becomes="nothing, or a check",
 )
-def same_shape(op: Builder, marker: Marker) -> Outputs:
+def own_shape(op: Builder, marker: Marker) -> Outputs:
     indices, shape, _ = marker.inputs
     if marker.attribute("is_inferred"):
         shape = marker.checked(op, shape, op.Greater(op.Gather(shape, 0), 0), "without rows, -1 stands for any width")

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import rank_of
 from onnx_ops.graph.building.builder import BOOL, INT32, INT64, Builder
-from onnx_ops.graph.building.segments import count_ids, strides_of
+from onnx_ops.graph.building.segments import count_ids, strided_positions, strides_of
 from onnx_ops.graph.building.tape import Operand
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
@@ -50,7 +50,7 @@ def reshape(op: Builder, marker: Marker) -> Outputs:
     )
 
     def moved(op: Builder) -> ir.Value:
-        positions = op.MatMul(op.unsqueeze(strides_of(op, old_shape, rank_in(old_shape)), [0]), op.Transpose(indices))
+        positions = strided_positions(op, by_axis(op, indices), strides_of(op, old_shape, rank_in(old_shape)))
         lengths = op.maximum(shape, 1)
         steps = op.maximum(strides_of(op, lengths, rank_in(target)), 1)
         return op.Transpose(op.Mod(op.Div(positions, op.column(steps)), op.column(lengths)))

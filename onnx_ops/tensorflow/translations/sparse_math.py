@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from onnx_ops.graph.analysis.facts import UnprovenError, rank_of
 from onnx_ops.graph.building.builder import INT64, Builder
-from onnx_ops.graph.building.segments import pool, scatter_nd, strides_of
+from onnx_ops.graph.building.segments import pool, scatter_nd, strided_positions, strides_of
 from onnx_ops.graph.rules.rule import Outputs
 from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.coordinates import (
@@ -25,10 +25,6 @@ _GROUPS = "`Unique` and `SegmentReduce`"
 _SHAPES_DIFFER = "the shapes of its inputs differ"
 
 
-def _positions(op: Builder, coordinates: ir.Value, strides: ir.Value) -> ir.Value:
-    return op.flat(op.MatMul(op.unsqueeze(strides, [0]), coordinates))
-
-
 def _broadcast_at(op: Builder, marker: Marker, dense: ir.Value, x: Sparse) -> ir.Value:
     """Return the element of the dense tensor at each index, as if it were broadcast to the sparse one's shape."""
     if rank_of(dense) == 0:
@@ -39,7 +35,7 @@ def _broadcast_at(op: Builder, marker: Marker, dense: ir.Value, x: Sparse) -> ir
     fits = op.all_of(op.Or(is_broadcast, op.Equal(lengths, x.shape)))
     lengths = marker.checked(op, lengths, fits, "the dense tensor doesn't broadcast to the sparse one")
     strides = op.Where(is_broadcast, 0, strides_of(op, lengths))
-    return op.picked(op.flat(dense), _positions(op, by_axis(op, x.indices), strides), 1)
+    return op.picked(op.flat(dense), strided_positions(op, by_axis(op, x.indices), strides), 1)
 
 
 @translates("SparseDenseCwiseMul", "SparseDenseCwiseDiv", "SparseDenseCwiseAdd", opset=11)
@@ -124,7 +120,7 @@ def reduce_to_dense(op: Builder, marker: Marker) -> Outputs:
     (reduction, kept, shown), (indices, values, shape) = _reduction_of(marker), marker.inputs[:3]
     lengths = _reduced_shape(op, shape, kept, kept)
     if len(kept) > 1:
-        ids = _positions(op, op.Gather(by_axis(op, indices), kept), strides_of(op, lengths, len(kept)))
+        ids = strided_positions(op, op.Gather(by_axis(op, indices), kept), strides_of(op, lengths, len(kept)))
     else:
         ids = op.Gather(by_axis(op, indices), kept[0]) if kept else op.zeros(op.length(indices, 0), INT64)
     [pooled] = pool(op, values, ids, lengths if len(kept) == 1 else op.product(lengths), reduction)

@@ -10,21 +10,21 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.coordinates import by_axis
 from onnx_ops.tensorflow.translations.registry import translates
 from onnx_ops.tensorflow.translations.text_kernels import (
-    ESCAPED,
+    CHARACTER,
     KERNELS,
     STAND_IN,
     all_match,
     count_characters,
-    escape,
     join_rows,
     replace_matches,
     split,
+    split_into_units,
     text_input,
     unescape,
 )
 from onnx_ops.tensorflow.translations.validation import same_shape
 
-_BYTE, _CHARACTER = r"\C", "(?s:.)"
+_BYTE = r"\C"
 _MAX_REPEATS = 1000  # RE2 takes no higher count.
 _OUT_OF_RANGE = "a position is outside its string"
 
@@ -34,13 +34,13 @@ def _text_and_unit(op: Builder, marker: Marker) -> tuple[ir.Value, str]:
     x = text_input(op, marker)
     if marker.attribute("unit", "BYTE") == "BYTE":
         return x, _BYTE
-    return marker.checked(op, x, all_match(op, x, f"{_CHARACTER}*"), "a string is not UTF-8"), _CHARACTER
+    return marker.checked(op, x, all_match(op, x, f"{CHARACTER}*"), "a string is not UTF-8"), CHARACTER
 
 
 @translates("StringLength", opset=9, becomes=KERNELS)
 def length(op: Builder, marker: Marker) -> Outputs:
     x, unit = _text_and_unit(op, marker)
-    if unit == _CHARACTER:
+    if unit == CHARACTER:
         return [op.Cast(count_characters(op, x), to=INT32)]
     # The kernel counts characters. Replacing each byte by one is slow, and ASCII doesn't need it.
     counts = op.choose(
@@ -67,8 +67,7 @@ def _fixed_part(op: Builder, marker: Marker, x: ir.Value, unit: str, start: int,
 
 def _any_part(op: Builder, marker: Marker, x: ir.Value, unit: str, starts: ir.Value, counts: ir.Value) -> ir.Value:
     """Split a vector of strings into units, drop those outside each string's part, and join the others again."""
-    marked = replace_matches(op, escape(op, x), f"{ESCAPED}|{unit}", rf"\0{STAND_IN}")
-    places, units, _ = split(op, marked, [STAND_IN], True)
+    places, units, _ = split_into_units(op, x, unit)
     rows, columns = (op.Gather(by_axis(op, places), axis) for axis in (0, 1))
     lengths = count_ids(op, rows, op.Shape(x))
     firsts = op.wrapped(starts, lengths)

@@ -14,13 +14,13 @@ from onnx_ops.graph.building.builder import INT64, STRING, Builder
 from onnx_ops.graph.building.tape import Operand
 from onnx_ops.tensorflow.adapter.markers import Marker
 
+CHARACTER = "(?s:.)"
 KERNELS = "string kernels"
 NUL_REASON = "a string holds a NUL character, at which the kernels of onnxruntime-extensions would end it"
 
 # One byte stands in for a separator. Where the text has that byte itself, it is escaped meanwhile.
 STAND_IN = "\x01"
 _ESCAPES = (("\x02", "\x02\x03"), (STAND_IN, "\x02\x04"))
-ESCAPED = "|".join(escape for _, escape in _ESCAPES)  # The pattern of one escape.
 RESERVED = frozenset("".join(plain + escape for plain, escape in _ESCAPES))
 
 
@@ -80,6 +80,12 @@ def escape(op: Builder, x: ir.Value) -> ir.Value:
 
 def unescape(op: Builder, x: ir.Value) -> ir.Value:
     return reduce(lambda text, pair: replace_matches(op, text, pair[1], pair[0]), reversed(_ESCAPES), x)
+
+
+def split_into_units(op: Builder, x: ir.Value, unit: str) -> list[ir.Value]:
+    """Split a vector of strings into the matches of `unit`, as `split` does. The tokens are escaped."""
+    pattern = "|".join([*(escaped for _, escaped in _ESCAPES), unit])
+    return split(op, replace_matches(op, escape(op, x), pattern, rf"\0{STAND_IN}"), [STAND_IN], skip_empty=True)
 
 
 def _has_no_nul(value: ir.Value, depth: int = MAX_LOOKBACK) -> bool:
