@@ -35,10 +35,16 @@ from onnx_ops.runtime.library import get_library_path, get_standalone_library_pa
 from onnx_ops.runtime.models import make_model
 from onnx_ops.runtime.sessions import create_session
 from onnx_ops.schemas.registration import register_schemas as _register_schemas
+from onnx_ops.version import VERSION as _VERSION
 
 if TYPE_CHECKING:
+    from onnx_ops import reference as reference
+    from onnx_ops import tensorflow as tensorflow
+    from onnx_ops import torch as torch
     from onnx_ops.frameworks.script import opset
     from onnx_ops.graph import lower, optimize, with_fallback
+
+__version__ = _VERSION
 
 __all__ = [
     "DOMAIN",
@@ -79,6 +85,11 @@ def __getattr__(name: str) -> Any:
     if name in _LAZY_MODULES:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    # `help` reads every name that is listed, so a module that needs a framework is listed only once it is imported.
+    return [*__all__, *(name for name in globals() if name.startswith("__") or name in _LAZY_MODULES)]
 
 
 _register_schemas()

@@ -15,6 +15,7 @@ import onnxruntime
 from onnx_ops.cli import check, convert, info, lower, optimize, run
 from onnx_ops.cli.text import complain, describe, escape_unprintable
 from onnx_ops.files.signals import ENDED_BY_SIGNAL
+from onnx_ops.version import VERSION
 
 _FATAL_ONLY = 4
 
@@ -43,6 +44,7 @@ def _own_messages_only() -> Iterator[None]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="onnx-ops", description="Run, check and convert ONNX models that use onnx-ops.")
+    parser.add_argument("--version", action="version", version=f"onnx-ops {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (run, check, convert, optimize, lower, info):
         module.add_commands(commands.add_parser)

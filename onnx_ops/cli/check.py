@@ -1,16 +1,17 @@
 """`onnx-ops check`: find the mistakes in a model."""
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from onnx import ModelProto, shape_inference
 
 from onnx_ops.cli.feeds import start_session
+from onnx_ops.cli.summary import count_our_nodes
 from onnx_ops.cli.text import complain, describe, errors_naming, say
 from onnx_ops.files.reading import read_model
 from onnx_ops.schemas import validation
+from onnx_ops.version import VERSION_KEY, metadata_of
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -59,9 +60,10 @@ def _check(options: Namespace) -> int:
         if problems:
             return 1
         start_session(options.model)
-    counts = Counter(node.op_type for node in validation.all_nodes(model) if validation.is_ours(node))
-    used = ", ".join(f"{count} {name}" for name, count in sorted(counts.items())) or "no onnx-ops nodes"
-    if counts and not missing and (validation.needs_other_libraries(model) or _fallbacks_load(options.model)):
+    used = count_our_nodes(model)
+    if used and not missing and (validation.needs_other_libraries(model) or _fallbacks_load(options.model)):
         used += "; each has a fallback"
-    say(f"{options.model}: ok ({used})")
+    say(f"{options.model}: ok ({used or 'no onnx-ops nodes'})")
+    if versions := metadata_of(model).get(VERSION_KEY):
+        say(f"made with onnx-ops {versions}")
     return 0

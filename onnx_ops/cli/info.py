@@ -16,6 +16,7 @@ from onnx_ops.runtime.cuda import CUDA_PROVIDER, find_obstacles, has_provider
 from onnx_ops.runtime.library import get_library_path, get_standalone_library_path
 from onnx_ops.runtime.models import make_model
 from onnx_ops.runtime.sessions import create_session
+from onnx_ops.version import VERSION
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -62,7 +63,7 @@ def _runtime_version() -> str:
 
 def _info(_: Namespace) -> None:
     facts = {
-        "onnx-ops": _version("onnx-ops"),
+        "onnx-ops": VERSION,
         "domain": f"{DOMAIN}, version {OPSET_VERSION}",
         "onnx": _version("onnx"),
         "onnxruntime": _runtime_version(),

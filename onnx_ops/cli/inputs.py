@@ -1,8 +1,10 @@
-"""A model's inputs, from the command line: .npy and .npz files, and literals."""
+"""A model's inputs, from the command line: .npy, .npz and .json files, and literals."""
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,13 @@ from onnx_ops.domain import FLOATS
 from onnx_ops.schemas.validation import suggestion
 
 INPUT_HELP = (
-    """NAME=FILE.npy, NAME=JSON (such as x=[3,1,2] or 'x=["a","b"]'), or FILE.npz with an array for each input"""
+    """NAME=JSON (such as x=[3,1,2] or 'x=["a","b"]'), NAME=FILE.npy, NAME=FILE.json, """
+    "or a .npz or .json file that has the inputs by name"
 )
+_FLOATS_ARE_EXACT_BELOW = 2**53
 
 
-def _load(path: str) -> Any:
+def _load_arrays(path: str) -> Any:
     try:
         loaded = np.load(path)
         if isinstance(loaded, np.ndarray):
@@ -31,19 +35,40 @@ def _load(path: str) -> Any:
         raise ValueError(f"{path} is not a whole NumPy file of plain arrays: {error}") from None
 
 
-def _from_literal(name: str, text: str, element_type: int) -> Array:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"the key {repeated[0]!r} is there twice")
+    return dict(pairs)
+
+
+def _read(text: str) -> Any:
+    """Return what a file holds, or else the value of a literal."""
+    if text.lower().endswith((".npy", ".npz")):
+        return _load_arrays(text)
+    is_file = text.lower().endswith(".json")
     try:
-        items = np.array(json.loads(text), dtype=object)
+        return json.loads(Path(text).read_bytes() if is_file else text, object_pairs_hook=_without_repeats)
     except RecursionError:
-        raise ValueError(f"input {name!r} is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(f"input {name!r}: {text!r} is neither a .npy file nor JSON ({error.msg})") from None
+        raise ValueError(f"{text if is_file else 'an input'} is nested too deeply") from None
+    except ValueError as error:
+        subject = f"{text} is not valid JSON" if is_file else f"{text!r} is neither JSON nor a .json, .npy or .npz file"
+        raise ValueError(f"{subject}: {error}") from None
+
+
+def _from_json(name: str, value: Any, element_type: int) -> Array:
+    if isinstance(value, dict):
+        raise ValueError(f"input {name!r} needs one array; give a file of named arrays without a name before it")
+    items = np.array(value, dtype=object)
     dtype = helper.tensor_dtype_to_np_dtype(element_type)
     allowed = str if element_type == TensorProto.STRING else int | float
     if not all(isinstance(item, allowed) for item in items.flat):
         raise ValueError(f"input {name!r} must be a rectangular array of {'strings' if allowed is str else 'numbers'}")
     if allowed is str:
         return items
+    if element_type not in FLOATS and any(
+        isinstance(item, float) and abs(item) >= _FLOATS_ARE_EXACT_BELOW for item in items.flat
+    ):
+        raise ValueError(f"input {name!r} has a large id that is written as a float, and so may have lost digits")
     try:
         with np.errstate(over="raise"):
             # A decimal such as 0.1 has to be rounded. A whole number must not be.
@@ -56,9 +81,7 @@ def _from_literal(name: str, text: str, element_type: int) -> Array:
     raise ValueError(f"input {name!r} has type {dtype}, which cannot hold the values given")
 
 
-def _from_array(name: str, array: Any, element_type: int) -> Array:
-    if not isinstance(array, np.ndarray):
-        raise ValueError(f"input {name!r} needs one array, in a .npy file")
+def _from_array(name: str, array: Array, element_type: int) -> Array:
     dtype = helper.tensor_dtype_to_np_dtype(element_type)
     if element_type == TensorProto.STRING and array.dtype.kind in "US":
         try:
@@ -86,32 +109,38 @@ def required_inputs(graph: GraphProto) -> list[ValueInfoProto]:
     return [value for value in graph.input if value.name not in initialised]
 
 
+def _named_values(argument: str, names: Sequence[str], required: Sequence[str]) -> Mapping[str, Any]:
+    """Return the inputs that one argument gives, which may include a name that the model lacks."""
+    name, equals, text = argument.partition("=")
+    if equals and name in names:
+        return {name: _read(text)}
+    if equals and not os.path.exists(argument):  # noqa: PTH110 (Path.exists raises on a long literal)
+        return {name: None}
+    value = _read(argument)
+    if isinstance(value, dict) and argument.lower().endswith(".npz"):
+        if given := _from_archive(value, names, required):
+            return given
+        raise ValueError(f"{argument} has no array named for any of the inputs {names}")
+    if isinstance(value, dict):
+        return value
+    if len(required) == 1:
+        return {required[0]: value}
+    raise ValueError(f"write {argument!r} as NAME={argument}, where NAME is one of {required}")
+
+
 def read_inputs(arguments: Sequence[str], graph: GraphProto) -> dict[str, Array]:
     types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
     required = [value.name for value in required_inputs(graph)]
     feeds: dict[str, Array] = {}
     for argument in arguments:
-        name, equals, text = argument.partition("=")
-        given: Mapping[str, Any]
-        if name in types and equals:
-            given = {name: _load(text) if text.endswith((".npy", ".npz")) else text}
-        elif argument.endswith(".npz"):
-            arrays = _load(argument)
-            given = _from_archive(arrays, list(types), required) if isinstance(arrays, dict) else {}
-            if not given:
-                raise ValueError(f"{argument} has no array named for any of the inputs {list(types)}")
-        elif equals and not os.path.exists(argument):  # noqa: PTH110 (Path.exists raises on a long literal)
-            raise ValueError(f"the model has no input {name!r}, only {list(types)}{suggestion(name, types)}")
-        elif len(required) == 1:
-            given = {required[0]: _load(argument) if argument.endswith(".npy") else argument}
-        else:
-            raise ValueError(f"write {argument!r} as NAME={argument}, where NAME is one of {required}")
-        for name, value in given.items():
+        for name, value in _named_values(argument, list(types), required).items():
+            if name not in types:
+                raise ValueError(f"the model has no input {name!r}, only {list(types)}{suggestion(name, types)}")
             if name in feeds:
                 raise ValueError(f"input {name!r} is given twice")
             if types[name] not in helper.get_all_tensor_dtypes():
                 raise ValueError(f"input {name!r} is not a tensor, which is all that the command line can give")
-            convert: Callable[[str, Any, int], Array] = _from_literal if isinstance(value, str) else _from_array
+            convert = _from_array if isinstance(value, np.ndarray) else _from_json
             feeds[name] = convert(name, value, types[name])
     if missing := [name for name in required if name not in feeds]:
         raise ValueError(f"no value for the input{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}")

@@ -9,6 +9,8 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto, external_data_helper
 
+from onnx_ops.files.kinds import kind_of
+
 # External tensors up to this size are loaded, since shape inference may read them.
 SMALL_TENSOR_BYTES = 1024
 
@@ -83,18 +85,24 @@ def _load(data: ExternalData) -> None:
     data.tensor.ClearField("external_data")
 
 
+def parse_model(path: Path) -> ModelProto | None:
+    """Return the model without its external data, or None if the file is not a whole ONNX model."""
+    try:
+        model: ModelProto = ModelProto.FromString(path.read_bytes())
+    except DecodeError:
+        return None
+    # Protocol Buffers reads many wrong or shortened files as a model that merely lacks some fields.
+    return model if model.ir_version and model.HasField("graph") and model.opset_import else None
+
+
 def read_model(path: Path, output: Path | None = None) -> ModelProto:
     """Read a model, and load its small external tensors. The large ones stay in their files.
 
     `output` is a file that the caller will write. It is refused if it holds any of the model's data.
     """
-    try:
-        model: ModelProto = ModelProto.FromString(path.read_bytes())
-    except DecodeError:
-        raise ValueError(f"{path} is not an ONNX model, or is cut short") from None
-    # Protocol Buffers reads many wrong or shortened files as a model that merely lacks some fields.
-    if not model.ir_version or not model.HasField("graph") or not model.opset_import:
-        raise ValueError(f"{path} is not an ONNX model, or is cut short: it lacks a graph or its opset imports")
+    if path.is_dir() or (model := parse_model(path)) is None:
+        kind = kind_of(path)
+        raise kind.refusal(path) if kind else ValueError(f"{path} is not an ONNX model, or is cut short")
     external = external_data(model, path)
     if output and output.resolve() in {data.file for data in external}:
         raise ValueError(f"cannot write {output}: it holds the data of {path}")

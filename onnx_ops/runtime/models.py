@@ -5,6 +5,7 @@ from typing import Any
 from onnx import GraphProto, ModelProto, helper
 
 from onnx_ops.domain import DOMAIN, OPSET_VERSION
+from onnx_ops.version import with_version
 
 # onnx's own defaults are newer than any ONNX Runtime loads.
 DEFAULT_OPSET = 19
@@ -22,4 +23,4 @@ def make_model(graph: GraphProto, *, opset_version: int = DEFAULT_OPSET, **field
     imports = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
     needed = helper.find_min_ir_version_for(imports, ignore_unknown=True)
     fields.setdefault("ir_version", max(needed, _OLDEST_IR_VERSION))
-    return helper.make_model(graph, opset_imports=imports, **fields)
+    return with_version(helper.make_model(graph, opset_imports=imports, **fields))

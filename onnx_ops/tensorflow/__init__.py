@@ -8,7 +8,7 @@ they raise ValueError, listing each, and write nothing. They do the same if the 
 
 from onnx_ops.frameworks.extras import require as _require
 
-_require("tensorflow", "tensorflow", "tf2onnx")
+_require("tensorflow")
 
 from onnx_ops.tensorflow.sources import from_function, from_graph_def, from_saved_model  # noqa: E402
 

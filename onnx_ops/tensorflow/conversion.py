@@ -15,6 +15,7 @@ from tf2onnx import convert
 
 from onnx_ops.files.writing import write_model
 from onnx_ops.frameworks.loadable import has_foreign_nodes, refuse_unloadable
+from onnx_ops.frameworks.steps import STEPS
 from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.repairs import repair, settle_checks
 from onnx_ops.graph.rules import apply_rules
@@ -22,13 +23,16 @@ from onnx_ops.tensorflow import acceptance
 from onnx_ops.tensorflow.adapter.stages import Settings, run_tf2onnx
 from onnx_ops.tensorflow.loading.frozen import Frozen
 from onnx_ops.tensorflow.translations import DEFAULT_OPSET, mark_translated, translate_markers
+from onnx_ops.version import record_version
 
 
 def _convert(frozen: Frozen, settings: Settings) -> ModelProto:
+    STEPS.debug("translating %d nodes", len(frozen.graph_def.node))
     model = run_tf2onnx(frozen, settings, partial(mark_translated, leaving=settings.handlers))
     is_ours_to_load = not has_foreign_nodes(model)
     acceptance.refuse_unconverted(model, translate_markers(model, frozen.tables))
     acceptance.refuse_other_inputs(model, [frozen.renames.get(tensor, tensor) for tensor in frozen.inputs])
+    STEPS.debug("optimizing")
     settle_checks(model)
     apply_rules(model)
     acceptance.refuse_unconverted(model, repair(model))
@@ -36,6 +40,7 @@ def _convert(frozen: Frozen, settings: Settings) -> ModelProto:
         model.opset_imports.setdefault(node.domain, 1)
     if is_ours_to_load:
         refuse_unloadable(model)
+    record_version(model.metadata_props)
     return ir.serde.serialize_model(model)
 
 

@@ -1,6 +1,6 @@
 """Runs a model's original in TensorFlow, for `onnx-ops convert --verify`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,16 @@ def _with_stand_ins(graph_def: Any) -> Any:
     return graph_def
 
 
+def _runner(call: Callable[..., Any], arguments: Sequence[Any]) -> Run:
+    def run() -> list[Array]:
+        try:
+            return [as_array(result) for result in call(*arguments)]
+        except tf.errors.OpError as error:
+            raise ValueError(f"the original fails on these inputs in TensorFlow: {error.message}") from None
+
+    return run
+
+
 def _prepared(
     session: Any, ports: Frozen, captures: Mapping[str, Any], parsed_inputs: bool, feeds: Mapping[str, Array]
 ) -> Run:
@@ -56,20 +66,18 @@ def _prepared(
         graph_def.library.function.remove(function)
     with session.graph.as_default():
         found = tf.import_graph_def(graph_def, state, [*fed, *ports.outputs], name="original")
-    call = session.make_callable(found[len(fed) :], found[: len(fed)])
-
-    def run() -> list[Array]:
-        try:
-            return [as_array(result) for result in call(*fed.values())]
-        except tf.errors.OpError as error:
-            raise ValueError(f"the original fails on these inputs in TensorFlow: {error.message}") from None
-
-    return run
+    return _runner(session.make_callable(found[len(fed) :], found[: len(fed)]), list(fed.values()))
 
 
 def signature_runner(signature: Signature, parsed_inputs: bool, feeds: Mapping[str, Array]) -> Run:
     """Prepare a run of a SavedModel's signature. The feeds have their names in ONNX."""
     return _prepared(signature.session, ports_of_signature(signature), signature.captures, parsed_inputs, feeds)
+
+
+def function_runner(concrete: Any, feeds: Sequence[Array]) -> Run:
+    """Prepare a run of a concrete function of plain tensors. The feeds are in the order of its arguments."""
+    tensors = [tf.constant(feed, port.dtype) for feed, port in zip(feeds, concrete.inputs, strict=False)]
+    return _runner(lambda *args: tf.nest.flatten(concrete(*args), expand_composites=True), tensors)
 
 
 def graph_runner(

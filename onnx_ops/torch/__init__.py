@@ -2,7 +2,7 @@
 
 from onnx_ops.frameworks.extras import require as _require
 
-_require("torch", "torch")
+_require("torch")
 
 from onnx_ops.torch.batching import register_rules as _register_batching_rules  # noqa: E402
 from onnx_ops.torch.exporting import export  # noqa: E402

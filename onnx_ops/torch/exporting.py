@@ -14,6 +14,7 @@ from torch.onnx.verification import verify_onnx_program
 
 from onnx_ops.domain import DOMAIN, OPSET_VERSION
 from onnx_ops.frameworks.loadable import has_foreign_nodes, refuse_unloadable
+from onnx_ops.frameworks.steps import STEPS
 from onnx_ops.graph.editing.substitution import drop_unread_outputs
 from onnx_ops.graph.editing.walking import nodes_of
 from onnx_ops.graph.older_opsets import convert_down
@@ -26,6 +27,7 @@ from onnx_ops.torch.checking import check_guards
 from onnx_ops.torch.simplifying import simplify, tidy
 from onnx_ops.torch.stock_exporter import Limits, run_exporter
 from onnx_ops.torch.translations.registry import OPSET
+from onnx_ops.version import record_version
 
 # From these differences on, PyTorch's own verification warns.
 _ABSOLUTE_DIFFERENCE, _RELATIVE_DIFFERENCE = 5e-3, 0.1
@@ -70,6 +72,7 @@ def _finish(model: ir.Model, limits: Limits, opset: int | None, optimize: bool) 
             model.opset_imports[DOMAIN] = OPSET_VERSION
     if not has_foreign_nodes(model):
         refuse_unloadable(model)
+    record_version(model.metadata_props)
 
 
 def export(
@@ -92,7 +95,9 @@ def export(
     if not options.setdefault("dynamo", True):
         raise ValueError("onnx_ops.torch.export needs the dynamo exporter; use onnx_ops.optimize on other exports")
     translated_at = opset_version and max(opset_version, OPSET)
+    STEPS.debug("tracing and translating")
     program, limits = run_exporter(model, args, custom_translation_table or {}, opset_version=translated_at, **options)
+    STEPS.debug("optimizing")
     _finish(program.model, limits, opset_version, optimize)
     # Calling the program starts an InferenceSession, which needs our library.
     start = partial(program.initialize_inference_session, initializer=create_session)

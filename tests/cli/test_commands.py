@@ -28,6 +28,22 @@ def test_run(cli):
     assert np.load("out.npz")["out0"].tolist() == [5, 7]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_files_keep_every_digit_of_an_id(cli, encoding):
+    onnx.save(one_node_model("ListDiff", np.int64, 2, wanted=[0]), "m.onnx")
+    kept, seen = 2**53 + 1, 2**53
+    Path("feeds.json").write_text(f'{{"in0": [{kept}, {seen}],\r\n "in1": [{seen}]}}\r\n', encoding)
+    Path("date=1.JSON").write_text(f"[{kept}, {seen}]", encoding)
+    Path("rest.json").write_text(f'{{"in1": [{seen}]}}', encoding)
+    for inputs in ("feeds.json", f"in0=date=1.JSON in1=[{seen}]", "rest.json in0=date=1.JSON"):
+        assert cli(f"run m.onnx {inputs}") == f"out0: int64[1] = [{kept}]\n"
+    cli("optimize m.onnx --verify feeds.json")
+    cli("run m.onnx date=1.JSON", fails="where NAME is one of ['in0', 'in1']")
+    cli(f"run m.onnx rest.json in0=[{kept}.0]", fails="written as a float")
+    Path("feeds.json").write_text('{"in0": [1],\n "in1": [2],}', encoding)
+    cli("run m.onnx feeds.json", fails="feeds.json is not valid JSON: ")
+
+
 def test_run_on_strings_and_floats(cli):
     onnx.save(one_node_model("Unique", object, wanted=[0]), "strings.onnx")
     onnx.save(one_node_model("Unique", "bfloat16", wanted=[0]), "floats.onnx")
@@ -44,7 +60,12 @@ def test_run_on_strings_and_floats(cli):
         ("", "no value for the input 'in0'"),
         ("im0=[1]", "no input 'im0', only ['in0']; did you mean 'in0'?"),
         ("[0] [0]", "given twice"),
-        ("[0,1", "neither a .npy file nor JSON"),
+        ("[0,1", "neither JSON nor a .json, .npy or .npz file"),
+        ("missing.json", "missing.json: No such file or directory"),
+        ('{"im0":[0]}', "did you mean 'in0'?"),
+        ('{"in0":[0],"in0":[0]}', "the key 'in0' is there twice"),
+        ('in0={"in0":[0]}', "needs one array"),
+        ("[null]", "rectangular array of numbers"),
         ("[0.5]", "cannot hold the values"),
         ("[300]", "cannot hold the values"),
         ("[[0],[0,1]]", "rectangular"),
@@ -93,14 +114,14 @@ def test_check_refuses_a_constant_length_but_not_a_default(cli):
     cli("check m.onnx", fails="k = 7 is out of range [0, 3]")
     model.graph.input.append(tensor("k", np.int64, [1]))
     onnx.save(model, "m.onnx")
-    assert cli("check m.onnx") == "m.onnx: ok (1 TopK)\n"
+    assert cli("check m.onnx").startswith("m.onnx: ok (1 TopK)\n")
     assert cli("run m.onnx x=[3,1,2] k=[1]") == "out: float32[1] = [-1.]\n"
 
 
 def test_check_and_the_opset_import(cli):
     model = one_node_model("IsIn", np.int64, 2)
     onnx.save(model, "m.onnx")
-    assert cli("check m.onnx") == "m.onnx: ok (1 IsIn)\n"
+    assert cli("check m.onnx").startswith("m.onnx: ok (1 IsIn)\n")
     del model.opset_import[1]
     onnx.save(model, "m.onnx")
     cli("check m.onnx", fails="has no opset import for 'ai.onnx.contrib'")
@@ -111,7 +132,7 @@ def test_wrong_and_shortened_files(cli, tmp_path, command):
     whole = (FOLDER / "torch_unique.onnx").read_bytes()
     for content in [b"text\n", (FOLDER / "tf_unique_f64.pb").read_bytes(), *(whole[:end] for end in range(len(whole)))]:
         (tmp_path / "m.onnx").write_bytes(content)
-        cli(f"{command} m.onnx", fails="m.onnx is not an ONNX model, or is cut short")
+        cli(f"{command} m.onnx", fails="m.onnx is not an ONNX model, or is cut short" if content else "m.onnx is empty")
     cli(f"{command} absent.onnx", fails="absent.onnx: No such file")
 
 

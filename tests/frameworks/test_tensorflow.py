@@ -194,10 +194,16 @@ def test_the_command_verifies_a_model_that_prints_and_has_capitals_in_its_inputs
 
     tf.saved_model.save(tf.Module(), str(tmp_path), signatures=function)
     assert main(["convert", str(tmp_path), "-o", str(tmp_path / "m.onnx"), "--verify", "userid=[3,1]"]) == 0
-    assert [line.split()[0] for line in capfd.readouterr().out.splitlines()] == ["verified:", "wrote"]
+    assert [line.split()[0] for line in capfd.readouterr().out.splitlines()] == [
+        "verified:",
+        "input",
+        "output",
+        "needs",
+        "wrote",
+    ]
 
 
-@pytest.mark.parametrize("content", [b"", b"plain text\n", (FOLDER / "tf_cond_both.pb").read_bytes()[:700]], ids=len)
+@pytest.mark.parametrize("content", [b"plain text\n", (FOLDER / "tf_cond_both.pb").read_bytes()[:700]], ids=len)
 def test_the_command_refuses_other_files(content, tmp_path, capfd):
     (tmp_path / "in.pb").write_bytes(content)
     assert main(["convert", str(tmp_path / "in.pb"), "--outputs", "y:0", "-o", str(tmp_path / "out.onnx")]) == 1

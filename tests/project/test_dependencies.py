@@ -109,14 +109,17 @@ RELIANCES = {
             "torch": "DispatchKey.FuncTorchBatched library.Library._destroy",
             "torch:ops.aten": "_assert_async _assert_scalar _embedding_bag _embedding_bag_forward_only"
             " _local_scalar_dense _unique _unique2 _unsafe_index _unsafe_index_put _unsafe_view"
-            " gru.input._dispatch_cache isin.Tensor_Tensor.has_kernel_for_dispatch_key",
+            " gru.input._schema gru.input._dispatch_cache isin.Tensor_Tensor.has_kernel_for_dispatch_key",
+            "torch._export.serde.serialize": "_SYM_OPS GraphModuleDeserializer.deserialize_operator",
+            "torch._ops": "OpOverload HigherOrderOperator",
             "torch.autograd.forward_ad": "_set_fwd_grad_enabled",
+            "torch.export.pt2_archive._package": "_load_exported_programs",
             "torch._subclasses.fake_impls": "_unique",
             "torch.fx.experimental.sym_node": "SymNode.guard_bool SymNode.expect_true",
             "torch.fx.experimental.symbolic_shapes": "ShapeEnv.replace free_unbacked_symbols",
             "torch.onnx._internal.exporter._core": "_exported_program_to_onnx_program",
             "torch.onnx._internal.exporter._fx_passes": "remove_assertion_nodes",
-            "torch.utils._pytree": "tree_map_only",
+            "torch.utils._pytree": "tree_map_only tree_leaves",
             "torch.utils._sympy.functions": "FloorDiv",
             "torch.utils._sympy.numbers": "int_oo",
             "torch.utils._sympy.value_ranges": "ValueRanges bound_sympy",
@@ -125,6 +128,7 @@ RELIANCES = {
             "The exporter calls torch.export.export and the other functions that we replace. It records a"
             " translation's nodes in a list that it shares with us.",
             "A SymNode has its formula in _expr, and its ShapeEnv has guards and deferred_runtime_asserts.",
+            "Its deserializer reads each pickle through read_bytes. Which text of a saved program it evaluates.",
             "Which of its files are on the stack when a model's code branches on a length.",
         ),
         (pytest.mark.frameworks,),

@@ -9,8 +9,10 @@ import onnx_ir as ir
 from onnx import GraphProto, ModelProto, NodeProto
 
 from onnx_ops.domain import NUMERIC_OR_BOOL
+from onnx_ops.errors import root_cause
 from onnx_ops.graph.editing.proto_types import put_types_back, set_types_aside
 from onnx_ops.graph.editing.walking import nodes_of, scopes
+from onnx_ops.version import record_version
 
 MAPPED_KEY = "onnx_ops.mapped"  # In the `meta` of an external initializer: its data, as a tensor.
 
@@ -69,10 +71,7 @@ def to_editable(model: ModelProto) -> ir.Model:
     try:
         editable = ir.serde.deserialize_model(model)
     except ir.serde.SerdeError as error:
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
-        raise ValueError(f"the model is malformed: {str(cause)!r}") from None
+        raise ValueError(f"the model is malformed: {str(root_cause(error))!r}") from None
     for scope in scopes(editable):
         if not _is_in_order(scope):
             scope.sort()
@@ -92,6 +91,7 @@ def map_external_data(editable: ir.Model, files: Mapping[str, Path]) -> None:
 
 
 def from_editable(editable: ir.Model) -> ModelProto:
-    """Return the ModelProto of a model that `to_editable` made."""
+    """Return the ModelProto of a model that `to_editable` made, with a record of the version that rewrote it."""
+    record_version(editable.metadata_props)
     put_types_back(model := ir.serde.serialize_model(editable))
     return model

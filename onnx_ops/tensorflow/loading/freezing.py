@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 from tf2onnx import tf_loader
 
+from onnx_ops.frameworks.steps import STEPS
 from onnx_ops.tensorflow.loading.frozen import Frozen
 from onnx_ops.tensorflow.loading.graph_defs import add_placeholder, inlined, node_of, redirect
 from onnx_ops.tensorflow.loading.naming import input_renames, output_renames, without_clashes
@@ -49,6 +50,7 @@ def _feed_at(graph_def: Any, inputs: Sequence[str]) -> dict[str, str]:
 
 def _optimized(frozen: Frozen, parsed_inputs: bool) -> Frozen:
     """Prune and optimize a graph whose weights are set aside. This changes its `graph_def`."""
+    STEPS.debug("simplifying the graph")
     moved = _feed_at(frozen.graph_def, frozen.inputs)
     renames = {**frozen.renames, **{new: frozen.renames.get(old, old) for old, new in moved.items()}}
     inputs, outputs = ([moved.get(name, name) for name in names] for names in (frozen.inputs, frozen.outputs))

@@ -31,7 +31,7 @@ def _specs_of(port: Any) -> Any:
 
 def _call_by_own_inputs(model: Any) -> tuple[Callable[..., Any], list[Any]]:
     """Return a function that calls a functional model for inference, and its signature of plain tensors."""
-    ports = getattr(model, "input", model.inputs)
+    ports = getattr(model, "input", model.inputs[0] if len(model.inputs) == 1 else model.inputs)
     wholes = tf.nest.map_structure(lambda port: _composite_spec(port) or tf.TensorSpec(None), ports)
 
     def call(*parts: Any) -> Any:

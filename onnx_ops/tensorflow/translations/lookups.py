@@ -12,7 +12,7 @@ from onnx_ops.tensorflow.adapter.markers import Marker
 from onnx_ops.tensorflow.translations.registry import translates
 
 _NEGATIVE_INDICES_FROM = 11
-_UNFILLED = "not filled yet; create it outside the function"
+UNFILLED = "not filled yet; create it outside the function"
 
 
 def _tensorflow_type(element_type: ir.DataType) -> tf.DType:
@@ -24,7 +24,7 @@ def _contents(marker: Marker) -> tuple[Array, Array]:
     try:
         keys, values = marker.table().export(*map(_tensorflow_type, (marker.input_type(1), marker.output_type())))
     except tf.errors.AbortedError:
-        raise UnprovenError(f"its table is {_UNFILLED}") from None
+        raise UnprovenError(f"its table is {UNFILLED}") from None
     except tf.errors.OpError as error:
         raise UnprovenError(f"its table can't be read: {error.message}") from None
     if rank_of(marker.input(2)) or keys.size != len(keys) or values.size != len(values):
@@ -56,5 +56,5 @@ def find(op: Builder, marker: Marker) -> Outputs:
 @translates("LookupTableSizeV2", becomes="a constant")
 def size(op: Builder, marker: Marker) -> Outputs:
     if not (count := marker.table().size):
-        raise UnprovenError(f"its table is empty, or {_UNFILLED}")
+        raise UnprovenError(f"its table is empty, or {UNFILLED}")
     return [op.constant(count)]
