@@ -89,9 +89,13 @@ bench: $(INSTALLED) build/cpp-peers.so
 test-gpu:
 	$(PYTHON) tests/cuda/gpu.py $(STEPS)
 
+SETUP_PYTHON := $(or $(wildcard $(BIN)/python),$(PYTHON))
+
 # An older pip has no --only-deps.
 $(HAS_PIP):
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@command -v $(SETUP_PYTHON) >/dev/null || { echo "There is no $(SETUP_PYTHON): install Python, or set PYTHON=" >&2; exit 1; }
+	@$(SETUP_PYTHON) platforms/check_setup.py
+	test -x $(BIN)/pip || $(SETUP_PYTHON) -m venv $(VENV)
 	$(PIP_INSTALL) 'pip>=26.2'
 	touch $@
 

@@ -13,22 +13,12 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 if importlib.util.find_spec("onnx_ops._native") is None:
     raise ImportError("onnx-ops is not built: run `pip install .` or `pip install -e .` in its checkout")
 
-from onnx_ops.arrays.functions import (
-    fingerprint,
-    hash_bucket,
-    hash_code,
-    index_of,
-    invert_permutation,
-    is_in,
-    is_in_row,
-    list_diff,
-    multi_unique,
-    search_sorted,
-    sort,
-    unique,
-)
+from onnx_ops.arrays.distinct import multi_unique, unique
+from onnx_ops.arrays.hashing import fingerprint, hash_bucket, hash_code
+from onnx_ops.arrays.ordering import invert_permutation, sort, top_k
 from onnx_ops.arrays.pooling import segment_reduce
-from onnx_ops.arrays.selecting import top_k
+from onnx_ops.arrays.rows import index_of, is_in_row, search_sorted
+from onnx_ops.arrays.sets import is_in, list_diff
 from onnx_ops.arrays.threads import set_max_threads
 from onnx_ops.domain import DOMAIN, OPSET_VERSION
 from onnx_ops.runtime.library import get_library_path, get_standalone_library_path

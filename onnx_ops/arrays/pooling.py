@@ -1,6 +1,6 @@
 """`segment_reduce` on NumPy arrays."""
 
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, Unpack, overload
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from onnx_ops.arrays.kernels import run_kernel
 from onnx_ops.arrays.operands import Array, Operand, converts_exactly, element_type
 from onnx_ops.arrays.options import as_choice, as_flag, check_type_is_allowed
 from onnx_ops.arrays.positions import as_length, as_positions
+from onnx_ops.arrays.signatures import No, PoolingOptions, Positions, Yes
 from onnx_ops.domain import FLOATS, NUMERIC_OR_BOOL
 
 _OP = "SegmentReduce"
@@ -52,6 +53,33 @@ def _in_type_of_data(name: str, array: Array, dtype: np.dtype[Any]) -> Array:
     raise TypeError(f"{_OP}: {name} has values that data's type, {dtype}, can't hold; convert one of them first")
 
 
+@overload
+def segment_reduce(
+    data: Values,
+    segment_ids: Values,
+    count: SupportsIndex,
+    *,
+    return_sizes: No = False,
+    **options: Unpack[PoolingOptions[Values]],
+) -> Array: ...
+@overload
+def segment_reduce(
+    data: Values,
+    segment_ids: Values,
+    count: SupportsIndex,
+    *,
+    return_sizes: Yes,
+    **options: Unpack[PoolingOptions[Values]],
+) -> tuple[Array, Positions]: ...
+@overload
+def segment_reduce(
+    data: Values,
+    segment_ids: Values,
+    count: SupportsIndex,
+    *,
+    return_sizes: bool,
+    **options: Unpack[PoolingOptions[Values]],
+) -> Array | tuple[Array, Positions]: ...
 def segment_reduce(
     data: Values,
     segment_ids: Values,
@@ -68,37 +96,61 @@ def segment_reduce(
 
     Row `j` is `data[j]` or, with `indices`, `data[indices[j]]`, times `weights[j]` if there are weights.
 
-    Args:
-        data: Numbers, of rank 1 or more. The result has their type: integers wrap, and 16-bit floats are accumulated in
-            float32. A list of integers is taken as float64 for a mean, or if `weights` or `initial` has floats.
-        segment_ids: A vector of integers below `count`, in any order. It is fastest if they ascend.
-        count: The number of segments.
-        reduction: "sum", "mean", "max", "min" or "prod". "mean" takes floats only. It divides by the sum of the weights
-            or else by the number of rows, and gives 0 where that is 0. "max" and "min" give NaN if a row has it.
-        negative: What a negative id or index does: "error" raises, "drop" leaves its row out, and "wrap" counts from
-            the end.
-        indices: A vector with each row's place in `data`, as in an embedding bag or the sources of a graph's edges.
-        weights: A vector with a factor for each row, for "sum" and "mean". It is converted to the type of `data`:
-            rounded if that is a float, and otherwise only if no value changes.
-        initial: What each segment starts from, in the shape of `y`, and converted as `weights` is. "mean" takes none.
-            Without it an empty segment gives 0, or 1 for "prod".
-        return_sizes: Whether to also return the number of rows in each segment, as int64.
+    Parameters
+    ----------
+    data : array_like
+        Numbers, of rank 1 or more. The result has their type: integers wrap, and 16-bit floats are accumulated in
+        float32.
+    segment_ids : array_like
+        A vector of integers below `count`, in any order. It is fastest if they ascend.
+    count : int
+        The number of segments.
+    reduction : {"sum", "mean", "max", "min", "prod"}, default "sum"
+        "mean" takes floats only. It divides by the sum of the weights or else by the number of rows, and gives 0 where
+        that is 0. "max" and "min" give NaN if a row has it.
+    negative : {"error", "drop", "wrap"}, default "error"
+        Whether a negative id or index raises, leaves its row out, or counts from the end.
+    indices : array_like, optional
+        A vector with each row's place in `data`, as in an embedding bag or the sources of a graph's edges.
+    weights : array_like, optional
+        A vector with a factor for each row, for "sum" and "mean". It is converted to the type of `data`: rounded if
+        that is a float, and otherwise only where that is exact.
+    initial : array_like, optional
+        What each segment starts from, in the shape of `y`, and converted as `weights` is. "mean" takes none. Without it
+        an empty segment gives 0, or 1 for "prod".
+    return_sizes : bool, default False
+        Whether to also return the segments' sizes.
 
-    Returns:
-        `y`, of shape `(count, *data.shape[1:])` or, with `return_sizes`, `(y, sizes)`.
+    Returns
+    -------
+    y : ndarray
+        The segments, in the shape `(count, *data.shape[1:])`.
+    sizes : ndarray of int64
+        The number of rows in each segment. Only with `return_sizes`.
 
-    Raises:
-        TypeError: An input has the wrong type, or values that the type of `data` can't hold.
-        ValueError: An id or an index is out of range, and the message has its position. Or the shapes disagree, or the
-            reduction doesn't take an input that is given.
-        MemoryError: `count` is too large.
+    Raises
+    ------
+    TypeError
+        An input has the wrong type, or values that the type of `data` can't hold.
+    ValueError
+        An id or an index is out of range, and the message has its position. Or the shapes disagree, or the reduction
+        doesn't take an input that is given.
+    MemoryError
+        `count` is too large.
 
-    Example:
-        >>> segment_reduce([1, 2, 4], [2, 0, 2], 3)
-        array([2, 0, 5])
-        >>> segment_reduce([[0.0, 1.0], [4.0, 5.0]], [0, 0, 1], 2, reduction="mean", indices=[0, 1, 1])
-        array([[2., 3.],
-               [4., 5.]])
+    Notes
+    -----
+    A list of integers is taken as float64 for a mean, or if `weights` or `initial` has floats. An array of `data` is
+    never converted to suit the other inputs. If it is not contiguous it is copied, or only the rows that `indices`
+    names if those are fewer.
+
+    Examples
+    --------
+    >>> onnx_ops.segment_reduce([1, 2, 4], [2, 0, 2], 3)
+    array([2, 0, 5])
+    >>> onnx_ops.segment_reduce([[0.0, 1.0], [4.0, 5.0]], [0, 0, 1], 2, reduction="mean", indices=[0, 1, 1])
+    array([[2., 3.],
+           [4., 5.]])
     """
     reduction, negative = as_choice(_OP, "reduction", reduction), as_choice(_OP, "negative", negative)
     length, return_sizes = as_length(_OP, "count", count), as_flag(_OP, "return_sizes", return_sizes)

@@ -10,9 +10,32 @@ _limit: int | None = None
 
 
 def set_max_threads(count: int | None) -> int | None:
-    """Limit each call of a NumPy function in this process to `count` threads, and return the previous limit.
+    """Limit the threads of each call of a NumPy or PyTorch function in this process.
 
-    None, the default, allows one for each core that the process may use. Sessions have their own setting.
+    A session is not affected: it follows its own `intra_op_num_threads`.
+
+    Parameters
+    ----------
+    count : int or None
+        The most threads for one call. None, as at the start, allows one for each core that the process may use.
+
+    Returns
+    -------
+    previous : int or None
+        The limit until now.
+
+    Raises
+    ------
+    TypeError
+        `count` is not an integer or None.
+    ValueError
+        `count` is below 1.
+
+    Examples
+    --------
+    >>> previous = onnx_ops.set_max_threads(1)
+    >>> onnx_ops.set_max_threads(previous)
+    1
     """
     global _limit
     if count is not None and (count := as_integer("set_max_threads", "count", count)) < 1:

@@ -68,11 +68,42 @@ def _optimized(model: ModelProto, editable: ir.Model, verdict: Verdict, survey: 
 
 @keeping_fallbacks
 def optimize(model: ModelProto, *, report: Callable[[str], object] | None = None) -> ModelProto:
-    """Return a copy of the model that uses our nodes wherever that provably gives the same results.
+    """Return a copy of the model that has our nodes wherever they are faster and provably give the same results.
 
-    `report` is called with one line for each replacement, and with the reason for each all-pairs subgraph, sort,
-    scatter or encoder that is left. A line says so if floats are added in another order, or if the node mends a race.
-    One rule mends a wrong hash, and so changes a result. Its line is a warning if there is no `report`.
+    A sum of floats may be taken in another order. Where ONNX Runtime gets the original wrong, as with a race in
+    `ScatterND`, the new model is right. If the model has fallbacks, the new nodes get them too.
+
+    Parameters
+    ----------
+    model : onnx.ModelProto
+        It is not changed. Load a large one with `load_external_data=False`, and save the result in the same folder.
+    report : callable, optional
+        Called with a line for each replacement, which says if a result may change, and with the reason for each
+        all-pairs subgraph, sort, scatter or encoder that is left.
+
+    Returns
+    -------
+    faster : onnx.ModelProto
+        A model for `create_session`, with the same inputs and outputs. It equals `model` if nothing was replaced.
+
+    Raises
+    ------
+    TypeError
+        `model` is not a ModelProto.
+    ValueError
+        The model is malformed, or has sparse constants or training information, which a rewrite would lose.
+
+    Warns
+    -----
+    UserWarning
+        Without `report`, if a `StringToHashBucketFast` is replaced, since its buckets then change to TensorFlow's.
+
+    Examples
+    --------
+    >>> header = '<ir_version: 9, opset_import: ["": 19]>'
+    >>> model = onnx.parser.parse_model(header + "g (int64[N] x) => (int64[M] y) { y = Unique(x) }")
+    >>> [node.domain for node in onnx_ops.optimize(model).graph.node]
+    ['ai.onnx.contrib']
     """
     editable, verdict = to_editable(model), Verdict()
     optimized = _optimized(model, editable, verdict, Survey(editable, with_faults=False) if report else None)

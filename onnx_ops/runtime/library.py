@@ -17,7 +17,20 @@ _hand_over_lock = threading.Lock()
 
 
 def get_standalone_library_path() -> str:
-    """Return the path of the kernels' library that needs no Python, for `RegisterCustomOpsLibrary` in any host."""
+    """Return the path of the library that has only our kernels, and needs no Python.
+
+    Copy that file to a server, or give it to a tool in another process, to register as a library of custom ops.
+
+    Returns
+    -------
+    path : str
+        A file in the installed package.
+
+    Examples
+    --------
+    >>> options = onnxruntime.SessionOptions()
+    >>> options.register_custom_ops_library(onnx_ops.get_standalone_library_path())
+    """
     return str(Path(_native.__file__).with_name(_native.LIBRARY_NAME))
 
 
@@ -34,13 +47,26 @@ def _find_extensions_library() -> importlib.machinery.ModuleSpec | None:
 
 
 def get_library_path() -> str:
-    """Return the path to give to `SessionOptions.register_custom_ops_library`.
+    """Return the path of the library to register for a session in this process.
 
-    It is onnxruntime-extensions' library with our kernels added, so that package's ops work in the same model. It is
-    the standalone library where that package isn't installed (it has no wheels from Python 3.14), and on Windows, where
-    the package has no way to take kernels.
+    It is onnxruntime-extensions' library with our kernels added, so that package's ops work in the same model. The
+    kernels are added in this process only: give any other process `get_standalone_library_path()`.
 
-    The kernels are added in this process only: give any other process `get_standalone_library_path()`.
+    Returns
+    -------
+    path : str
+        For `SessionOptions.register_custom_ops_library`. It is that of the standalone library on Windows, and where
+        onnxruntime-extensions isn't installed.
+
+    Raises
+    ------
+    ValueError
+        A Python op that was defined through onnxruntime-extensions has the name of one of ours.
+
+    Examples
+    --------
+    >>> options = onnxruntime.SessionOptions()
+    >>> options.register_custom_ops_library(onnx_ops.get_library_path())
     """
     # A cache alone would let several threads make the first call at once.
     with _hand_over_lock:

@@ -15,7 +15,30 @@ _OLDEST_IR_VERSION = 9
 def make_model(graph: GraphProto, *, opset_version: int = DEFAULT_OPSET, **fields: Any) -> ModelProto:
     """Make a model as `onnx.helper.make_model` does, with opset imports and an IR version that ONNX Runtime loads.
 
-    `opset_version` is that of the standard ops. Entries in `opset_imports` are kept, and take precedence.
+    Parameters
+    ----------
+    graph : onnx.GraphProto
+        The graph. Our nodes in it have the domain `onnx_ops.DOMAIN`.
+    opset_version : int, default 19
+        The version of the standard ops.
+    **fields
+        Those of `onnx.helper.make_model`. Entries in `opset_imports` are kept, and take precedence.
+
+    Returns
+    -------
+    model : onnx.ModelProto
+        The model. Its nodes are not checked until `create_session` or onnx's checker gets it.
+
+    Raises
+    ------
+    AttributeError
+        A model has no field of that name.
+
+    Examples
+    --------
+    >>> graph = onnx.parser.parse_graph("g (int64[N] x) => (int64[N] y) { y = ai.onnx.contrib.Sort(x) }")
+    >>> {entry.domain: entry.version for entry in onnx_ops.make_model(graph).opset_import}
+    {'': 19, 'ai.onnx.contrib': 1}
     """
     versions = {"": opset_version, DOMAIN: OPSET_VERSION}
     versions |= {function.domain: 1 for function in fields.get("functions", ())}

@@ -45,14 +45,43 @@ def create_session(
     sess_options: onnxruntime.SessionOptions | None = None,
     providers: Providers | None = None,
 ) -> onnxruntime.InferenceSession:
-    """Return an InferenceSession with the domain registered, for a path, serialised bytes or a ModelProto.
+    """Start an ONNX Runtime session that has our kernels, and those of onnxruntime-extensions.
 
-    The library is registered on `sess_options` unless they have it already, and threads may share the options.
+    Parameters
+    ----------
+    model : path, bytes or onnx.ModelProto
+        The model. Give a path if it has external data.
+    sess_options : onnxruntime.SessionOptions, optional
+        The library is registered on them unless they have it already. Threads may share them.
+    providers : list, optional
+        As for `onnxruntime.InferenceSession`. The default is the CPU provider alone.
 
-    Raises ValueError if the options have another library for the domain, or if a node of ours is faulty, even where
-    ONNX Runtime would ignore the fault, as with a misspelt attribute, or if `enable_cuda_graph` would leave out nodes
-    that run on the CPU. Warns of a version of the domain that this release doesn't have, and of a node of
-    onnxruntime-extensions that doesn't hash as TensorFlow does.
+    Returns
+    -------
+    session : onnxruntime.InferenceSession
+        An ordinary session. Bad data fails one run, with an error that names the op and the cause.
+
+    Raises
+    ------
+    TypeError
+        `model` has another type.
+    ValueError
+        A node of ours is faulty, even where ONNX Runtime would ignore that, as with a misspelt attribute. Or the
+        options have another library for the domain, or `enable_cuda_graph` would leave out nodes that run on the CPU.
+        ONNX Runtime's own errors pass through.
+
+    Warns
+    -----
+    UserWarning
+        The model has a version of the domain that this release lacks, or a node of onnxruntime-extensions that doesn't
+        hash as TensorFlow does. Or CUDA is requested, but our nodes will run on the CPU.
+
+    Examples
+    --------
+    >>> graph = onnx.parser.parse_graph("g (int64[N] x) => (int64[N] y) { y = ai.onnx.contrib.Sort(x) }")
+    >>> session = onnx_ops.create_session(onnx_ops.make_model(graph))
+    >>> session.run(None, {"x": [3, 1, 2]})[0].tolist()
+    [1, 2, 3]
     """
     if isinstance(model, ModelProto):
         parsed, source = model, model.SerializeToString()

@@ -88,9 +88,49 @@ def export(
 ) -> torch.onnx.ONNXProgram:
     """Export a model as `torch.onnx.export` does, but with our nodes.
 
-    The exported model gives PyTorch's results, and fails the run where PyTorch fails. This raises one of the stock
-    exporter's errors for an op that has no translation, and ValueError for a model that would not be exact or would
-    not load.
+    The exported model gives PyTorch's results, and fails the run where PyTorch fails.
+
+    Parameters
+    ----------
+    model : torch.nn.Module or torch.export.ExportedProgram
+        The model. Call its `eval` first.
+    args : tuple
+        Example inputs. An ExportedProgram needs none.
+    f : path or io.BytesIO, optional
+        Where to save the model. A path gets the weights in a second file beside it, unless `external_data=False`.
+    custom_translation_table : dict, optional
+        Translations of your own, which take precedence over ours.
+    opset_version : int, optional
+        The version of the standard ops, 13 or later. The default is the stock exporter's.
+    optimize : bool, default True
+        Whether to also fold constants and simplify the standard nodes. Our nodes are made either way.
+    verify : bool, default False
+        Whether to compare the export with PyTorch on the examples, and warn of a difference.
+    **options
+        The other arguments of `torch.onnx.export`, such as `kwargs`, `input_names` and `output_names`. Without
+        `dynamic_shapes`, the model takes only the examples' shapes.
+
+    Returns
+    -------
+    program : torch.onnx.ONNXProgram
+        It can be called or saved, and its `model_proto` suits `create_session`.
+
+    Raises
+    ------
+    ValueError
+        The model would not be exact, or would not load in ONNX Runtime.
+    torch.onnx.OnnxExporterError
+        The model can't be traced, or an op has no translation.
+
+    Examples
+    --------
+    >>> class Order(torch.nn.Module):
+    ...     def forward(self, x):
+    ...         return x.argsort()
+    >>> example = (torch.tensor([7, 9, 2]),)
+    >>> program = onnx_ops.torch.export(Order().eval(), example, dynamic_shapes=[{0: "N"}], verbose=False)
+    >>> onnx_ops.create_session(program.model_proto).run(None, {"x": [5, 3]})[0].tolist()
+    [1, 0]
     """
     if not options.setdefault("dynamo", True):
         raise ValueError("onnx_ops.torch.export needs the dynamo exporter; use onnx_ops.optimize on other exports")

@@ -10,7 +10,8 @@ import zipfile
 
 import pytest
 
-from tests.support import DATA, ROOT, assert_succeeded
+import onnx_ops
+from tests.support import DATA, ROOT, assert_succeeded, examples_in
 
 pytestmark = pytest.mark.builds
 
@@ -51,12 +52,15 @@ def dist(repository, tmp_path_factory):
 
 
 @pytest.mark.parametrize("route", ["*.whl", "*.tar.gz", "git"])
-def test_it_installs_and_runs_a_model(route, repository, dist, tmp_path):
+def test_it_installs_and_runs_the_examples(route, repository, dist, tmp_path):
     source = f"git+file://{repository}" if route == "git" else next(dist.glob(route))
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
     run(sys.executable, "-m", "pip", "--python", tmp_path / "env", "install", "--no-compile", source)
     model, inputs = DATA / "opset1/invert_permutation.onnx", ["in0_0=[[1,2,0]]", "in1_0=[[0]]"]
     assert "= [[2, 0, 1]]" in run(tmp_path / "env/bin/onnx-ops", "run", model, *inputs, cwd=tmp_path)
+    (tmp_path / "readme.py").write_text("\n".join(code for _, code in examples_in(ROOT / "README.md", "python")))
+    run(tmp_path / "env/bin/python", "readme.py", cwd=tmp_path)
+    assert run(tmp_path / "env/bin/onnx-ops", "--version") == f"onnx-ops {onnx_ops.__version__}\n"
     # In the repository, the sources hide the installed package, and must find its kernels.
     assert (
         run(tmp_path / "env/bin/python", "-c", "import onnx_ops; print(onnx_ops.hash_code([1]))", cwd=repository)

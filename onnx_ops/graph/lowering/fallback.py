@@ -146,8 +146,35 @@ def _add_fallbacks(model: ModelProto, report: Report | None, is_strict: bool) ->
 def with_fallback(model: ModelProto, *, report: Report | None = None) -> ModelProto:
     """Return a copy of the model that runs our kernels where the library is registered, and standard ops elsewhere.
 
-    It keeps our nodes, and gains a function for each form of them. Functions that hold our nodes are inlined.
-    `report` is called with one line for each node. Raises ValueError for what `lower` refuses.
+    Functions that hold our nodes are inlined. Call it again after you change a node or its type.
+
+    Parameters
+    ----------
+    model : onnx.ModelProto
+        It is not changed. Load a large one with `load_external_data=False`, and save the result in the same folder.
+    report : callable, optional
+        Called with a line for each of our nodes.
+
+    Returns
+    -------
+    portable : onnx.ModelProto
+        A model that keeps our nodes, and has a function of standard ops for each form of them.
+
+    Raises
+    ------
+    TypeError
+        `model` is not a ModelProto.
+    ValueError
+        `lower` would refuse the model.
+
+    Examples
+    --------
+    >>> graph = onnx.parser.parse_graph("g (int64[N] x) => (int64[N] y) { y = ai.onnx.contrib.Sort(x) }")
+    >>> portable = onnx_ops.with_fallback(onnx_ops.make_model(graph)).SerializeToString()
+    >>> for start in (onnx_ops.create_session, onnxruntime.InferenceSession):
+    ...     print(start(portable).run(None, {"x": [3, 1, 2]})[0].tolist())
+    [1, 2, 3]
+    [1, 2, 3]
     """
     return _add_fallbacks(model, report, is_strict=True)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnx_ir as ir
 
-from onnx_ops.arrays import functions
+from onnx_ops.arrays.rows import search_sorted as search_arrays
 from onnx_ops.graph.analysis.facts import attribute, facts_of, operand, rank_of
 from onnx_ops.graph.analysis.propagation import readable_constant
 from onnx_ops.graph.building.builder import HIGHEST, INT64, Builder
@@ -89,7 +89,7 @@ def _check_constant_rows(rows: ir.Value, constant: ir.TensorProtocol) -> None:
     if "holds_nan" not in (notes := facts_of(rows).notes):
         elements = constant.numpy()
         try:
-            functions.search_sorted(elements, elements[..., :1])
+            search_arrays(elements, elements[..., :1])
         except ValueError as fault:
             raise InexpressibleError(str(fault)) from None
         notes["holds_nan"] = bool(np.isnan(elements).any())

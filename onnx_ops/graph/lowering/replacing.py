@@ -172,10 +172,36 @@ def _offering_label_encoder(model: ir.Model) -> Iterator[None]:
 
 
 def lower(model: ModelProto, *, report: Report | None = None) -> ModelProto:
-    """Return a copy of the model that runs without onnx-ops, with the same results, and fails on the same input.
+    """Return a copy of the model in which standard ops replace our nodes.
 
-    Functions that hold our nodes are inlined. `report` is called with one line for each node. Raises
-    ValueError, naming the node, if one is faulty or standard ops can't express it at the model's opset.
+    It gives the same results and fails on the same input, but is far slower. Functions that hold our nodes are inlined.
+
+    Parameters
+    ----------
+    model : onnx.ModelProto
+        It is not changed. Load a large one with `load_external_data=False`, and save the result in the same folder.
+    report : callable, optional
+        Called with a line for each of our nodes.
+
+    Returns
+    -------
+    standard : onnx.ModelProto
+        A model that runs without our library, at the same opset.
+
+    Raises
+    ------
+    TypeError
+        `model` is not a ModelProto.
+    ValueError
+        A node is faulty, or standard ops can't express it at the model's opset, as they never can a `HashBucket` or a
+        `Fingerprint`. The message names the node.
+
+    Examples
+    --------
+    >>> graph = onnx.parser.parse_graph("g (int64[N] x) => (int64[N] y) { y = ai.onnx.contrib.Sort(x) }")
+    >>> standard = onnx_ops.lower(onnx_ops.make_model(graph))
+    >>> onnxruntime.InferenceSession(standard.SerializeToString()).run(None, {"x": [3, 1, 2]})[0].tolist()
+    [1, 2, 3]
     """
     if (editable := prepared(model)) is None:
         return copy.deepcopy(model)
