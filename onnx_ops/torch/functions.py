@@ -345,7 +345,7 @@ def hash_bucket(x: Tensor, buckets: int, *, key: Sequence[int] | None = None) ->
     Examples
     --------
     >>> onnx_ops.torch.hash_bucket(torch.tensor([1, 2, 3]), 3)
-    tensor([1, 0, 1])
+    tensor([0, 1, 0])
     """
     buckets, key = as_count("HashBucket", "buckets", buckets), as_key("HashBucket", key)
     chosen: Tensor = ours.hash_bucket(*with_common_type("HashBucket", x), buckets, key)

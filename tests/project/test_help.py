@@ -68,7 +68,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 import onnx_ops
 
-A, I = NDArray[Any], NDArray[np.int64]
+A = NDArray[Any]
+I = NDArray[np.int64]
 
 def use(x: list[int], t: Tensor, flag: bool) -> None:
     assert_type(onnx_ops.sort(x, descending=True), A)
