@@ -12,6 +12,7 @@ from onnx import GraphProto, TensorProto, ValueInfoProto, helper
 
 from onnx_ops.arrays.operands import Array, converts_exactly
 from onnx_ops.cli.archives import archive_key
+from onnx_ops.cli.ports import form_of, lengths_of, required_inputs
 from onnx_ops.domain import FLOATS
 from onnx_ops.schemas.validation import suggestion
 
@@ -57,7 +58,7 @@ def _read(text: str) -> Any:
 
 def _from_json(name: str, value: Any, element_type: int) -> Array:
     if isinstance(value, dict):
-        raise ValueError(f"input {name!r} needs one array; give a file of named arrays without a name before it")
+        raise ValueError(f"input {name!r} needs one array, but is given named values")
     items = np.array(value, dtype=object)
     dtype = helper.tensor_dtype_to_np_dtype(element_type)
     allowed = str if element_type == TensorProto.STRING else int | float
@@ -103,10 +104,16 @@ def _from_archive(arrays: Mapping[str, Array], names: Sequence[str], required: S
     return {name: arrays[key] for name in names for key in keys[name] if key in arrays}
 
 
-def required_inputs(graph: GraphProto) -> list[ValueInfoProto]:
-    """Return the inputs that have no default."""
-    initialised = {tensor.name for tensor in graph.initializer}
-    return [value for value in graph.input if value.name not in initialised]
+def _in_declared_shape(array: Array, port: ValueInfoProto) -> Array:
+    lengths = lengths_of(port)
+    if not array.size:  # JSON can't write the lengths that follow a 0.
+        array = array.reshape([*array.shape, *(length or 0 for length in lengths[array.ndim :])])
+    fits = array.ndim == len(lengths) and all(
+        want in (None, got) for want, got in zip(lengths, array.shape, strict=True)
+    )
+    if lengths and not fits:  # ONNX Runtime takes any shape for a scalar.
+        raise ValueError(f"input {port.name!r} has the shape {list(array.shape)}, but the model takes {form_of(port)}")
+    return array
 
 
 def _named_values(argument: str, names: Sequence[str], required: Sequence[str]) -> Mapping[str, Any]:
@@ -123,13 +130,16 @@ def _named_values(argument: str, names: Sequence[str], required: Sequence[str]) 
         raise ValueError(f"{argument} has no array named for any of the inputs {names}")
     if isinstance(value, dict):
         return value
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        raise ValueError(f"{argument} is a list of records; give one object, with an array for each of {required}")
     if len(required) == 1:
         return {required[0]: value}
     raise ValueError(f"write {argument!r} as NAME={argument}, where NAME is one of {required}")
 
 
 def read_inputs(arguments: Sequence[str], graph: GraphProto) -> dict[str, Array]:
-    types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
+    ports = {port.name: port for port in graph.input}
+    types = {name: port.type.tensor_type.elem_type for name, port in ports.items()}
     required = [value.name for value in required_inputs(graph)]
     feeds: dict[str, Array] = {}
     for argument in arguments:
@@ -141,7 +151,7 @@ def read_inputs(arguments: Sequence[str], graph: GraphProto) -> dict[str, Array]
             if types[name] not in helper.get_all_tensor_dtypes():
                 raise ValueError(f"input {name!r} is not a tensor, which is all that the command line can give")
             convert = _from_array if isinstance(value, np.ndarray) else _from_json
-            feeds[name] = convert(name, value, types[name])
+            feeds[name] = _in_declared_shape(convert(name, value, types[name]), ports[name])
     if missing := [name for name in required if name not in feeds]:
         raise ValueError(f"no value for the input{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}")
     return feeds

@@ -108,6 +108,7 @@ _SOURCES = {
     Kind.TORCH_PROGRAM: Source("a program from torch.export", _from_torch, "torch"),
 }
 _WHAT_CONVERTS = "convert takes a .keras, .h5 or .pt2 file, a SavedModel's folder, or a frozen graph's .pb file"
+_FIRST_NODE = b"\n"  # The tag with which a GraphDef starts.
 
 
 def _source_at(path: Path) -> Source:
@@ -119,6 +120,9 @@ def _source_at(path: Path) -> Source:
         return _SAVED_MODEL  # Its loader says which of the folders inside would do.
     if parse_model(path):
         raise ValueError(f"{path} is an ONNX model already: to speed it up, use `onnx-ops optimize`")
+    with path.open("rb") as file:
+        if file.read(1) != _FIRST_NODE and path.suffix != ".pb":
+            raise ValueError(f"{path} is of no kind that we know; {_WHAT_CONVERTS}")
     return _FROZEN_GRAPH
 
 

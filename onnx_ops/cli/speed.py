@@ -15,7 +15,7 @@ from onnxruntime import SessionOptions
 
 from onnx_ops.arrays.operands import Array
 from onnx_ops.cli.feeds import run_session, start_session
-from onnx_ops.cli.inputs import required_inputs
+from onnx_ops.cli.ports import form_of, lengths_of, required_inputs
 from onnx_ops.cli.text import describe, say
 from onnx_ops.cli.timing import duration, seconds_in_turns
 from onnx_ops.cli.verify import runner_for
@@ -28,18 +28,8 @@ _ID_RANGES = (1000, 10, 2, 1)  # Integers may index a table, so smaller ones are
 
 
 def _fixed_shape(value: ValueInfoProto) -> list[int] | None:
-    tensor = value.type.tensor_type
-    is_fixed = tensor.HasField("shape") and all(
-        each.HasField("dim_value") and each.dim_value >= 0 for each in tensor.shape.dim
-    )
-    return [each.dim_value for each in tensor.shape.dim] if is_fixed else None
-
-
-def _wanted(value: ValueInfoProto) -> str:
-    tensor = value.type.tensor_type
-    lengths = (each.dim_param or str(each.dim_value or "?") for each in tensor.shape.dim)
-    shape = f"[{', '.join(lengths)}]" * tensor.HasField("shape")
-    return f"{value.name!r} as {TensorProto.DataType.Name(tensor.elem_type).lower()}{shape}"
+    fixed = [length for length in lengths_of(value) if length is not None]
+    return fixed if value.type.tensor_type.HasField("shape") and fixed == lengths_of(value) else None
 
 
 def _drawn(rng: np.random.Generator, value: ValueInfoProto, below: int) -> Array:
@@ -57,7 +47,8 @@ def _drawn(rng: np.random.Generator, value: ValueInfoProto, below: int) -> Array
 def made_up_inputs(graph: GraphProto, path: Path) -> dict[str, Array]:
     """Return random inputs on which the model runs, or raise a ValueError that names those that are needed."""
     inputs = required_inputs(graph)
-    needed = f"give it {' and '.join(map(_wanted, inputs))}, each as NAME=FILE.npy or all in one .npz"
+    wanted = " and ".join(f"{value.name!r} as {form_of(value)}" for value in inputs)
+    needed = f"give it {wanted}, all in one .json or .npz file"
     if unknown := [value.name for value in inputs if _fixed_shape(value) is None]:
         raise ValueError(f"--time can't make up inputs, since the shapes of {unknown} are not fixed, so {needed}")
     if sum(math.prod(_fixed_shape(value) or ()) for value in inputs) > _MAX_MADE_UP_ELEMENTS:

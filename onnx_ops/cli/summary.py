@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from onnx import ModelProto, ValueInfoProto, helper
+from onnx import ModelProto
 
-from onnx_ops.cli.inputs import required_inputs
+from onnx_ops.cli.ports import form_of, required_inputs
 from onnx_ops.schemas import validation
 
 
@@ -14,20 +14,11 @@ def count_our_nodes(model: ModelProto) -> str:
     return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
 
 
-def _describe(port: ValueInfoProto) -> str:
-    tensor = port.type.tensor_type
-    if tensor.elem_type not in helper.get_all_tensor_dtypes():
-        return port.name
-    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-    lengths = ", ".join(str(each.dim_value) if each.HasField("dim_value") else "?" for each in tensor.shape.dim)
-    return f"{port.name}: {'string' if dtype.hasobject else dtype}{f'[{lengths}]' * tensor.HasField('shape')}"
-
-
 def summary_of(model: ModelProto) -> list[str]:
     ours, needs_extensions = count_our_nodes(model), validation.needs_other_libraries(model)
     needs = [f"the onnx-ops library ({ours})"] * bool(ours) + ["onnxruntime-extensions"] * needs_extensions
     return [
-        *(f"input {_describe(port)}" for port in required_inputs(model.graph)),
-        *(f"output {_describe(port)}" for port in model.graph.output),
+        *(f"input {port.name}: {form_of(port)}" for port in required_inputs(model.graph)),
+        *(f"output {port.name}: {form_of(port)}" for port in model.graph.output),
         f"needs {' and '.join(needs) or 'only ONNX Runtime'}",
     ]

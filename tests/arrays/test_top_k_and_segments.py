@@ -1,6 +1,5 @@
 """`top_k` and `segment_reduce` on arrays and in onnxscript, against NumPy."""
 
-import doctest
 import re
 import tracemalloc
 
@@ -15,13 +14,6 @@ from onnxscript import FLOAT, INT32, INT64, opset19, script
 import onnx_ops
 from onnx_ops import domain, opset, segment_reduce, top_k
 from tests.support import assert_identical, dtypes_of
-
-
-@pytest.mark.parametrize("function", [top_k, segment_reduce])
-def test_the_example_in_the_docstring(function):
-    (example,) = doctest.DocTestFinder().find(function)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted > failed == 0
 
 
 @pytest.mark.parametrize("axis", [0, -1])

@@ -44,6 +44,14 @@ def test_json_files_keep_every_digit_of_an_id(cli, encoding):
     cli("run m.onnx feeds.json", fails="feeds.json is not valid JSON: ")
 
 
+def test_the_shape_of_an_input(cli):
+    header = '<ir_version: 9, opset_import: ["": 19]>'
+    onnx.save(parser.parse_model(header + "g (int64[N, 2] x) => (int64[N, 2] y) { y = Neg(x) }"), "m.onnx")
+    assert cli("run m.onnx []").startswith("y: int64[0, 2]")
+    cli("run m.onnx [1,2]", fails="input 'x' has the shape [2], but the model takes int64[N, 2]")
+    cli("run m.onnx [[1,2,3]]", fails="has the shape [1, 3]")
+
+
 def test_run_on_strings_and_floats(cli):
     onnx.save(one_node_model("Unique", object, wanted=[0]), "strings.onnx")
     onnx.save(one_node_model("Unique", "bfloat16", wanted=[0]), "floats.onnx")
@@ -65,6 +73,7 @@ def test_run_on_strings_and_floats(cli):
         ('{"im0":[0]}', "did you mean 'in0'?"),
         ('{"in0":[0],"in0":[0]}', "the key 'in0' is there twice"),
         ('in0={"in0":[0]}', "needs one array"),
+        ('[{"in0":0}]', "is a list of records"),
         ("[null]", "rectangular array of numbers"),
         ("[0.5]", "cannot hold the values"),
         ("[300]", "cannot hold the values"),
@@ -233,10 +242,11 @@ def test_external_data_is_never_damaged(cli, tmp_path, output):
     assert cli(f"run {output} [3,4]").endswith("[False,  True]\n")
 
 
-def test_faults_around_external_data(cli, tmp_path):
+def test_faults_around_external_data(cli, tmp_path, monkeypatch):
     save_with_external_data("m.onnx")
     cli("optimize m.onnx -o out.onnx.data", fails="it holds the data of m.onnx")
-    cli("optimize m.onnx -o new.onnx --verify [[1]]", fails="Invalid rank")
+    monkeypatch.setattr("onnx_ops.cli.verify.run_session", lambda *_: 1 / 0)
+    cli("optimize m.onnx -o new.onnx --verify [1]", fails="division by zero")
     (tmp_path / "out.onnx.data").write_bytes((tmp_path / "out.onnx.data").read_bytes()[:-1])
     cli("optimize m.onnx -o new.onnx", fails="out.onnx.data is cut short")
 

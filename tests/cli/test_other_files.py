@@ -80,6 +80,8 @@ def test_a_model_for_another_command(cli):
     cli("run m.pt2", fails="m.pt2 is a program from torch.export: convert it")
     cli("convert m.pt2 --parsed-inputs -o out.onnx", fails="--parsed-inputs is not for a program from torch.export")
     cli("convert absent.keras -o out.onnx", fails="absent.keras: No such file")
+    Path("rows.csv").write_text("a,b\n1,2\n")
+    cli("convert rows.csv -o out.onnx", fails="is of no kind that we know; convert takes a .keras")
     Path("bert").mkdir()
     Path("bert/model.safetensors").touch()
     cli("convert bert -o out.onnx", fails="a folder of Hugging Face's")

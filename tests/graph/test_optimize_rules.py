@@ -5,6 +5,7 @@ import pytest
 from onnx import helper
 
 import onnx_ops
+from onnx_ops.version import metadata_of
 from tests.graph.rewriting import assert_left, assert_rewritten, parse
 
 VECTORS = "(int64[N] x, int64[M] y) => (bool[N] out)"
@@ -232,7 +233,7 @@ def test_subgraphs_and_functions(rng):
     )
     helper.set_model_props(model, {"owner": "search"})
     optimized = assert_rewritten(rng, model, ["IsIn", "ListDiff", "Unique"])
-    assert optimized.metadata_props == model.metadata_props
+    assert metadata_of(optimized) == {**metadata_of(model), "onnx_ops.version": onnx_ops.__version__}
     lines = []
     onnx_ops.optimize(model, report=lines.append)
     assert "replaced Compress node 'kept' by ListDiff" in lines
