@@ -62,8 +62,11 @@ def _from_json(name: str, value: Any, element_type: int) -> Array:
     items = np.array(value, dtype=object)
     dtype = helper.tensor_dtype_to_np_dtype(element_type)
     allowed = str if element_type == TensorProto.STRING else int | float
-    if not all(isinstance(item, allowed) for item in items.flat):
-        raise ValueError(f"input {name!r} must be a rectangular array of {'strings' if allowed is str else 'numbers'}")
+    for item in items.flat:
+        if not isinstance(item, allowed):
+            found = "rows of different lengths" if isinstance(item, list) else json.dumps(item)[:80]
+            kind = "strings" if allowed is str else "numbers"
+            raise ValueError(f"input {name!r} must be a rectangular array of {kind}, but has {found}")
     if allowed is str:
         return items
     if element_type not in FLOATS and any(

@@ -74,7 +74,7 @@ def test_run_on_strings_and_floats(cli):
         ('{"in0":[0],"in0":[0]}', "the key 'in0' is there twice"),
         ('in0={"in0":[0]}', "needs one array"),
         ('[{"in0":0}]', "is a list of records"),
-        ("[null]", "rectangular array of numbers"),
+        ("[null]", "array of numbers, but has null"),
         ("[0.5]", "cannot hold the values"),
         ("[300]", "cannot hold the values"),
         ("[[0],[0,1]]", "rectangular"),
