@@ -20,6 +20,9 @@ from onnx_ops.tensorflow.loading.tracing import trace
 from onnx_ops.tensorflow.translations.lookups import UNFILLED
 
 _AND_CONVERT = "and call onnx_ops.tensorflow.from_function(model, output_path='model.onnx')"
+_FROM_KERAS_2 = (
+    "load it with the Keras that saved it, or with tf_keras, and convert the folder that its `export` writes"
+)
 
 
 def _version_and_config(path: Path) -> tuple[str, str]:
@@ -39,8 +42,7 @@ def _refuse_what_keras_would_misread(path: Path) -> None:
         )
     if version.startswith(("1.", "2.")) and '"hard_sigmoid"' in config:
         raise ValueError(
-            f"it is from Keras {version}, whose hard_sigmoid has another slope than that of Keras 3: load it in Python "
-            f"with tf_keras, {_AND_CONVERT}"
+            f"it is from Keras {version}, whose hard_sigmoid has another slope than in Keras 3: {_FROM_KERAS_2}"
         )
 
 
@@ -55,8 +57,8 @@ def _explained(error: BaseException) -> str:
             f"keras.saving.load_model(FILE, safe_mode=False), {_AND_CONVERT}"
         )
     return (
-        f"Keras {keras.__version__} cannot load it ({reason}). If it has classes or functions of your own, or is from "
-        f"Keras 2, load it in Python with those or with tf_keras, {_AND_CONVERT}"
+        f"Keras {keras.__version__} cannot load it ({reason}). If it has classes or functions of your own, load it "
+        f"in Python with those, {_AND_CONVERT}. If it is from Keras 2, {_FROM_KERAS_2}"
     )
 
 

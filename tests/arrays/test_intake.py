@@ -365,3 +365,22 @@ def test_the_limit_on_threads(monkeypatch):
 def test_no_data_frame_library_is_needed():
     hide = "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None); "
     assert_succeeded(run_python("-c", hide + "import onnx_ops; assert onnx_ops.multi_unique(bytearray(b'ab'), {1})"))
+
+
+@pytest.mark.parametrize(
+    ("coarse", "fine", "last"),
+    [
+        ("M8[Y]", "M8[ns]", 292),
+        ("M8[M]", "M8[ns]", 3507),
+        ("M8[D]", "M8[ns]", 106_751),
+        ("m8[10s]", "m8[5ns]", (2**63 - 1) // (2 * 10**9)),
+        ("m8[W]", "m8[D]", (2**63 - 1) // 7),
+        ("m8[Y]", "m8[M]", (2**63 - 1) // 12),
+    ],
+)
+def test_the_last_time_that_a_finer_unit_holds(coarse, fine, last):
+    times = np.array([-last, last, last + 1, -(2**63)]).view(coarse)
+    assert is_in(times, times[:2].astype(fine)).tolist() == [True, True, False, False]
+    assert not multi_unique(times[:2], times[1:2].astype(fine))
+    with pytest.raises(TypeError):
+        multi_unique(times[2:3], times[:2].astype(fine))

@@ -56,7 +56,7 @@ import pydoc, sys
 sys.modules.update(torch=None, tensorflow=None)
 import onnx_ops
 assert {name for name in dir(onnx_ops) if name[0] != "_"} == set(onnx_ops.__all__)
-assert "with_fallback(model" in pydoc.render_doc(onnx_ops, renderer=pydoc.plaintext)
+assert "Return a copy of the model that runs our kernels" in pydoc.render_doc(onnx_ops, renderer=pydoc.plaintext)
 """
     assert_succeeded(run_python("-c", code))
 
