@@ -17,6 +17,7 @@ def showing_steps() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
+    # The other commands need not wait for this import.
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 

@@ -1,6 +1,7 @@
 """Converts a saved Keras model. It is loaded in Keras' safe mode, which runs no code from the file."""
 
 import json
+import shutil
 import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -65,12 +66,13 @@ def _explained(error: BaseException) -> str:
 def _load(path: Path) -> Any:
     with TemporaryDirectory() as folder:
         # Keras goes by the suffix, which may mislead: Keras 2 wrote HDF5 under the name .keras too.
-        link = Path(folder, "model" if path.is_dir() else "model.h5" if h5py.is_hdf5(path) else "model.keras")
-        link.symlink_to(path.resolve())
+        suffix = ".h5" if h5py.is_hdf5(path) else ".keras"
+        is_named_well = path.is_dir() or path.suffix == suffix
+        file = path if is_named_well else shutil.copyfile(path, Path(folder, f"model{suffix}"))
         try:
-            return keras.saving.load_model(link, compile=False, safe_mode=True)
+            return keras.saving.load_model(file, compile=False, safe_mode=True)
         except Exception as error:  # It raises whatever a layer's constructor does.
-            raise ValueError(_explained(error).replace(str(link), str(path))) from error
+            raise ValueError(_explained(error)) from error
 
 
 def _traced(model: Any) -> Any:

@@ -42,7 +42,7 @@ def lookup_model():
 def test_each_format_gives_the_results_of_the_model_that_was_saved(cli, name, rng):
     model, x = dense_model(), rng.normal(size=(5, 3)).astype(np.float32)
     model.save(name, **({"zipped": False} if name == "folder" else {}))
-    misnamed = Path(name).rename("other.keras" if name == "m.h5" else "other")
+    misnamed = Path(name).rename({"m.h5": "other.keras", "m.keras": "other", "folder": "unzipped"}[name])
     lines = cli(f"convert {misnamed} -o m.onnx --verify x=[[1,2,3]]").splitlines()
     assert lines[0].startswith("verified: same results")
     assert lines[1:] == [

@@ -91,6 +91,7 @@ def test_the_sorted_products_are_numpys(rng):
     out, order = session_of(onnx_ops.make_model(graph)).run(None, {"x": x, "y": y})
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(-order, np.argsort(x * y, stable=True))
+        # NumPy 2.6 leaves some float16 arrays out of order.
         np.testing.assert_array_equal(-out, np.sort((x * y).astype(np.float32)))
 
 
