@@ -81,7 +81,7 @@ _BY_FIRST_BYTES = {
 _BY_NAME = {
     r"(saved_model|keras_metadata|fingerprint)\.pb|variables\.(index|data-.*)": Kind.SAVED_MODEL_PART,
     r".*\.(index|meta|data-\d+-of-\d+)|checkpoint": Kind.CHECKPOINT,
-    r".*\.joblib": Kind.PICKLE,  # It may be compressed.
+    r".*\.joblib": Kind.PICKLE,  # With zlib around it.
     r".*\.tar": Kind.ARCHIVE,
 }
 _BY_MEMBER = {
@@ -122,4 +122,4 @@ def kind_of(path: Path) -> Kind | None:
     if head.startswith(b"PK\x03\x04"):
         return _kind_of_zip(path)
     by_content = (kind for pattern, kind in _BY_FIRST_BYTES.items() if re.match(pattern, head, re.DOTALL))
-    return _by_names(_BY_NAME, [path.name]) or next(by_content, None)
+    return next(by_content, None) or _by_names(_BY_NAME, [path.name])

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import tarfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,7 @@ class MakesFolder:
 
 FILES = {
     "model.pkl": (write(pickle.dumps(MakesFolder())), "a Python pickle, which could run code"),
-    "model.joblib": (write(gzip.compress(pickle.dumps([1]))), "a Python pickle"),
+    "model.joblib": (write(zlib.compress(pickle.dumps([1]))), "a Python pickle"),
     "model.tar.gz": (write(gzip.compress(b"model")), "unpack it"),
     "model.tar": (write_tar, "unpack it"),
     "model.zip": (write_zip, "unpack it"),
