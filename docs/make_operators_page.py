@@ -64,7 +64,7 @@ neighbours in float32.
 
 Results never depend on the number of threads, the instruction set or the hash seed. Nor do they depend on the
 execution provider, with one exception: on a GPU, [`SegmentReduce`](#segmentreduce) may add or multiply floats in
-another order.
+another order. The CUDA kernels are held to this [in an emulator](cuda.md#what-has-been-run), and have not run on a GPU.
 
 **Lengths** are 64-bit, with these exceptions. A set of strings, or the strings of a `MultiUnique`, must number
 fewer than 2^32, and so must the NaNs in a `Unique` of 16-bit floats. A row of `keys` or of `sorted` must be shorter

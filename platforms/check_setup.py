@@ -1,4 +1,4 @@
-"""Names all that this machine lacks for a build, before pip spends minutes finding out. It runs on Python 3.6 too."""
+"""Names all that this machine lacks for a build, before pip spends minutes finding out. Older Pythons run it too."""
 
 import importlib.util
 import os

@@ -84,7 +84,8 @@ def optimize(model: ModelProto, *, report: Callable[[str], object] | None = None
     Returns
     -------
     faster : onnx.ModelProto
-        A model for `create_session`, with the same inputs and outputs. It equals `model` if nothing was replaced.
+        A model for `create_session`, with the same inputs and outputs. If nothing is replaced, a model without
+        fallbacks comes back unchanged.
 
     Raises
     ------

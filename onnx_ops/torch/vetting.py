@@ -1,6 +1,6 @@
 """Vets the JSON form of an exported program, much of whose text PyTorch puts into Python code and runs.
 
-Any text must be a plain word, unless its field has another rule here. So a field that a later PyTorch adds is safe too.
+Any text must be a plain word, unless its field has another rule here. That includes a field that is not known here.
 """
 
 import ast
