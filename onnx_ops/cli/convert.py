@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onnx_ops.cli.inputs import read_inputs
 from onnx_ops.cli.progress import showing_steps
-from onnx_ops.cli.sources import source_for
+from onnx_ops.cli.sources import CONVERTIBLE, source_for
 from onnx_ops.cli.summary import summary_of
 from onnx_ops.cli.text import errors_naming, say
 from onnx_ops.cli.verify import ROUNDING_TOLERANCE, add_output_options, runner_for, verify
@@ -27,9 +27,7 @@ def _names(text: str) -> list[str]:
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("convert", help="convert a model from Keras, TensorFlow or PyTorch")
-    parser.add_argument(
-        "model", type=Path, help="a .keras, .h5 or .pt2 file, a SavedModel's folder, or a frozen graph's .pb file"
-    )
+    parser.add_argument("model", type=Path, help=CONVERTIBLE)
     add_output_options(parser)
     parser.add_argument("--inputs", type=_names, metavar="x:0,...", help="a frozen graph's inputs (default: all)")
     parser.add_argument("--outputs", type=_names, metavar="y:0,...", help="a frozen graph's outputs")

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 
 from onnx_ops.frameworks.steps import STEPS
 
-_STDERR = 2
-
 
 @contextmanager
 def showing_steps() -> Iterator[None]:
@@ -22,7 +20,7 @@ def showing_steps() -> Iterator[None]:
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     # The descriptor is a copy, since the command goes on to discard what is written to the original.
-    with os.fdopen(os.dup(_STDERR), "w") as terminal:
+    with os.fdopen(os.dup(sys.stderr.fileno()), "w") as terminal:
         columns = (SpinnerColumn("line"), TimeElapsedColumn(), TextColumn("{task.description}"))
         progress = Progress(
             *columns, console=Console(file=terminal), transient=True, redirect_stdout=False, redirect_stderr=False

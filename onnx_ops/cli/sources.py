@@ -16,6 +16,8 @@ from onnx_ops.files.kinds import Kind, kind_of
 from onnx_ops.files.reading import parse_model
 from onnx_ops.frameworks.steps import STEPS
 
+CONVERTIBLE = "a .keras, .h5 or .pt2 file, a SavedModel's folder, or a frozen graph's .pb file"
+
 # The converted model, and a function that takes its feeds and prepares a run of the original in its framework.
 Converted = tuple[ModelProto, Callable[[Mapping[str, Array]], Runner]]
 
@@ -43,18 +45,19 @@ def _read_graph(path: Path) -> Any:
     except DecodeError:
         graph_def = None
     if not graph_def or not graph_def.node or not all(node.op for node in graph_def.node):
-        raise ValueError(f"{path} is not a frozen TensorFlow graph, or is cut short; {_WHAT_CONVERTS}")
+        raise ValueError(f"{path} is not a frozen TensorFlow graph, or is cut short; convert takes {CONVERTIBLE}")
     return graph_def
 
 
 def _from_frozen_graph(options: Namespace) -> Converted:
     from onnx_ops.tensorflow import from_graph_def
+    from onnx_ops.tensorflow.loading.graph_defs import node_of
     from onnx_ops.tensorflow.originals import graph_runner
 
     STEPS.debug("loading the graph")
     graph_def, outputs, parsed_inputs = _read_graph(options.model), options.outputs, options.parsed_inputs
     if not outputs:
-        read = {name.lstrip("^").partition(":")[0] for node in graph_def.node for name in node.input}
+        read = {node_of(name) for node in graph_def.node for name in node.input}
         unread = [f"{node.name}:0" for node in graph_def.node if node.name not in read and node.op != "Placeholder"]
         raise ValueError(f"a frozen graph needs --outputs; nothing in this one reads {','.join(unread)}")
     inputs = options.inputs or [f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"]
@@ -107,7 +110,6 @@ _SOURCES = {
     Kind.KERAS_HDF5: _KERAS,
     Kind.TORCH_PROGRAM: Source("a program from torch.export", _from_torch, "torch"),
 }
-_WHAT_CONVERTS = "convert takes a .keras, .h5 or .pt2 file, a SavedModel's folder, or a frozen graph's .pb file"
 _FIRST_NODE = b"\n"  # The tag with which a GraphDef starts.
 
 
@@ -118,11 +120,13 @@ def _source_at(path: Path) -> Source:
         return _SOURCES[kind]
     if path.is_dir():
         return _SAVED_MODEL  # Its loader says which of the folders inside would do.
+    with path.open("rb") as file:
+        if file.read(1) == _FIRST_NODE:
+            return _FROZEN_GRAPH
     if parse_model(path):
         raise ValueError(f"{path} is an ONNX model already: to speed it up, use `onnx-ops optimize`")
-    with path.open("rb") as file:
-        if file.read(1) != _FIRST_NODE and path.suffix != ".pb":
-            raise ValueError(f"{path} is of no kind that we know; {_WHAT_CONVERTS}")
+    if path.suffix != ".pb":
+        raise ValueError(f"{path} is of no kind that we know; convert takes {CONVERTIBLE}")
     return _FROZEN_GRAPH
 
 

@@ -7,7 +7,8 @@ from enum import Enum
 from pathlib import Path
 
 _CONVERT = "convert it with `onnx-ops convert`"
-_FROM_KERAS = "onnx_ops.tensorflow.from_function(model, output_path='model.onnx')"
+FROM_KERAS = "onnx_ops.tensorflow.from_function(model, output_path='model.onnx')"
+FROM_PROGRAM = "onnx_ops.torch.export(torch.export.load(FILE), f='model.onnx')"
 _FROM_TORCH = "onnx_ops.torch.export(model.eval(), example_inputs, 'model.onnx')"
 _LOAD_WEIGHTS = "build the model in Python, load the weights into it, and call"
 _HEAD_BYTES = 64
@@ -22,7 +23,7 @@ class Kind(Enum):
     TORCH_PROGRAM = "a program from torch.export", _CONVERT
     OLD_TORCH_PROGRAM = (
         "a program from torch.export in the format of PyTorch 2.7, which could run code as it loads",
-        "if you trust it, call onnx_ops.torch.export(torch.export.load(FILE), f='model.onnx') in Python",
+        f"if you trust it, call {FROM_PROGRAM} in Python",
     )
     TORCH_SCRIPT = (
         "a TorchScript archive, which holds code",
@@ -43,7 +44,7 @@ class Kind(Enum):
         "a folder of Hugging Face's, whose model is defined in Python",
         f"load it there, and call {_FROM_TORCH}",
     )
-    CHECKPOINT = "part of a TensorFlow checkpoint, which has only weights", f"{_LOAD_WEIGHTS} {_FROM_KERAS}"
+    CHECKPOINT = "part of a TensorFlow checkpoint, which has only weights", f"{_LOAD_WEIGHTS} {FROM_KERAS}"
     SAVED_MODEL_PART = "part of a TensorFlow SavedModel", "give its folder to `onnx-ops convert`"
     TEXT_GRAPH = "a TensorFlow graph as text", "write it with `as_text=False`, and give that to `onnx-ops convert`"
     TFLITE = "a TensorFlow Lite model", "convert the SavedModel or the Keras model that it was made from"

@@ -14,13 +14,14 @@ import keras
 import tensorflow as tf
 from onnx import ModelProto
 
+from onnx_ops.files.kinds import FROM_KERAS
 from onnx_ops.tensorflow.conversion import convert_frozen
 from onnx_ops.tensorflow.loading.freezing import freeze_function
 from onnx_ops.tensorflow.loading.naming import without_clashes
 from onnx_ops.tensorflow.loading.tracing import trace
 from onnx_ops.tensorflow.translations.lookups import UNFILLED
 
-_AND_CONVERT = "and call onnx_ops.tensorflow.from_function(model, output_path='model.onnx')"
+_AND_CONVERT = f"and call {FROM_KERAS}"
 _FROM_KERAS_2 = (
     "load it with the Keras that saved it, or with tf_keras, and convert the folder that its `export` writes"
 )

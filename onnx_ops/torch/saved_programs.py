@@ -14,6 +14,7 @@ from torch.export.graph_signature import InputKind
 from torch.export.pt2_archive import PT2ArchiveReader, _package
 
 from onnx_ops.errors import root_cause
+from onnx_ops.files.kinds import FROM_PROGRAM
 from onnx_ops.torch.vetting import UnsafeError, vetted_program
 
 _PROGRAM, _EXAMPLES = "models/model.json", "data/sample_inputs/model.pt"
@@ -59,7 +60,7 @@ def load_program(path: Path) -> ExportedProgram:
     except UnsafeError as reason:
         raise ValueError(
             f"it could run code as it loads, since {reason}. If you trust it, import what defines its ops and types in "
-            "Python, and call onnx_ops.torch.export(torch.export.load(FILE), f='model.onnx')"
+            f"Python, and call {FROM_PROGRAM}"
         ) from None
     except Exception as error:  # Damage shows as whichever exception the deserializer first runs into.
         raise ValueError(f"PyTorch cannot load it: {root_cause(error)}") from error
